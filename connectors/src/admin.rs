@@ -1,0 +1,101 @@
+//! Setting a database up for replication, on behalf of GGSCI's commands.
+//!
+//! Each call does all of its work or none of it, and is harmless when repeated. None may queue the
+//! application behind a lock: it waits briefly, tries again, and in the end names who is in its way.
+
+use ogg_core::checkpoint::{Registration, Retention};
+use ogg_core::names::TableName;
+use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::schema::DatabaseDef;
+use ogg_core::time::Timestamp;
+
+use crate::{CheckpointTable, ListedTable, Result};
+
+pub trait Admin: Send {
+    fn database(&self) -> &DatabaseDef;
+
+    /// Who is logged in where, for the prompt: `ogg@shop`. It holds no password.
+    fn who(&self) -> String;
+
+    fn tables(&mut self) -> Result<Vec<ListedTable>>;
+
+    /// Fails, with the exact statement or grant that is missing, unless this login can capture.
+    fn check_capture_possible(&mut self) -> Result<()>;
+
+    /// `None` if the table is not captured.
+    fn trandata(&mut self, table: &TableName) -> Result<Option<Logging>>;
+
+    /// Starts to log a listed table's changes. It never lowers what is logged.
+    fn add_trandata(
+        &mut self,
+        table: &TableName,
+        request: &TrandataRequest,
+    ) -> Result<TrandataChange>;
+
+    /// False if the table was not captured.
+    fn delete_trandata(&mut self, table: &TableName) -> Result<bool>;
+
+    /// Makes the source keep its log under `name` from now on. False if it already does.
+    fn register(&mut self, name: &str) -> Result<bool>;
+
+    /// Lets that log go. False if `name` was not registered.
+    fn unregister(&mut self, name: &str) -> Result<bool>;
+
+    /// `None` if `name` is not registered.
+    fn retention(&mut self, name: &str) -> Result<Option<Retention>>;
+
+    /// Where an Extract that is registered as `name` can begin. A position that the source has let
+    /// go is refused with the alternatives. An engine that needs no REGISTER EXTRACT registers here.
+    fn locate(&mut self, name: &str, at: StartAt) -> Result<StartPoint>;
+
+    /// `None` stands for the engine's default checkpoint table.
+    fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>>;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct TrandataRequest {
+    /// ALLCOLS
+    pub all_columns: bool,
+    /// `COLS (...)`: columns that every before image must have, as the operator typed them.
+    pub columns: Vec<String>,
+    /// NOKEY: `columns` take the place of the table's key.
+    pub no_key: bool,
+}
+
+/// What a source logs of the old row, for an update or delete.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Logging {
+    /// The columns that tell rows apart. Empty for a keyless table.
+    pub key: Vec<String>,
+    pub all_columns: bool,
+    /// The engine's name for the setting, and its value: `REPLICA IDENTITY` and `FULL`.
+    pub setting: &'static str,
+    pub value: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TrandataChange {
+    /// The value that `Logging::setting` had before.
+    pub value_before: String,
+    pub logging: Logging,
+    /// What else was done, or what the operator should know, in whole sentences.
+    pub notices: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StartAt {
+    Now,
+    /// The oldest position that the source still keeps for this registration.
+    Oldest,
+    /// The first transaction read is the one with this CSN, or else the next.
+    Csn(Csn),
+}
+
+/// A place to begin capture at.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StartPoint {
+    pub registration: Registration,
+    pub position: SourcePosition,
+    /// The source's time at `position`, where it knows that.
+    pub time: Option<Timestamp>,
+}

@@ -1,0 +1,61 @@
+//! The one error that crosses the connector boundary.
+//!
+//! Each engine has typed errors of its own, whose text names the object, the cause and the remedy,
+//! and one function that gives them a `Fault`. Callers act on that alone.
+
+use std::fmt;
+
+use crate::WriteId;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What an error means for the caller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// One of a short list of troubles that pass: connect again, and go on from the checkpoint.
+    Passing,
+    /// A unique or exclusion constraint of the target refused a row.
+    Duplicate,
+    /// An update or delete did not find every row.
+    RowMissing,
+    /// The target refused a row for another reason, or would have altered a value.
+    Rejected,
+    /// The checkpoint row is not as this Replicat left it.
+    Fenced,
+    /// Anything else. Stop, and tell the operator.
+    Fatal,
+}
+
+#[derive(Debug)]
+pub struct Error {
+    pub fault: Fault,
+    /// The write that failed, which may be an earlier one than the call that reports it.
+    pub write: Option<WriteId>,
+    cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+impl Error {
+    pub fn new(fault: Fault, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { fault, write: None, cause: Box::new(cause) }
+    }
+
+    pub fn fatal(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::new(Fault::Fatal, cause)
+    }
+
+    pub fn in_write(self, write: WriteId) -> Self {
+        Self { write: Some(write), ..self }
+    }
+
+    pub fn is_passing(&self) -> bool {
+        self.fault == Fault::Passing
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,57 @@
+//! All that OpenGG knows about database engines, a folder for each, behind three traits.
+//!
+//! No other crate may ask which engine it is talking to. Values cross this boundary only in the
+//! canonical forms of `ogg_core::schema`, so adding an engine touches no other.
+
+mod admin;
+mod apply;
+mod capture;
+mod catalog;
+mod checkpoint_table;
+mod error;
+
+pub use admin::{Admin, Logging, StartAt, StartPoint, TrandataChange, TrandataRequest};
+pub use apply::{
+    Action, Apply, Durability, Route, RouteId, Row, RowSet, TargetColumn, TargetTable, WriteId,
+};
+pub use capture::{Capture, CaptureSetup, Event, Survey};
+pub use catalog::{CaptureState, ListedTable, Selection};
+pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTable};
+pub use error::{Error, Fault, Result};
+use ogg_core::login::Login;
+
+/// The ways into one engine. Each call makes connections of its own.
+trait Engine {
+    fn admin(&self, login: &Login) -> Result<Box<dyn Admin>>;
+    fn capture(&self, login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>>;
+    fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>>;
+}
+
+fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
+    let scheme = login.address.reveal().split_once(':').map(|(scheme, _)| scheme);
+
+    match scheme.map(str::to_ascii_lowercase).as_deref() {
+        _ => Err(Error::fatal(UnknownEngine)),
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "The database address is not one that OpenGG knows. Write postgres://user@host:port/name or sqlite:path."
+)]
+struct UnknownEngine;
+
+/// Logs in to set a database up, or to look at it.
+pub fn admin(login: &Login) -> Result<Box<dyn Admin>> {
+    engine_for(login)?.admin(login)
+}
+
+/// Starts to read a source's committed changes.
+pub fn capture(login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
+    engine_for(login)?.capture(login, setup)
+}
+
+/// Connects to a target as the Replicat that `checkpoint` names.
+pub fn apply(login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
+    engine_for(login)?.apply(login, checkpoint)
+}

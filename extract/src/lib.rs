@@ -1,0 +1,1 @@
+//! Extract: from a source to trails.

@@ -1,0 +1,353 @@
+//! Checkpoint files: all that a home knows of a group. A group exists as long as its file does.
+//!
+//! Only the holder of the group's claim may save one: the running process, or a command that alters
+//! a stopped group. No position in it is ahead of what is durable, so purge can rely on it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::files::FileError;
+use crate::home::Home;
+use crate::names::{Group, GroupKind, GroupName};
+use crate::pattern::TablePattern;
+use crate::position::{Csn, Identity, Seqno, SourcePosition, TrailPosition};
+use crate::state_file::{self, StateError};
+use crate::time::Timestamp;
+use crate::trail::{TrailMark, TrailName};
+
+const PAST_CHECKPOINTS_MAX: usize = 10;
+const PAST_RUNS_MAX: usize = 20;
+
+pub const DEFAULT_TRAIL_MEGABYTES: u32 = 10;
+
+/// The part of a checkpoint that depends on the kind of group.
+pub trait Progress: Clone + PartialEq + Serialize + DeserializeOwned + Send + 'static {
+    const KIND: GroupKind;
+
+    /// What is being read, for the run history, and the source time reached in it.
+    fn reading(&self) -> (String, Option<Timestamp>);
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint<P> {
+    pub group: GroupName,
+    pub created: Timestamp,
+    pub description: Option<String>,
+    /// Set by `PARAMS` and `REPORT`, in place of the usual files.
+    pub parameter_file: Option<PathBuf>,
+    pub report_file: Option<PathBuf>,
+    /// Newest first.
+    pub runs: VecDeque<Run>,
+    pub updated: Timestamp,
+    /// How far behind its source the group was at `updated`.
+    pub lag: Duration,
+    pub progress: P,
+    /// Earlier values of `progress`, newest first.
+    pub past: VecDeque<P>,
+}
+
+/// One start of a group.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub started: Timestamp,
+    pub phase: Phase,
+    pub source: String,
+    /// The source times that the run began and ended at.
+    pub begin: Option<Timestamp>,
+    pub end: Option<Timestamp>,
+}
+
+/// What a run last said of itself. One that is not `Stopped` and holds no lock has abended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Starting,
+    Running,
+    Stopped,
+    Abended { cause: String },
+}
+
+impl<P: Progress> Checkpoint<P> {
+    pub fn new(group: GroupName, progress: P) -> Self {
+        let now = Timestamp::now();
+
+        Self {
+            group,
+            created: now,
+            description: None,
+            parameter_file: None,
+            report_file: None,
+            runs: VecDeque::new(),
+            updated: now,
+            lag: Duration::ZERO,
+            progress,
+            past: VecDeque::new(),
+        }
+    }
+
+    /// `None` if there is no such group.
+    pub fn load(home: &Home, name: &GroupName) -> Result<Option<Self>, StateError> {
+        let path = home.checkpoint(&Group { kind: P::KIND, name: name.clone() });
+
+        match state_file::load::<Self>(&path)? {
+            Some(found) if found.group != *name => {
+                Err(StateError::Damaged { path, cause: "it belongs to another group" })
+            }
+            found => Ok(found),
+        }
+    }
+
+    pub fn save(&self, home: &Home) -> Result<(), FileError> {
+        state_file::save(&home.checkpoint(&self.identity()), self)
+    }
+
+    pub fn identity(&self) -> Group {
+        Group { kind: P::KIND, name: self.group.clone() }
+    }
+
+    /// Makes `progress` the current checkpoint, and keeps the one before among the past ones.
+    pub fn advance(&mut self, progress: P) {
+        if progress != self.progress {
+            self.past.push_front(std::mem::replace(&mut self.progress, progress));
+            self.past.truncate(PAST_CHECKPOINTS_MAX);
+        }
+        self.updated = Timestamp::now();
+    }
+
+    pub fn begin_run(&mut self) {
+        let (source, reached) = self.progress.reading();
+        let started = Timestamp::now();
+
+        self.runs.push_front(Run {
+            started,
+            phase: Phase::Starting,
+            source,
+            begin: reached,
+            end: reached,
+        });
+        self.runs.truncate(PAST_RUNS_MAX);
+    }
+
+    pub fn parameter_path(&self, home: &Home) -> PathBuf {
+        self.parameter_file
+            .as_ref()
+            .map_or_else(|| home.parameters(&self.group), |path| home.root().join(path))
+    }
+
+    pub fn report_path(&self, home: &Home) -> PathBuf {
+        self.report_file
+            .as_ref()
+            .map_or_else(|| home.report(&self.group), |path| home.root().join(path))
+    }
+}
+
+/// A position in a source, with the commit time that goes with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SourcePoint {
+    pub position: SourcePosition,
+    pub time: Timestamp,
+}
+
+/// The database that an Extract was added for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registration {
+    /// The name under which the source keeps its log for the group, such as that of a slot.
+    pub name: String,
+    /// Differs when another database answers at the same address.
+    pub source_id: String,
+}
+
+/// Transactions that the operator has asked a group to pass over.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    /// ATCSN
+    BeforeCsn(Csn),
+    /// AFTERCSN
+    ThroughCsn(Csn),
+    /// BEGIN
+    BeforeTime(Timestamp),
+}
+
+impl Skip {
+    /// It ends at the first transaction that it does not cover.
+    pub fn covers(self, csn: Csn, committed: Timestamp) -> bool {
+        match self {
+            Self::BeforeCsn(first) => csn.number() < first.number(),
+            Self::ThroughCsn(last) => csn.number() <= last.number(),
+            Self::BeforeTime(first) => committed < first,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExtractProgress {
+    pub registration: Registration,
+    /// See `SourceDef::lineage`.
+    pub lineage: Identity,
+    /// Where the latest run began.
+    pub startup: SourcePoint,
+    /// The oldest place in the log that the source must keep, for transactions that are open.
+    pub recovery: Csn,
+    /// Everything before this is in the trails.
+    pub read: SourcePoint,
+    /// An operator has moved `read`, so it wins over what the ends of the trails say.
+    pub repositioned: bool,
+    pub skip: Option<Skip>,
+    pub trails: Vec<OutputTrail>,
+    /// What the source last said about the log that it keeps for this group.
+    pub retention: Option<Retention>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutputTrail {
+    pub name: TrailName,
+    pub megabytes: u32,
+    pub first_seqno: Seqno,
+    /// The write checkpoint. `None` until the group first starts.
+    pub written: Option<TrailMark>,
+    pub written_at: Timestamp,
+    /// The last transaction in the trail. Nothing up to it is written again.
+    pub last_csn: Option<Csn>,
+    /// ETROLLOVER: the next run begins a new file.
+    pub roll_over: bool,
+}
+
+/// The log that a source keeps for one Extract.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retention {
+    /// What the engine calls the thing that keeps it, such as `Replication Slot`.
+    pub holder: String,
+    /// The server process that is reading it, if the engine has such.
+    pub reader_pid: Option<u32>,
+    pub oldest: Csn,
+    /// Capture cannot begin before this.
+    pub acknowledged: Csn,
+    pub newest: Csn,
+    pub bytes: u64,
+    /// How much more may pile up before the source gives up on the group, if it ever does.
+    pub bytes_left: Option<u64>,
+}
+
+impl ExtractProgress {
+    pub fn new(registration: Registration, start: SourcePoint) -> Self {
+        Self {
+            registration,
+            lineage: Identity::random(),
+            startup: start.clone(),
+            recovery: start.position.csn,
+            read: start,
+            repositioned: false,
+            skip: None,
+            trails: Vec::new(),
+            retention: None,
+        }
+    }
+
+    pub fn reposition(&mut self, start: SourcePoint) {
+        self.recovery = self.recovery.min(start.position.csn);
+        self.read = start;
+        self.repositioned = true;
+        self.skip = None;
+        self.trails.iter_mut().for_each(|trail| trail.last_csn = None);
+    }
+}
+
+impl OutputTrail {
+    pub fn new(name: TrailName, megabytes: u32, first_seqno: Seqno) -> Self {
+        let written_at = Timestamp::now();
+        Self {
+            name,
+            megabytes,
+            first_seqno,
+            written: None,
+            written_at,
+            last_csn: None,
+            roll_over: false,
+        }
+    }
+
+    /// Where the group goes on writing. Its recovery needs the files from there on.
+    pub fn position(&self) -> TrailPosition {
+        self.written.map_or(TrailPosition::start_of(self.first_seqno), |mark| mark.position)
+    }
+}
+
+impl Progress for ExtractProgress {
+    const KIND: GroupKind = GroupKind::Extract;
+
+    fn reading(&self) -> (String, Option<Timestamp>) {
+        (self.registration.name.clone(), Some(self.read.time))
+    }
+}
+
+/// A position in a trail, with the commit time of the last transaction before it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct TrailPoint {
+    /// `None` until the group has read the trail.
+    pub trail: Option<Identity>,
+    pub position: TrailPosition,
+    pub time: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReplicatProgress {
+    pub trail: TrailName,
+    /// `None` for the default table of the target.
+    pub checkpoint_table: Option<TablePattern>,
+    /// With the group's name, the key of its row in that table.
+    pub key: u32,
+    /// Where the latest run began.
+    pub startup: TrailPoint,
+    /// Everything before this is durable on the target. The row there wins, and may be ahead.
+    pub read: TrailPoint,
+    pub last_csn: Option<Csn>,
+    pub row: CheckpointRowState,
+    pub skip: Option<Skip>,
+}
+
+/// How the file stands to the group's row in the checkpoint table.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckpointRowState {
+    /// The first start makes the row from `read`.
+    NotCreated,
+    /// The row rules. If it is gone, this is not the same target.
+    Rules,
+    /// An operator has moved `read`, and the next start moves the row there.
+    Overruled,
+}
+
+impl ReplicatProgress {
+    pub fn new(trail: TrailName, checkpoint_table: Option<TablePattern>) -> Self {
+        Self {
+            trail,
+            checkpoint_table,
+            // Positive as a 32-bit integer, as GoldenGate's keys are.
+            key: (Identity::random().0 >> 33) as u32,
+            startup: TrailPoint::default(),
+            read: TrailPoint::default(),
+            last_csn: None,
+            row: CheckpointRowState::NotCreated,
+            skip: None,
+        }
+    }
+
+    pub fn reposition(&mut self, position: TrailPosition) {
+        self.read = TrailPoint { trail: None, position, time: None };
+        self.row = CheckpointRowState::Overruled;
+        self.skip = None;
+    }
+}
+
+impl Progress for ReplicatProgress {
+    const KIND: GroupKind = GroupKind::Replicat;
+
+    fn reading(&self) -> (String, Option<Timestamp>) {
+        (self.trail.file(self.read.position.seqno).display().to_string(), self.read.time)
+    }
+}

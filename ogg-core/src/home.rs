@@ -1,0 +1,164 @@
+//! The home: the folder that holds one installation's parameters, trails and state, laid out as
+//! GoldenGate lays it out. Every file name in it is decided here.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::files::{FileError, OnFile};
+use crate::names::{Group, GroupKind, GroupName};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subdir {
+    Parameters,
+    Reports,
+    Checkpoints,
+    Processes,
+    Sql,
+    Definitions,
+    Trails,
+    Temporary,
+    Credentials,
+}
+
+impl Subdir {
+    pub const ALL: [Self; 9] = [
+        Self::Parameters,
+        Self::Reports,
+        Self::Checkpoints,
+        Self::Processes,
+        Self::Sql,
+        Self::Definitions,
+        Self::Trails,
+        Self::Temporary,
+        Self::Credentials,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Parameters => "dirprm",
+            Self::Reports => "dirrpt",
+            Self::Checkpoints => "dirchk",
+            Self::Processes => "dirpcs",
+            Self::Sql => "dirsql",
+            Self::Definitions => "dirdef",
+            Self::Trails => "dirdat",
+            Self::Temporary => "dirtmp",
+            Self::Credentials => "dircrd",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// Finds the home, which is `OGG_HOME` or else the working directory, and makes it the working
+    /// directory. A relative path then means the same to every program.
+    pub fn enter() -> Result<Self, FileError> {
+        let named = env::var_os("OGG_HOME").filter(|path| !path.is_empty());
+        let home = Self::at(&named.map_or_else(|| PathBuf::from("."), PathBuf::from))?;
+
+        env::set_current_dir(&home.0).on_file("enter the home", &home.0)?;
+        Ok(home)
+    }
+
+    pub fn at(path: &Path) -> Result<Self, FileError> {
+        fs::canonicalize(path).map(Self).on_file("find the home", path)
+    }
+
+    /// An absolute path.
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn subdir(&self, subdir: Subdir) -> PathBuf {
+        self.0.join(subdir.name())
+    }
+
+    pub fn globals(&self) -> PathBuf {
+        self.0.join("GLOBALS")
+    }
+
+    pub fn event_log(&self) -> PathBuf {
+        self.0.join("ggserr.log")
+    }
+
+    pub fn credential_store(&self) -> PathBuf {
+        self.subdir(Subdir::Credentials).join("credentials")
+    }
+
+    pub fn manager_parameters(&self) -> PathBuf {
+        self.subdir(Subdir::Parameters).join("mgr.prm")
+    }
+
+    pub fn manager_report(&self) -> PathBuf {
+        self.subdir(Subdir::Reports).join("MGR.rpt")
+    }
+
+    pub fn manager_process_file(&self) -> PathBuf {
+        self.subdir(Subdir::Processes).join("MGR.pcm")
+    }
+
+    pub fn manager_socket(&self) -> PathBuf {
+        self.subdir(Subdir::Processes).join("MGR.sock")
+    }
+
+    pub fn parameters(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Parameters).join(format!("{}.prm", group.lower()))
+    }
+
+    pub fn report(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Reports).join(format!("{group}.rpt"))
+    }
+
+    pub fn discards(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Reports).join(format!("{group}.dsc"))
+    }
+
+    pub fn socket(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{group}.sock"))
+    }
+
+    pub fn checkpoint(&self, group: &Group) -> PathBuf {
+        let extension = checkpoint_extension(group.kind);
+        self.subdir(Subdir::Checkpoints).join(format!("{}.{extension}", group.name))
+    }
+
+    pub fn process_file(&self, group: &Group) -> PathBuf {
+        let extension = match group.kind {
+            GroupKind::Extract => "pce",
+            GroupKind::Replicat => "pcr",
+        };
+        self.subdir(Subdir::Processes).join(format!("{}.{extension}", group.name))
+    }
+
+    /// Every group that has a checkpoint file: Extracts before Replicats, each by name.
+    pub fn groups(&self) -> Result<Vec<Group>, FileError> {
+        let folder = self.subdir(Subdir::Checkpoints);
+        let entries = crate::files::if_present(fs::read_dir(&folder).on_file("list", &folder))?;
+        let mut groups = Vec::new();
+
+        for entry in entries.into_iter().flatten() {
+            let file_name = entry.on_file("list", &folder)?.file_name();
+            groups.extend(file_name.to_str().and_then(group_of_checkpoint));
+        }
+        groups.sort();
+        Ok(groups)
+    }
+}
+
+fn checkpoint_extension(kind: GroupKind) -> &'static str {
+    match kind {
+        GroupKind::Extract => "cpe",
+        GroupKind::Replicat => "cpr",
+    }
+}
+
+fn group_of_checkpoint(file_name: &str) -> Option<Group> {
+    let (stem, extension) = file_name.split_once('.')?;
+    let kind = GroupKind::ALL.into_iter().find(|&kind| checkpoint_extension(kind) == extension)?;
+    let name = stem.parse::<GroupName>().ok().filter(|name| name.as_str() == stem)?;
+
+    Some(Group { kind, name })
+}

@@ -1,0 +1,142 @@
+//! Numbered messages. A number keeps its meaning for good, because alerts are keyed on it.
+//!
+//! Where GoldenGate has a number for the same event, we use it. Our own are from 70000 up.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::Timestamp;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Info => "INFO",
+            Self::Warning => "WARNING",
+            Self::Error => "ERROR",
+        })
+    }
+}
+
+/// Shown as `OGG-01668`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Code(u32);
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OGG-{:05}", self.0)
+    }
+}
+
+macro_rules! catalogue {
+    ($($number:literal $name:ident $meaning:literal,)*) => {
+        impl Code {
+            $(#[doc = $meaning] pub const $name: Self = Self($number);)*
+
+            /// Every number in order, with its meaning.
+            pub const CATALOGUE: &[(Self, &str)] = &[$((Self::$name, $meaning)),*];
+        }
+    };
+}
+
+catalogue! {
+    946 GROUP_ABENDED "Manager found that a group has abended.",
+    947 LAG_CRITICAL "A group's lag is over the critical limit.",
+    948 LAG_INFO "A group's lag is over the limit for information.",
+    957 TRAIL_FILE_PURGED "Manager purged a trail file.",
+    963 COMMAND_RECEIVED "A process received a command.",
+    965 GROUP_RESTARTED "Manager restarted a group after an abend.",
+    975 GROUP_STARTING "Manager is starting a group.",
+    983 MANAGER_STARTED "Manager started.",
+    987 GGSCI_COMMAND "An operator gave a command.",
+    991 EXTRACT_STOPPED "An Extract stopped normally.",
+    992 EXTRACT_STARTING "An Extract is starting.",
+    993 EXTRACT_STARTED "An Extract started.",
+    994 REPLICAT_STOPPED "A Replicat stopped normally.",
+    995 REPLICAT_STARTING "A Replicat is starting.",
+    996 REPLICAT_STARTED "A Replicat started.",
+    1296 MAPPING_FAILED "A change cannot be applied to its target table.",
+    1668 PROCESS_ABENDING "A process is abending. The message before gives the cause.",
+    6439 NO_UNIQUE_KEY "A table has no key, so its rows are matched by all columns, which is slow.",
+    6506 MAP_RESOLVED "A MAP was resolved to a source and a target table.",
+    6594 DUPLICATES_SKIPPED "Replicat is passing over transactions that it has already applied.",
+    25355 EXTRACT_REGISTERED "The source now keeps its log for an Extract.",
+    70001 FILE_FAILED "A file cannot be read or written.",
+    70002 BAD_PARAMETERS "A parameter file is missing or wrong.",
+    70003 TRAIL_FAILED "A trail is damaged, missing or in use.",
+    70004 DATABASE_FAILED "A database refused a login or a request.",
+    70005 RECONNECTING "A database connection was lost, and the group is trying again.",
+    70006 RECONNECTED "A database connection is back.",
+    70007 TABLE_NOT_CAPTURED "A table that a TABLE parameter matches is not being captured.",
+    70008 SOURCE_NOTICE "Something about the source that the operator should know.",
+    70009 CHECKPOINT_FAILED "A group's checkpoint is missing, damaged or contested.",
+    70010 TRANSACTIONS_SKIPPED "Transactions were passed over at the operator's request.",
+    70011 TRAIL_ROLLED_OVER "A trail went on in a new file at the operator's request.",
+    70012 NO_TARGET_INDEX "A target table has no index on the key, which makes changes to it slow.",
+    70013 BATCH_NARROWED "A batch failed, and Replicat is looking for the change at fault.",
+    70014 INTERNAL_ERROR "OpenGG has a bug. Please report it with this message.",
+    70015 PARAMETER_IGNORED "A parameter tunes something that OpenGG does not have.",
+    70016 MANAGER_STOPPED "Manager stopped.",
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub time: Timestamp,
+    pub severity: Severity,
+    pub code: Code,
+    pub text: String,
+}
+
+impl Message {
+    pub fn new(severity: Severity, code: Code, text: impl fmt::Display) -> Self {
+        Self { time: Timestamp::now(), severity, code, text: text.to_string() }
+    }
+
+    pub fn info(code: Code, text: impl fmt::Display) -> Self {
+        Self::new(Severity::Info, code, text)
+    }
+
+    pub fn warning(code: Code, text: impl fmt::Display) -> Self {
+        Self::new(Severity::Warning, code, text)
+    }
+
+    pub fn error(code: Code, text: impl fmt::Display) -> Self {
+        Self::new(Severity::Error, code, text)
+    }
+
+    /// One line, with `origin` before the text. Names and values in the text cannot start another.
+    pub fn line(&self, origin: &str) -> String {
+        let text = self.text.replace(char::is_control, " ");
+        format!("{}  {:<8}{}  {origin}{text}", self.time, self.severity, self.code)
+    }
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.line(""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_number_is_used_twice() {
+        assert!(Code::CATALOGUE.is_sorted_by(|left, right| left.0 < right.0));
+    }
+
+    #[test]
+    fn a_message_stays_on_one_line() {
+        let line = Message::error(Code::PROCESS_ABENDING, "a\nb").to_string();
+        assert!(line.ends_with("  ERROR   OGG-01668  a b"), "{line}");
+    }
+}

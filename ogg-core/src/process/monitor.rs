@@ -1,0 +1,205 @@
+//! What a running group shows of itself, and what it has been asked to do.
+//!
+//! The loop writes here between batches, and requests are answered from here by other threads, so
+//! a group that is blocked on a database still answers.
+
+use std::fmt::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::PATIENCE;
+use crate::checkpoint::{SourcePoint, TrailPoint};
+use crate::message::Message;
+use crate::report::Report;
+use crate::stats::{Counts, Flow, Stats, StatsSnapshot};
+use crate::time::Timestamp;
+use crate::trail::TrailName;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum GroupRequest {
+    /// Finish what is whole, save the checkpoint and exit. The reply comes first.
+    Stop,
+    /// Exit even if blocked. Unfinished work is done again by the next run.
+    ForceStop,
+    Status,
+    /// The reply has the counts from before a reset.
+    Stats {
+        reset_latest: bool,
+    },
+    /// Add the statistics to the report.
+    Report,
+    /// Extract only: go on in a new file of each trail. The reply comes when that is done.
+    Rollover,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum GroupReply {
+    Done,
+    /// The loop is blocked, and will carry the request out when it can.
+    Pending,
+    Status(Box<Live>),
+    Stats(StatsSnapshot),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    #[default]
+    Recovering,
+    Processing,
+    AtEof,
+    /// Waiting to connect again, and why.
+    Reconnecting(String),
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Recovering => f.write_str("In recovery"),
+            Self::Processing => f.write_str("Processing data"),
+            Self::AtEof => f.write_str("At EOF"),
+            Self::Reconnecting(cause) => write!(f, "Waiting to reconnect: {cause}"),
+        }
+    }
+}
+
+/// A group's state at this moment, which may be ahead of its checkpoint.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    pub activity: Activity,
+    /// How old the last transaction was when it was done. `None` before the first.
+    pub last_lag: Option<Duration>,
+    pub source: Option<SourcePoint>,
+    /// The trail that a Replicat reads, or those that an Extract writes.
+    pub trails: Vec<(TrailName, TrailPoint)>,
+    pub records_in_transaction: u64,
+    /// Warnings that still hold, such as a table that is not captured.
+    pub concerns: Vec<Message>,
+}
+
+#[derive(Debug)]
+pub struct Monitor {
+    pub report: Report,
+    stop: AtomicBool,
+    rollover: AtomicBool,
+    live: Mutex<Live>,
+    stats: Mutex<Stats>,
+}
+
+impl Monitor {
+    const ROLLOVER_WAIT: Duration = Duration::from_secs(3);
+
+    pub fn new(report: Report) -> Self {
+        Self {
+            report,
+            stop: AtomicBool::new(false),
+            rollover: AtomicBool::new(false),
+            live: Mutex::default(),
+            stats: Mutex::new(Stats::new(Timestamp::now())),
+        }
+    }
+
+    pub fn request_stop(&self) {
+        self.stop.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn stop_requested(&self) -> bool {
+        self.stop.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn rollover_requested(&self) -> bool {
+        self.rollover.load(Relaxed)
+    }
+
+    pub fn rollover_done(&self) {
+        self.rollover.store(false, Relaxed);
+    }
+
+    pub fn live(&self) -> MutexGuard<'_, Live> {
+        self.live.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts operations that are now committed.
+    pub fn count<'a>(&self, done: impl IntoIterator<Item = (&'a Flow, Counts)>) {
+        self.stats().add(Timestamp::now(), done);
+    }
+
+    /// Waits for `duration`, or until a stop is requested.
+    pub fn pause(&self, duration: Duration) {
+        let until = Instant::now() + duration;
+
+        while !self.stop_requested() && Instant::now() < until {
+            thread::sleep(PATIENCE.min(until - Instant::now()));
+        }
+    }
+
+    /// A group that has nothing left to do is not behind, however late its last transaction was.
+    pub(super) fn current_lag(&self) -> Duration {
+        let live = self.live();
+        live.last_lag.filter(|_| live.activity != Activity::AtEof).unwrap_or_default()
+    }
+
+    pub(super) fn answer(&self, request: GroupRequest) -> GroupReply {
+        match request {
+            GroupRequest::Stop | GroupRequest::ForceStop => self.request_stop(),
+            GroupRequest::Report => self.report_statistics(),
+            GroupRequest::Status => return GroupReply::Status(Box::new(self.live().clone())),
+            GroupRequest::Stats { reset_latest } => {
+                let (mut stats, now) = (self.stats(), Timestamp::now());
+                let snapshot = stats.snapshot(now);
+
+                if reset_latest {
+                    stats.reset_latest(now);
+                }
+                return GroupReply::Stats(snapshot);
+            }
+            GroupRequest::Rollover => {
+                self.rollover.store(true, Relaxed);
+                let deadline = Instant::now() + Self::ROLLOVER_WAIT;
+
+                while self.rollover_requested() {
+                    if Instant::now() > deadline {
+                        return GroupReply::Pending;
+                    }
+                    thread::sleep(Duration::from_millis(5));
+                }
+            }
+        }
+        GroupReply::Done
+    }
+
+    pub(super) fn report_statistics(&self) {
+        let stats = self.stats().snapshot(Timestamp::now());
+        if stats.flows.is_empty() {
+            return;
+        }
+        let mut text =
+            format!("Report at {} (activity since {})\n", stats.taken, stats.since.total);
+
+        for (flow, periods) in &stats.flows {
+            let Counts { inserts, updates, deletes, truncates, discards } = periods.total;
+            _ = write!(
+                text,
+                "\nFrom Table {} to {}:\n\
+                 \x20      #   inserts: {inserts:>11}\n\
+                 \x20      #   updates: {updates:>11}\n\
+                 \x20      #   deletes: {deletes:>11}\n\
+                 \x20      # truncates: {truncates:>11}\n\
+                 \x20      #  discards: {discards:>11}\n",
+                flow.source, flow.target
+            );
+        }
+        self.report.heading("Run Time Statistics");
+        self.report.text(&text);
+    }
+
+    fn stats(&self) -> MutexGuard<'_, Stats> {
+        self.stats.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

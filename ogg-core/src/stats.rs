@@ -1,0 +1,153 @@
+//! Counts of operations for STATS. They count what the source did, however it was folded, and only
+//! once it is committed. They start again with each run.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use chrono::Timelike;
+use serde::{Deserialize, Serialize};
+
+use crate::names::TableName;
+use crate::row::Operation;
+use crate::time::Timestamp;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub inserts: u64,
+    pub updates: u64,
+    pub deletes: u64,
+    pub truncates: u64,
+    pub discards: u64,
+}
+
+impl Counts {
+    #[inline]
+    pub fn count(&mut self, operation: Operation) {
+        match operation {
+            Operation::Insert => self.inserts += 1,
+            Operation::Update => self.updates += 1,
+            Operation::Delete => self.deletes += 1,
+        }
+    }
+
+    pub fn operations(&self) -> u64 {
+        self.inserts + self.updates + self.deletes + self.truncates
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.inserts += more.inserts;
+        self.updates += more.updates;
+        self.deletes += more.deletes;
+        self.truncates += more.truncates;
+        self.discards += more.discards;
+    }
+}
+
+/// One thing for each of the four periods that STATS reports.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Periods<T> {
+    pub total: T,
+    pub daily: T,
+    pub hourly: T,
+    /// Since the last RESET.
+    pub latest: T,
+}
+
+/// The way that a table's rows take through a group.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Flow {
+    /// The trail that an Extract writes them to.
+    pub output: Option<String>,
+    pub source: TableName,
+    pub target: TableName,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StatsSnapshot {
+    pub taken: Timestamp,
+    pub since: Periods<Timestamp>,
+    /// Sorted by flow.
+    pub flows: Vec<(Flow, Periods<Counts>)>,
+}
+
+#[derive(Debug)]
+pub struct Stats {
+    since: Periods<Timestamp>,
+    flows: BTreeMap<Flow, Periods<Counts>>,
+}
+
+impl Stats {
+    pub fn new(now: Timestamp) -> Self {
+        let since = Periods { total: now, daily: now, hourly: now, latest: now };
+        Self { since, flows: BTreeMap::new() }
+    }
+
+    pub fn add<'a>(&mut self, now: Timestamp, done: impl IntoIterator<Item = (&'a Flow, Counts)>) {
+        self.begin_new_periods(now);
+
+        for (flow, counts) in done {
+            let periods = match self.flows.get_mut(flow) {
+                Some(periods) => periods,
+                None => self.flows.entry(flow.clone()).or_default(),
+            };
+            periods.total += counts;
+            periods.daily += counts;
+            periods.hourly += counts;
+            periods.latest += counts;
+        }
+    }
+
+    pub fn snapshot(&mut self, now: Timestamp) -> StatsSnapshot {
+        self.begin_new_periods(now);
+        let flows = self.flows.clone().into_iter().collect();
+        StatsSnapshot { taken: now, since: self.since, flows }
+    }
+
+    pub fn reset_latest(&mut self, now: Timestamp) {
+        self.since.latest = now;
+        self.flows.values_mut().for_each(|periods| periods.latest = Counts::default());
+    }
+
+    fn begin_new_periods(&mut self, now: Timestamp) {
+        let clock = now.local();
+        let start_of = |seconds_gone: u32| {
+            Timestamp((clock.timestamp() - i64::from(seconds_gone)) * 1_000_000)
+        };
+        let hour = start_of(clock.minute() * 60 + clock.second());
+
+        if hour <= self.since.hourly {
+            return;
+        }
+        self.since.hourly = hour;
+        self.flows.values_mut().for_each(|periods| periods.hourly = Counts::default());
+
+        if clock.date_naive() != self.since.daily.local().date_naive() {
+            self.since.daily = start_of(clock.num_seconds_from_midnight());
+            self.flows.values_mut().for_each(|periods| periods.daily = Counts::default());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_period_starts_again_at_its_own_time() {
+        const HOUR: i64 = 3_600_000_000;
+        let name = TableName::new("s", "t");
+        let flow = Flow { output: None, source: name.clone(), target: name };
+        let one = Counts { inserts: 1, ..Counts::default() };
+        let mut stats = Stats::new(Timestamp(0));
+
+        stats.add(Timestamp(0), [(&flow, one)]);
+        stats.add(Timestamp(25 * HOUR), [(&flow, one)]);
+        stats.reset_latest(Timestamp(25 * HOUR));
+
+        let periods = stats.snapshot(Timestamp(25 * HOUR)).flows[0].1;
+        let inserts = [periods.total, periods.daily, periods.hourly, periods.latest];
+        assert_eq!(inserts.map(|counts| counts.inserts), [2, 1, 1, 0]);
+    }
+}

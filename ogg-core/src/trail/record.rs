@@ -1,0 +1,243 @@
+//! The records of a trail, and their bytes.
+//!
+//! A record is framed as checksum, body length and kind; the checksum covers all that follows it.
+//! Definitions are rare, so their bodies are JSON, which leaves room for new fields. The records of
+//! a transaction are packed by hand.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::TrailError;
+use crate::names::{GroupName, TableName};
+use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition};
+use crate::row::{Image, Operation, RowChange};
+use crate::schema::{SourceDef, TableDef, TableId};
+use crate::time::Timestamp;
+use crate::varint;
+
+/// The newest trail format that this release reads, and the one that it writes.
+pub const FORMAT: u32 = 1;
+
+/// Checksum (4 bytes), body length (4) and kind (1).
+pub const FRAME_BYTES: usize = 9;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileHeader {
+    pub format: u32,
+    pub trail: Identity,
+    pub seqno: Seqno,
+    pub writer: GroupName,
+    /// The release of OpenGG that wrote the file.
+    pub release: String,
+    pub created: Timestamp,
+    /// Where the records of the file before this one end. Anything past that is a torn tail.
+    pub previous_end: Option<Rba>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Begin {
+    /// Grows with each transaction of one lineage.
+    pub csn: Csn,
+    /// The source's own number for the transaction, or zero.
+    pub xid: u64,
+    pub committed: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Truncate {
+    pub tables: Vec<TableId>,
+    /// Partitioned tables that have no partition outside `tables`.
+    pub emptied_ancestors: Vec<TableName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Record<'a> {
+    Header(FileHeader),
+    Source(Arc<SourceDef>),
+    Table(TableId, Arc<TableDef>),
+    Begin(Begin),
+    /// Repeats the `Begin` of a transaction that runs on from the file before.
+    Continue(Begin),
+    Row(RowChange<'a>),
+    Truncate(Truncate),
+    /// Ends the transaction, and says where its source goes on.
+    Commit(SourcePosition),
+    /// The open transaction will not be finished. It comes again later, from its start.
+    Abandon,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum Kind {
+    Header = b'H',
+    Source = b'S',
+    Table = b'M',
+    Begin = b'B',
+    Continue = b'N',
+    Insert = b'I',
+    Update = b'U',
+    Delete = b'D',
+    Truncate = b'T',
+    Commit = b'C',
+    Abandon = b'A',
+}
+
+impl Kind {
+    #[inline]
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        use Kind::*;
+
+        [Insert, Update, Delete, Begin, Commit, Truncate, Table, Continue, Abandon, Source, Header]
+            .into_iter()
+            .find(|&kind| kind as u8 == byte)
+    }
+
+    /// Whether records of this kind describe what follows, rather than belong to a transaction.
+    pub fn is_definition(self) -> bool {
+        matches!(self, Self::Header | Self::Source | Self::Table)
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Header(_) => Kind::Header,
+            Self::Source(_) => Kind::Source,
+            Self::Table(..) => Kind::Table,
+            Self::Begin(_) => Kind::Begin,
+            Self::Continue(_) => Kind::Continue,
+            Self::Row(row) => match row.operation {
+                Operation::Insert => Kind::Insert,
+                Operation::Update => Kind::Update,
+                Operation::Delete => Kind::Delete,
+            },
+            Self::Truncate(_) => Kind::Truncate,
+            Self::Commit(_) => Kind::Commit,
+            Self::Abandon => Kind::Abandon,
+        }
+    }
+
+    /// Appends the framed record to `out`.
+    pub fn encode(&self, out: &mut Vec<u8>) -> Result<(), TrailError> {
+        let start = out.len();
+        out.extend_from_slice(&[0; FRAME_BYTES]);
+        self.encode_body(out);
+
+        let frame = &mut out[start..];
+        let length = frame.len() - FRAME_BYTES;
+        let length = u32::try_from(length).map_err(|_| TrailError::RecordTooLarge(length))?;
+        frame[4..8].copy_from_slice(&length.to_le_bytes());
+        frame[8] = self.kind() as u8;
+
+        let checksum = crc32c::crc32c(&frame[4..]);
+        frame[..4].copy_from_slice(&checksum.to_le_bytes());
+        Ok(())
+    }
+
+    fn encode_body(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Header(header) => put_json(out, header),
+            Self::Source(source) => put_json(out, source),
+            Self::Table(id, table) => {
+                varint::put(out, id.0.into());
+                put_json(out, table);
+            }
+            Self::Begin(begin) | Self::Continue(begin) => {
+                put_csn(out, begin.csn);
+                varint::put(out, begin.xid);
+                out.extend_from_slice(&begin.committed.0.to_le_bytes());
+            }
+            Self::Row(row) => {
+                varint::put(out, row.table.0.into());
+
+                for image in [row.before, row.after, row.tokens] {
+                    varint::put(out, image.bytes().len() as u64);
+                    out.extend_from_slice(image.bytes());
+                }
+            }
+            Self::Truncate(truncate) => put_json(out, truncate),
+            Self::Commit(resume) => {
+                put_csn(out, resume.csn);
+                out.extend_from_slice(&resume.anchor);
+            }
+            Self::Abandon => {}
+        }
+    }
+
+    /// `None` if `body` is not what a record of this kind holds.
+    #[inline]
+    pub(super) fn decode(kind: Kind, mut body: &'a [u8]) -> Option<Self> {
+        let body = &mut body;
+
+        Some(match kind {
+            Kind::Header => Self::Header(serde_json::from_slice(body).ok()?),
+            Kind::Source => Self::Source(serde_json::from_slice(body).ok()?),
+            Kind::Table => Self::Table(take_table_id(body)?, take_table(body)?),
+            Kind::Begin => Self::Begin(take_begin(body)?),
+            Kind::Continue => Self::Continue(take_begin(body)?),
+            Kind::Insert => Self::Row(take_row(Operation::Insert, body)?),
+            Kind::Update => Self::Row(take_row(Operation::Update, body)?),
+            Kind::Delete => Self::Row(take_row(Operation::Delete, body)?),
+            Kind::Truncate => Self::Truncate(serde_json::from_slice(body).ok()?),
+            Kind::Commit => {
+                Self::Commit(SourcePosition { csn: take_csn(body)?, anchor: body.to_vec() })
+            }
+            Kind::Abandon => Self::Abandon,
+        })
+    }
+}
+
+fn put_json(out: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(out, value).expect("definitions are plain data");
+}
+
+fn put_csn(out: &mut Vec<u8>, csn: Csn) {
+    out.push(match csn {
+        Csn::Lsn(_) => b'L',
+        Csn::Serial(_) => b'S',
+    });
+    varint::put(out, csn.number());
+}
+
+fn take_csn(body: &mut &[u8]) -> Option<Csn> {
+    match body.split_off_first()? {
+        b'L' => varint::take(body).map(Csn::Lsn),
+        b'S' => varint::take(body).map(Csn::Serial),
+        _ => None,
+    }
+}
+
+fn take_table_id(body: &mut &[u8]) -> Option<TableId> {
+    u32::try_from(varint::take(body)?).ok().map(TableId)
+}
+
+fn take_table(body: &[u8]) -> Option<Arc<TableDef>> {
+    let table: Arc<TableDef> = serde_json::from_slice(body).ok()?;
+    table.key.iter().all(|&column| column < table.columns.len()).then_some(table)
+}
+
+fn take_begin(body: &mut &[u8]) -> Option<Begin> {
+    Some(Begin {
+        csn: take_csn(body)?,
+        xid: varint::take(body)?,
+        committed: Timestamp(i64::from_le_bytes(*body.first_chunk()?)),
+    })
+}
+
+#[inline]
+fn take_row<'a>(operation: Operation, body: &mut &'a [u8]) -> Option<RowChange<'a>> {
+    let table = take_table_id(body)?;
+    let mut take_image = || {
+        let length = usize::try_from(varint::take(body)?).ok()?;
+        Image::parse(body.split_off(..length)?)
+    };
+
+    Some(RowChange {
+        table,
+        operation,
+        before: take_image()?,
+        after: take_image()?,
+        tokens: take_image()?,
+    })
+}

@@ -1,0 +1,26 @@
+//! Unsigned LEB128: seven bits a byte, lowest first.
+
+#[inline]
+pub fn put(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// Takes a number off the front of `input`.
+#[inline]
+pub fn take(input: &mut &[u8]) -> Option<u64> {
+    let mut number = 0;
+
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = *input.split_off_first()?;
+        number |= u64::from(byte & 0x7F) << shift;
+
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}

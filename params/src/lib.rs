@@ -1,0 +1,1 @@
+//! The parameter language of OpenGG.

@@ -1,0 +1,1 @@
+//! Replicat: from a trail to a target.
