@@ -1,0 +1,251 @@
+//! Commands as typed data. Whatever only shapes the output, such as SHOWCH, is not among them.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use ogg_core::login::{LoginSpec, Secret};
+use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::pattern::TablePattern;
+use ogg_core::position::{Csn, Rba, Seqno};
+use ogg_core::process::StartOptions;
+use ogg_core::time::Timestamp;
+use ogg_core::trail::TrailName;
+use serde::{Deserialize, Serialize};
+
+/// Each variant names its command, then the variant of `Reply` that answers it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// CREATE SUBDIRS: `Subdirs`.
+    CreateSubdirs,
+    /// VERSIONS: `Versions`.
+    Versions,
+
+    /// START MANAGER: `ManagerStarted`.
+    StartManager,
+    /// STOP MANAGER: `ManagerStopped`. The groups go on.
+    StopManager,
+    /// INFO MANAGER, STATUS MANAGER and SEND MANAGER GETPORTINFO: `Manager`.
+    InfoManager,
+    /// SEND MANAGER CHILDSTATUS: `Children`.
+    ChildStatus,
+    /// SEND MANAGER GETPURGEOLDEXTRACTS: `Purge`, with nothing removed.
+    ExplainPurge,
+    /// SEND MANAGER PURGEOLDEXTRACTS: `Purge`.
+    Purge,
+
+    /// DBLOGIN: `LoggedIn`. If it succeeds, the caller keeps the login in its `Session`.
+    DbLogin(LoginSpec),
+    /// LIST TABLES, and completion: `Tables`.
+    ListTables(TablePattern),
+    /// ADD TRANDATA and ADD SCHEMATRANDATA: `TrandataAdded`.
+    AddTrandata(AddTrandata),
+    /// INFO TRANDATA, and INFO SCHEMATRANDATA as `schema.*`: `Trandata`.
+    InfoTrandata(TablePattern),
+    /// DELETE TRANDATA, and DELETE SCHEMATRANDATA as `schema.*`: `TrandataDeleted`.
+    DeleteTrandata(TablePattern),
+    /// REGISTER EXTRACT: `Registered`.
+    Register(GroupName),
+    /// UNREGISTER EXTRACT: `Unregistered`.
+    Unregister(GroupName),
+
+    /// ADD EXTRACT: `GroupAdded`.
+    AddExtract(AddExtract),
+    /// ADD REPLICAT: `GroupAdded`.
+    AddReplicat(AddReplicat),
+    /// ALTER: `Altered`.
+    Alter(Alter),
+    /// DELETE: `Deleted`.
+    Delete(Groups),
+    /// CLEANUP, which keeps the newest `save` runs of the history: `CleanedUp`.
+    Cleanup { groups: Groups, save: Option<usize> },
+
+    /// START, which waits for the outcome: `Started`.
+    Start { groups: Groups, options: StartOptions },
+    /// STOP and SEND STOP, which wait for the end: `Stopped`. `force` is `!` or SEND FORCESTOP.
+    Stop { groups: Groups, force: bool },
+    /// KILL: `Killed`.
+    Kill(Groups),
+
+    /// INFO ALL: `Overview`.
+    InfoAll,
+    /// STATUS: `Statuses`.
+    Status(Groups),
+    /// INFO, with all that SHOWCH shows: `Info`. DETAIL also reads a Replicat's checkpoint row.
+    Info { groups: Groups, detail: bool },
+    /// SEND STATUS: `Live`.
+    LiveStatus(Groups),
+    /// LAG, SEND GETLAG and SEND LOGEND: `Lag`.
+    Lag(Groups),
+    /// STATS: `Stats`. `tables` is that of TABLE or TOTALSONLY, and matches source or target.
+    Stats { groups: Groups, tables: Option<TablePattern>, reset: bool },
+    /// SEND REPORT: `Sent`.
+    Report(Groups),
+    /// SEND EXTRACT ROLLOVER: `Sent`.
+    Rollover(Groups),
+
+    /// ADD EXTTRAIL: `TrailAdded`.
+    AddTrail { trail: TrailName, extract: GroupName, megabytes: Option<u32>, seqno: Option<Seqno> },
+    /// ALTER EXTTRAIL: `TrailAltered`.
+    AlterTrail { trail: TrailName, extract: Option<GroupName>, megabytes: u32 },
+    /// DELETE EXTTRAIL, which leaves the files: `TrailsDeleted`. The name may hold wildcards.
+    DeleteTrails { pattern: String, extract: Option<GroupName> },
+    /// INFO EXTTRAIL: `Trails`. The name may hold wildcards.
+    InfoTrails(String),
+
+    /// ADD, INFO, DELETE and CLEANUP CHECKPOINTTABLE: `CheckpointTable`. Without a name it is the
+    /// table of GLOBALS, or else the database's default.
+    CheckpointTable { action: CheckpointTableAction, table: Option<TablePattern> },
+
+    /// ADD CREDENTIALSTORE: `CredentialStoreCreated`.
+    AddCredentialStore,
+    /// ALTER CREDENTIALSTORE: `CredentialStoreAltered`.
+    AlterCredentialStore(AlterCredential),
+    /// INFO CREDENTIALSTORE: `Credentials`.
+    InfoCredentialStore { domain: Option<String> },
+    /// DELETE CREDENTIALSTORE: `CredentialStoreDeleted`.
+    DeleteCredentialStore,
+
+    /// VIEW PARAMS: `Text`. The name is as typed: a group, `MGR`, `GLOBALS`, or a file in `dirprm`.
+    ViewParameters(String),
+    /// The file that EDIT PARAMS is to open, which need not exist: `Path`. Named as for VIEW.
+    FindParameters(String),
+    /// VIEW REPORT: `Text`. The name is as typed: a group or `MGR`, with a digit for an aged
+    /// report, or a file in `dirrpt`.
+    ViewReport(String),
+    /// VIEW GGSEVT: `Text`.
+    ViewEventLog,
+}
+
+/// The groups that a command is for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Groups {
+    /// `None` for ER, or when the word is left out.
+    pub kind: Option<GroupKind>,
+    /// A name in any letter case, which may hold `*` and `?`.
+    pub pattern: String,
+}
+
+impl fmt::Display for Groups {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pattern = self.pattern.to_ascii_uppercase();
+
+        match self.kind {
+            Some(kind) => write!(f, "{kind} {pattern}"),
+            None => write!(f, "Group {pattern}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AddTrandata {
+    /// `schema.*` for SCHEMATRANDATA.
+    pub tables: TablePattern,
+    /// It was typed as SCHEMATRANDATA.
+    pub whole_schema: bool,
+    /// ALLCOLS
+    pub all_columns: bool,
+    /// `COLS (...)`, each as typed.
+    pub columns: Vec<String>,
+    /// NOKEY
+    pub no_key: bool,
+}
+
+/// Where a group is to read from. A kind of position that does not fit the group is refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Begin {
+    /// BEGIN NOW and EOF.
+    Now,
+    /// BEGIN with a date and time.
+    Time(Timestamp),
+    /// LSN or CSN.
+    Csn(Csn),
+    /// EXTSEQNO and EXTRBA. Without the first the file stays; without the second the RBA is 0.
+    Trail { seqno: Option<Seqno>, rba: Option<Rba> },
+}
+
+/// The options that ADD and ALTER take for any group. `None` leaves one as it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSettings {
+    /// DESC
+    pub description: Option<String>,
+    /// PARAMS
+    pub parameter_file: Option<PathBuf>,
+    /// REPORT
+    pub report_file: Option<PathBuf>,
+}
+
+/// An Extract that reads a database's log: TRANLOG or VAM.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AddExtract {
+    pub group: GroupName,
+    pub begin: Begin,
+    pub settings: GroupSettings,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AddReplicat {
+    pub group: GroupName,
+    pub trail: TrailName,
+    /// `None` for sequence 0, RBA 0.
+    pub begin: Option<Begin>,
+    pub checkpoint: CheckpointChoice,
+    pub settings: GroupSettings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckpointChoice {
+    /// The table of GLOBALS, or else one that Replicat creates.
+    #[default]
+    Default,
+    /// CHECKPOINTTABLE
+    Table(TablePattern),
+    /// NODBCHECKPOINT, which is refused with the reason.
+    FileOnly,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alter {
+    pub groups: Groups,
+    pub begin: Option<Begin>,
+    /// ETROLLOVER or ROLLOVER, for an Extract.
+    pub roll_over: bool,
+    /// EXTTRAIL, for a Replicat.
+    pub trail: Option<TrailName>,
+    pub settings: GroupSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckpointTableAction {
+    Add,
+    Info,
+    /// Refused while a Replicat of this home has a row in it. `force` is `!`, without which the
+    /// rows of other homes are a reason too.
+    Delete {
+        force: bool,
+    },
+    /// Removes the rows of this home's deleted Replicats.
+    Cleanup,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AlterCredential {
+    pub change: CredentialChange,
+    /// What follows USER: `user`, `user@database` or a URL.
+    pub userid: Secret,
+    /// `None` for the user id itself.
+    pub alias: Option<String>,
+    pub domain: Option<String>,
+}
+
+/// The caller asks for a password that was left out. An empty one stands for none.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CredentialChange {
+    Add { password: Secret },
+    Replace { password: Secret },
+    Delete,
+}
