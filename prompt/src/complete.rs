@@ -1,0 +1,107 @@
+//! What Tab offers, read from the names and syntax in the command table.
+
+use std::collections::BTreeSet;
+
+use crate::table::{Table, is_separator, words};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Completion {
+    /// These can replace the text from `start` to the cursor.
+    Words {
+        start: usize,
+        choices: Vec<String>,
+    },
+    File,
+}
+
+impl<A> Table<A> {
+    /// `line` is the text up to the cursor.
+    pub(crate) fn complete(&self, line: &str, names: &dyn Fn(&str) -> Vec<String>) -> Completion {
+        let before = line.trim_end_matches(|c| !is_separator(c));
+        let partial = &line[before.len()..];
+        let typed: Vec<&str> = words(before).map(|(_, word)| word).collect();
+
+        let mut keywords = match self.name_of(before) {
+            Some("HELP") => self.words_after(&typed[1..]),
+            _ => self.words_after(&typed),
+        };
+        let mut choices = BTreeSet::new();
+
+        for expected in self.expected_after(before) {
+            match expected {
+                "file" if keywords.is_empty() => return Completion::File,
+                keyword if is_keyword(keyword) => keywords.extend([keyword]),
+                placeholder => choices.extend(names(placeholder)),
+            }
+        }
+
+        let lower_case = partial.chars().any(char::is_lowercase);
+        let as_typed = |word: &str| if lower_case { word.to_lowercase() } else { word.to_owned() };
+        let partial = partial.to_lowercase();
+
+        choices.extend(keywords.into_iter().map(as_typed));
+        choices.retain(|choice| choice.to_lowercase().starts_with(&partial));
+        Completion::Words { start: before.len(), choices: Vec::from_iter(choices) }
+    }
+
+    /// The placeholder that is due after `before`, or else every keyword of the command.
+    fn expected_after(&self, before: &str) -> Vec<&'static str> {
+        let name = self.name_of(before);
+        let Some(topic) = self.topics().find(|topic| Some(topic.name) == name) else {
+            return Vec::new();
+        };
+
+        let name_end = topic.spellings().filter_map(|name| self.end_of(name, before)).max();
+        let last = words(&before[name_end.unwrap_or(0)..]).last();
+        let syntax: Vec<&str> = topic
+            .syntax
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+
+        let due = match last {
+            None => syntax.first(),
+            Some((_, last)) => {
+                let at = syntax.iter().position(|word| is_keyword(word) && self.means(last, word));
+                at.and_then(|at| syntax.get(at + 1))
+            }
+        };
+
+        match due {
+            Some(&placeholder) if !is_keyword(placeholder) => vec![placeholder],
+            _ => syntax.into_iter().filter(|word| is_keyword(word)).collect(),
+        }
+    }
+}
+
+fn is_keyword(word: &str) -> bool {
+    word.starts_with(char::is_uppercase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::tests::TABLE;
+
+    #[test]
+    fn tab_offers_what_the_syntax_allows_next() {
+        let names = |placeholder: &str| vec![format!("my_{placeholder}")];
+
+        for (line, start, choices) in [
+            ("in", 0, "info"),
+            ("ADD EXT", 4, "EXTRACT EXTTRAIL"),
+            ("info m", 5, "manager my_group"),
+            ("info e1,", 8, "DETAIL TABLE"),
+            ("info e1 table ", 14, "my_table"),
+            ("help add extr", 9, "extract"),
+        ] {
+            let choices = choices.split(' ').map(str::to_owned).collect();
+            assert_eq!(
+                TABLE.complete(line, &names),
+                Completion::Words { start, choices },
+                "{line}"
+            );
+        }
+        assert_eq!(TABLE.complete("obey dir", &names), Completion::File);
+    }
+}
