@@ -1,1 +1,32 @@
-//! The parameter language of OpenGG.
+//! The parameter language of OpenGG: the files in `dirprm`, and `GLOBALS`.
+//!
+//! Two things hold for every file. A parameter that would change the data either works or is
+//! refused by name, and no message shows a password.
+//!
+//! `Cursor` scans words, `catalogue` says what each parameter does, and `file` joins the two.
+//! GGSCI's commands are made of the same words, so it uses `Cursor` too.
+
+mod access;
+mod catalogue;
+mod cursor;
+mod error;
+mod file;
+mod globals;
+mod groups;
+mod login;
+mod manager;
+mod purge;
+mod secrets;
+mod suggest;
+
+pub use access::{AccessRule, Program};
+pub use cursor::Cursor;
+pub use error::{Location, ParamError, SyntaxError};
+pub use file::Parsed;
+pub use globals::Globals;
+pub use groups::{ExtractParams, MapSpec, ReplicatParams, TableSpec, TrailParams};
+pub use login::{LOGIN_KEYWORDS, login_clause};
+pub use manager::{GroupPattern, ManagerParams, RestartRule};
+pub use purge::{Keep, PurgeRule, TrailPattern};
+pub use secrets::mask_secrets;
+pub use suggest::{closest, did_you_mean};

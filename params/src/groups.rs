@@ -1,0 +1,327 @@
+//! The parameter files of Extract and Replicat.
+//!
+//! Order matters in them: a TABLE belongs to the EXTTRAIL above it, and a switch holds for the
+//! TABLE and MAP statements below it. Both are resolved here, so each statement stands alone.
+
+use std::path::Path;
+
+use ogg_core::login::LoginSpec;
+use ogg_core::names::GroupName;
+use ogg_core::pattern::TablePattern;
+use ogg_core::trail::TrailName;
+
+use crate::catalogue::{self, FileKind};
+use crate::error::{Location, ParamError, SyntaxError};
+use crate::file::{self, Parsed, Settings, Statement};
+use crate::login::{LOGIN_KEYWORDS, extend_login};
+use crate::suggest::closest;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ExtractParams {
+    pub login: LoginSpec,
+    /// At least one. Each is named once, and has at least one table.
+    pub trails: Vec<TrailParams>,
+    /// TABLEEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
+    pub excluded: Vec<TablePattern>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TrailParams {
+    pub name: TrailName,
+    pub tables: Vec<TableSpec>,
+    pub at: Location,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TableSpec {
+    pub pattern: TablePattern,
+    /// Whether GETTRUNCATES or IGNORETRUNCATES is in force, if either is.
+    pub truncates: Option<bool>,
+    pub at: Location,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ReplicatParams {
+    pub login: LoginSpec,
+    /// At least one.
+    pub maps: Vec<MapSpec>,
+    /// MAPEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
+    pub excluded: Vec<TablePattern>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MapSpec {
+    pub source: TablePattern,
+    pub target: TablePattern,
+    /// Whether GETTRUNCATES or IGNORETRUNCATES is in force, if either is.
+    pub truncates: Option<bool>,
+    pub at: Location,
+}
+
+#[derive(Default)]
+pub(crate) struct GroupSettings {
+    /// The group that the file must name. It is cleared when the file does.
+    unnamed: Option<GroupName>,
+    login: LoginSpec,
+    truncates: Option<bool>,
+    /// The database that SOURCECATALOG puts before names of two parts, as it is written.
+    catalog: Option<String>,
+    trails: Vec<TrailParams>,
+    maps: Vec<MapSpec>,
+    excluded: Vec<TablePattern>,
+}
+
+impl ExtractParams {
+    pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
+        let parsed = load(path, group, FileKind::Extract, ["EXTRACT", "SOURCEDB"])?;
+
+        if parsed.params.trails.is_empty() {
+            return Err(incomplete(path, "EXTTRAIL", "./dirdat/aa"));
+        }
+        if let Some(trail) = parsed.params.trails.iter().find(|trail| trail.tables.is_empty()) {
+            return Err(ParamError::Invalid {
+                at: trail.at.clone(),
+                problem: "No TABLE follows this EXTTRAIL, so nothing would be written to it. Add \
+                          one below it, such as: TABLE public.*;"
+                    .to_owned(),
+            });
+        }
+        Ok(parsed.map(|GroupSettings { login, trails, excluded, .. }| Self {
+            login,
+            trails,
+            excluded,
+        }))
+    }
+}
+
+impl ReplicatParams {
+    pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
+        let parsed = load(path, group, FileKind::Replicat, ["REPLICAT", "TARGETDB"])?;
+
+        if parsed.params.maps.is_empty() {
+            return Err(incomplete(path, "MAP", "public.*, TARGET public.*;"));
+        }
+        Ok(parsed.map(|GroupSettings { login, maps, excluded, .. }| Self { login, maps, excluded }))
+    }
+}
+
+fn load(
+    path: &Path,
+    group: &GroupName,
+    kind: FileKind,
+    [heading, database]: [&'static str; 2],
+) -> Result<Parsed<GroupSettings>, ParamError> {
+    let mut settings = Settings::default();
+    settings.group.unnamed = Some(group.clone());
+    let parsed = file::parse(path, &file::read(path)?, kind, settings)?.map(|all| all.group);
+    let login = &parsed.params.login;
+
+    if parsed.params.unnamed.is_some() {
+        Err(incomplete(path, heading, group.as_str()))
+    } else if login.database.is_none() && login.userid.is_none() && login.alias.is_none() {
+        Err(incomplete(path, database, "postgres://user@host/database"))
+    } else {
+        Ok(parsed)
+    }
+}
+
+fn incomplete(path: &Path, parameter: &'static str, value: &str) -> ParamError {
+    let example = format!("{parameter} {value}");
+    ParamError::Incomplete { file: path.to_owned(), parameter, example }
+}
+
+pub(crate) fn heading(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let named: GroupName = statement.cursor.parse("a group name")?;
+    let heading = statement.name;
+
+    match settings.group.unnamed.take() {
+        Some(group) if group == named => Ok(()),
+        Some(group) => Err(statement.cursor.error(format_args!(
+            "The file is for {heading} {named}, but the group is {group}. If the rest of it is \
+             meant for this group, write {heading} {group}."
+        ))),
+        None => Err(statement.cursor.error(format_args!(
+            "{heading} is given a second time. Give each group a file of its own."
+        ))),
+    }
+}
+
+pub(crate) fn login(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    extend_login(&mut settings.group.login, statement.name, statement.cursor)?;
+
+    match statement.cursor.peek().and_then(|word| closest(word, LOGIN_KEYWORDS.iter().copied())) {
+        Some(_) => Err(statement.cursor.expected_one_of(LOGIN_KEYWORDS)),
+        None if statement.cursor.is_done() => Ok(()),
+        None => Err(statement.cursor.error(
+            "The login is followed by text that is not part of it. Put a password or URL that \
+             holds spaces in quotes, and start a new line for the next parameter.",
+        )),
+    }
+}
+
+pub(crate) fn truncates(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    settings.group.truncates = Some(statement.name == "GETTRUNCATES");
+    Ok(())
+}
+
+pub(crate) fn source_catalog(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let written = statement.cursor.peek().map(str::to_owned);
+    crate::globals::single_name(statement)?;
+    settings.group.catalog = written;
+    Ok(())
+}
+
+pub(crate) fn trail(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    const OPTIONS: &[&str] = &["FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER"];
+    let name: TrailName = statement.cursor.parse_value("a trail", OPTIONS)?;
+
+    if let Some(earlier) = settings.group.trails.iter().find(|trail| trail.name == name) {
+        return Err(statement.cursor.error(format_args!(
+            "This trail is named on line {} already. Put all its TABLE statements there.",
+            earlier.at.line
+        )));
+    }
+    while let Some(option) = statement.cursor.option(OPTIONS)? {
+        if option == "FORMAT" {
+            statement.cursor.keyword(&["RELEASE", "LEVEL"])?;
+        }
+        if !option.ends_with("OBJECTDEFS") {
+            statement.cursor.word(&format!("a value for {option}"))?;
+        }
+        statement.ignored(&format!("EXTTRAIL {option}"), "OpenGG has one trail format.");
+    }
+    settings.group.trails.push(TrailParams { name, tables: Vec::new(), at: statement.at.clone() });
+    Ok(())
+}
+
+pub(crate) fn table(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let group = &mut settings.group;
+    statement.cursor.span_lines();
+    let pattern = group.source_table(statement)?;
+
+    let Some(trail) = group.trails.last_mut() else {
+        return Err(statement.cursor.error(
+            "A TABLE is written to the EXTTRAIL above it, and this one has none. Put a line \
+             such as EXTTRAIL ./dirdat/aa before it.",
+        ));
+    };
+    trail.tables.push(TableSpec { pattern, truncates: group.truncates, at: statement.at.clone() });
+    clauses(statement)
+}
+
+pub(crate) fn map(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let group = &mut settings.group;
+    statement.cursor.span_lines();
+    let source = group.source_table(statement)?;
+
+    refuse_clause(statement, "TARGET")?;
+    statement.cursor.keyword(&["TARGET"])?;
+    let target = table_name(statement)?;
+
+    group.maps.push(MapSpec {
+        source,
+        target,
+        truncates: group.truncates,
+        at: statement.at.clone(),
+    });
+    clauses(statement)
+}
+
+pub(crate) fn exclude_table(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let pattern = settings.group.source_table(statement)?;
+    settings.group.excluded.push(pattern);
+    Ok(())
+}
+
+pub(crate) fn exclude_schema(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let schema = statement.cursor.word("a schema")?;
+    let pattern = format!("{schema}.*").parse().map_err(|_| {
+        statement.cursor.error("SCHEMAEXCLUDE takes a schema. Write schema or database.schema.")
+    })?;
+    settings.group.excluded.push(settings.group.in_catalog(pattern));
+    Ok(())
+}
+
+impl GroupSettings {
+    fn source_table(&self, statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
+        Ok(self.in_catalog(table_name(statement)?))
+    }
+
+    fn in_catalog(&self, pattern: TablePattern) -> TablePattern {
+        // A name that has three parts already does not parse with a fourth.
+        let qualified = |catalog| format!("{catalog}.{pattern}").parse().ok();
+        self.catalog.as_ref().and_then(qualified).unwrap_or(pattern)
+    }
+}
+
+fn table_name(statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
+    // Taken as names, these would match nothing, and so lose a table in silence.
+    let remedy = match statement.cursor.rest().chars().next() {
+        Some('?') => "A name that starts with ? stands for an environment variable",
+        Some('#') => "A name that starts with # calls a macro",
+        Some('\'') => "Single quotes make text, not a name",
+        _ => return statement.cursor.parse("a table name"),
+    };
+    Err(statement.cursor.error_ahead(format_args!(
+        "{remedy}, which is not supported here. Write the name out as schema.table, with double \
+         quotes around a part that needs them."
+    )))
+}
+
+/// Reads what follows the names in a TABLE or MAP, up to and including the semicolon.
+fn clauses(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
+    refuse_clause(statement, "")?;
+    let cursor = &mut *statement.cursor;
+
+    if cursor.accept_symbol(';') {
+        Ok(())
+    } else if cursor.is_done() || cursor.peek().and_then(catalogue::find).is_some() {
+        let name = statement.name;
+        Err(cursor.error(format_args!("{name} must end with a semicolon. Add one.")))
+    } else {
+        let mut error = cursor.expected("a semicolon");
+        let clauses = catalogue::CLAUSES.iter().copied();
+        error.text += &crate::did_you_mean(cursor.peek().unwrap_or_default(), clauses);
+        Err(error)
+    }
+}
+
+fn refuse_clause(statement: &mut Statement<'_, '_>, allowed: &str) -> Result<(), SyntaxError> {
+    let mut ahead = *statement.cursor;
+
+    match ahead.accept_any(catalogue::CLAUSES) {
+        Some(clause) if clause != allowed => Err(statement.cursor.error_ahead(format_args!(
+            "The {clause} clause of {} is not supported. OpenGG replicates whole rows between \
+             columns of the same name: remove the clause if that is what you want.",
+            statement.name
+        ))),
+        _ => Ok(()),
+    }
+}
