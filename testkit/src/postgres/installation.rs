@@ -1,0 +1,111 @@
+//! The versions of PostgreSQL that tests run on.
+
+use std::env;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use crate::command::execute;
+use crate::home::programs_folder;
+use crate::scratch::{Account, Scratch};
+use crate::wait::{PATIENCE, assert_matches};
+
+const DEBIAN_FOLDER: &str = "/usr/lib/postgresql";
+
+#[derive(Debug, Clone, Hash)]
+pub struct Installation {
+    folder: PathBuf,
+    version: String,
+    major: u32,
+}
+
+impl Installation {
+    /// The folders of programs that `PG_BIN` lists with colons between them, or else Debian's.
+    /// The first is the default, and there always is one.
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Installation>> = LazyLock::new(|| {
+            let folders: Vec<_> = match env::var_os("PG_BIN") {
+                Some(list) => env::split_paths(&list).collect(),
+                None => debian_folders(),
+            };
+            assert!(!folders.is_empty(), "PostgreSQL is missing: run scripts/test, or set PG_BIN");
+            folders.into_iter().map(Installation::at).collect()
+        });
+        &ALL
+    }
+
+    fn at(folder: PathBuf) -> Self {
+        let mut command = Command::new(folder.join("postgres"));
+        command.arg("--version");
+        let banner = execute(command, "", PATIENCE).expect_success("postgres --version");
+
+        let version = assert_matches(r"\) (\S+)", &banner).to_owned();
+        let major = assert_matches(r"\d+", &version).parse().expect("digits");
+        Self { folder, version, major }
+    }
+
+    /// Such as `15.4`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn major(&self) -> u32 {
+        self.major
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// One of its clients, such as `psql` or `pgbench`, deaf to the developer's own settings.
+    pub fn client(&self, name: &str) -> Command {
+        let mut command = Command::new(self.folder.join(name));
+        command.env_clear().env("PGCLIENTENCODING", "UTF8").env("PGSSLMODE", "disable");
+        command
+    }
+
+    /// Makes a cluster with a system identifier of its own.
+    pub(super) fn initdb(&self, data: &Path) {
+        let mut command = Account::unprivileged().command(&self.folder.join("initdb"));
+        command.args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]).arg(data);
+        execute(command, "", PATIENCE).expect_success("initdb");
+    }
+
+    /// A cluster to copy, which is several times quicker than `initdb`. It is kept with the build.
+    pub(super) fn template(&self) -> PathBuf {
+        static MAKING: Mutex<()> = Mutex::new(());
+        let _making = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        let cache = programs_folder().join("clusters");
+        let template = cache.join(format!("{}-{:x}", self.version, hasher.finish()));
+
+        if !template.exists() {
+            let account = Account::unprivileged();
+            let made = Scratch::hosting(&[], nix::sys::signal::SIGKILL, account);
+            self.initdb(made.path());
+
+            fs::create_dir_all(&cache).expect("to make a folder in the build");
+            let copy = tempfile::tempdir_in(&cache).expect("to make a folder in the build");
+            Account::Ours.copy_into(made.path(), copy.path());
+
+            // Another process may have been quicker.
+            let renamed = fs::rename(copy.path(), &template);
+            assert!(template.exists(), "cannot make {}: {renamed:?}", template.display());
+        }
+        template
+    }
+}
+
+/// The newest first.
+fn debian_folders() -> Vec<PathBuf> {
+    let versions = fs::read_dir(DEBIAN_FOLDER).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = versions.map(|version| version.path().join("bin")).collect();
+
+    folders.retain(|folder| folder.join("postgres").exists());
+    folders.sort_by(|left, right| right.cmp(left));
+    folders
+}

@@ -1,0 +1,224 @@
+//! One server: its settings, its start, and the ways in which it ends.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use nix::sys::signal::Signal;
+
+use super::{Installation, PostgresDatabase};
+use crate::certificates::Authority;
+use crate::database::{Database, Server};
+use crate::port::Port;
+use crate::process::signal;
+use crate::scratch::{Account, Scratch};
+use crate::wait::wait_for;
+
+/// Small and quick. Without `fsync` a server still survives its own crash, if not the machine's.
+const SETTINGS: &str = "
+    listen_addresses = '127.0.0.1'
+    unix_socket_directories = ''
+    wal_level = logical
+    max_replication_slots = 64
+    max_wal_senders = 32
+    max_prepared_transactions = 4
+    shared_buffers = 32MB
+    dynamic_shared_memory_type = mmap
+    password_encryption = 'scram-sha-256'
+    autovacuum = off
+    fsync = off
+";
+
+#[derive(Debug)]
+pub struct PostgresOptions {
+    installation: Installation,
+    settings: String,
+    access: String,
+    files: Vec<(&'static str, PathBuf)>,
+    own_identity: bool,
+}
+
+impl PostgresOptions {
+    pub fn of(installation: &Installation) -> Self {
+        Self {
+            installation: installation.clone(),
+            settings: SETTINGS.to_owned(),
+            access: "host all all 127.0.0.1/32 scram-sha-256".to_owned(),
+            files: Vec::new(),
+            own_identity: false,
+        }
+    }
+
+    pub fn setting(mut self, name: &str, value: &str) -> Self {
+        self.settings += &format!("{name} = '{value}'\n");
+        self
+    }
+
+    /// Lines of `pg_hba.conf` for everyone but `postgres`, who is always trusted. By default they
+    /// log in with a password, by SCRAM.
+    pub fn access(mut self, lines: &str) -> Self {
+        self.access = lines.to_owned();
+        self
+    }
+
+    /// Offers TLS, with a certificate for `localhost`, and accepts clients' certificates.
+    pub fn tls(mut self, authority: &Authority) -> Self {
+        let (certificate, key) = authority.issue("localhost");
+        self.files.push(("server.crt", certificate));
+        self.files.push(("server.key", key));
+        self.files.push(("root.crt", authority.certificate()));
+        self.setting("ssl", "on").setting("ssl_ca_file", "root.crt")
+    }
+
+    /// Servers are copies of one cluster and share its system identifier, unless this is asked for.
+    pub fn own_identity(mut self) -> Self {
+        self.own_identity = true;
+        self
+    }
+
+    pub fn start(self) -> Postgres {
+        let (account, port) = (Account::unprivileged(), Port::reserve());
+        let data = Scratch::hosting(&["postgres"], Signal::SIGQUIT, account);
+
+        if self.own_identity {
+            self.installation.initdb(data.path());
+        } else {
+            account.copy_into(&self.installation.template(), data.path());
+        }
+        for (name, file) in &self.files {
+            fs::copy(file, data.path().join(name)).expect("to copy a file");
+            account.give(&data.path().join(name));
+        }
+
+        let settings = format!("port = {port}\n{}", self.settings);
+        let access = format!("host all postgres 127.0.0.1/32 trust\n{}\n", self.access);
+        fs::write(data.path().join("postgresql.conf"), settings).expect("to write the settings");
+        fs::write(data.path().join("pg_hba.conf"), access).expect("to write the access rules");
+
+        let cluster = Cluster { installation: self.installation, data, port, running: None.into() };
+        let server = Postgres(Arc::new(cluster));
+        server.start_again();
+        server
+    }
+}
+
+/// A handle. The server is removed when the last handle and the last of its databases are dropped.
+#[derive(Debug, Clone)]
+pub struct Postgres(Arc<Cluster>);
+
+#[derive(Debug)]
+struct Cluster {
+    installation: Installation,
+    data: Scratch,
+    port: Port,
+    running: Mutex<Option<Child>>,
+}
+
+impl Postgres {
+    /// The default version with the default options.
+    pub fn start() -> Self {
+        Self::options().start()
+    }
+
+    pub fn options() -> PostgresOptions {
+        PostgresOptions::of(&Installation::all()[0])
+    }
+
+    pub fn installation(&self) -> &Installation {
+        &self.0.installation
+    }
+
+    pub fn port(&self) -> u16 {
+        self.0.port.number()
+    }
+
+    pub fn data_folder(&self) -> &Path {
+        self.0.data.path()
+    }
+
+    pub fn log(&self) -> String {
+        self.0.log()
+    }
+
+    /// The database `postgres`, for what concerns the whole server.
+    pub fn admin(&self) -> PostgresDatabase {
+        PostgresDatabase::new(self, "postgres")
+    }
+
+    pub fn create(&self, name: &str) -> PostgresDatabase {
+        self.admin().run(&format!("create database {name}"));
+        PostgresDatabase::new(self, name)
+    }
+
+    /// A clean shutdown, which disconnects the clients.
+    pub fn stop(&self) {
+        self.0.end(Signal::SIGINT);
+    }
+
+    /// Ends the server at once. It loses what it had not written, and recovers when it starts.
+    pub fn crash(&self) {
+        self.0.end(Signal::SIGQUIT);
+    }
+
+    /// After `stop` or `crash`, on the same port. Returns once the server takes logins.
+    pub fn start_again(&self) {
+        let Cluster { installation, data, .. } = &*self.0;
+        let mut running = self.0.running();
+        assert!(running.is_none(), "the server is running");
+
+        let log = File::options().create(true).append(true).open(data.path().join("log"));
+        let mut command = Account::unprivileged().command(&installation.folder().join("postgres"));
+        command.env_clear().current_dir(data.path()).arg("-D").arg(data.path());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.expect("to open the log"));
+        let postmaster = running.insert(command.spawn().expect("to start postgres"));
+
+        wait_for("PostgreSQL to start", || {
+            let ended = postmaster.try_wait().expect("to ask about our own child");
+            assert!(ended.is_none(), "PostgreSQL did not start:\n{}", self.log());
+
+            let status = fs::read_to_string(data.path().join("postmaster.pid")).unwrap_or_default();
+            status.starts_with(&format!("{}\n", postmaster.id())) && status.contains("\nready")
+        });
+    }
+}
+
+impl Server for Postgres {
+    fn database(&self, name: &str) -> Box<dyn Database> {
+        Box::new(self.create(name))
+    }
+}
+
+impl Cluster {
+    fn running(&self) -> MutexGuard<'_, Option<Child>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn log(&self) -> String {
+        let bytes = fs::read(self.data.path().join("log")).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    fn end(&self, how: Signal) {
+        let mut running = self.running();
+
+        if let Some(postmaster) = running.as_mut() {
+            let mut ended = || postmaster.try_wait().expect("to ask about our own child").is_some();
+            if !ended() {
+                signal(postmaster.id(), how);
+                wait_for("PostgreSQL to stop", || !matches!(postmaster.try_wait(), Ok(None)));
+            }
+        }
+        *running = None;
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            crate::home::print_tail("The log of PostgreSQL", &self.log());
+        }
+        self.end(Signal::SIGQUIT);
+    }
+}

@@ -1,0 +1,117 @@
+//! Temporary folders that take their processes with them.
+//!
+//! Each has a janitor: a shell that cleans up when its pipe from us closes. The kernel closes that
+//! pipe however we end, so a test that is interrupted or killed leaves as little as one that passes.
+
+use std::fs;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::Signal;
+use nix::unistd::{Uid, User};
+
+/// Who runs a process or owns a file.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Account {
+    Ours,
+    Other { user: u32, group: u32 },
+}
+
+impl Account {
+    /// Database servers refuse to run as root.
+    pub fn unprivileged() -> Self {
+        if !Uid::effective().is_root() {
+            return Self::Ours;
+        }
+        let nobody = User::from_name("nobody").ok().flatten().expect("a user named nobody");
+        Self::Other { user: nobody.uid.as_raw(), group: nobody.gid.as_raw() }
+    }
+
+    pub fn command(self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        if let Self::Other { user, group } = self {
+            command.uid(user).gid(group);
+        }
+        command.current_dir("/");
+        command
+    }
+
+    pub fn give(self, path: &Path) {
+        if let Self::Other { user, group } = self {
+            chown(path, Some(user), Some(group)).expect("root may give a file away");
+        }
+    }
+
+    /// Copies the contents of one folder into another, which exists, and gives the copies away.
+    pub fn copy_into(self, from: &Path, to: &Path) {
+        for entry in fs::read_dir(from).expect("to list a folder") {
+            let entry = entry.expect("to list a folder");
+            let (kind, copy) = (entry.file_type().expect("a type"), to.join(entry.file_name()));
+
+            if kind.is_dir() {
+                fs::create_dir_all(&copy).expect("to make a folder");
+                self.copy_into(&entry.path(), &copy);
+            } else if kind.is_file() {
+                fs::copy(entry.path(), &copy).expect("to copy a file");
+            } else {
+                continue;
+            }
+            self.give(&copy);
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Scratch {
+    path: PathBuf,
+    janitor: Child,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self::hosting(&[], Signal::SIGKILL, Account::Ours)
+    }
+
+    /// Those of `programs` that have the folder as their working directory end with it, by `signal`.
+    pub(crate) fn hosting(programs: &[&str], signal: Signal, owner: Account) -> Self {
+        let mut builder = tempfile::Builder::new();
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let folder = builder.prefix("ogg").permissions(private).tempdir().expect("a folder");
+        let path = fs::canonicalize(folder.keep()).expect("it was just made");
+        owner.give(&path);
+
+        let janitor = owner
+            .command(Path::new("/bin/sh"))
+            .args(["-c", include_str!("janitor.sh"), "janitor"])
+            .arg(&path)
+            .arg(signal.as_str().trim_start_matches("SIG"))
+            .args(programs)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0) // Out of the reach of Ctrl-C.
+            .spawn()
+            .expect("to start a shell");
+
+        Self { path, janitor }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Waiting closes the janitor's input first.
+        self.janitor.wait().expect("to wait for our own child");
+    }
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the built programs, on real servers that each test starts and removes.
+//!
+//! This is one program with a module for each topic, because linking is slow.
+
+mod harness;
