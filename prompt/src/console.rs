@@ -21,6 +21,7 @@ use crate::lines::Lines;
 use crate::terminal::{self, Complete, Terminal, Typed};
 
 const CTRL_C_NOTICED_WITHIN: Duration = Duration::from_millis(50);
+const TIME_TO_WIND_UP: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Colour {
@@ -121,25 +122,31 @@ impl Console {
         self.output_failure.is_some() || self.interrupted.load(Ordering::Relaxed)
     }
 
-    /// Waits for `work`, or gives `None` on Ctrl-C and leaves it to finish unseen.
+    /// Waits for `work`, whose flag is set on Ctrl-C. If it is blocked and does not end soon after
+    /// that, the result is `None` and it is left to finish unseen.
     pub fn wait_for<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce(&AtomicBool) -> T + Send + 'static,
     ) -> Option<T> {
         self.flush();
         if !self.is_interactive() {
-            return Some(work());
+            return Some(work(&self.interrupted));
         }
 
+        // A flag of its own, which stays set when the next prompt clears ours.
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&cancelled);
         let (sender, outcome) = mpsc::channel();
-        thread::spawn(move || sender.send(work()).ok());
+        thread::spawn(move || sender.send(work(&flag)).ok());
 
-        loop {
+        while !self.should_stop() {
             match outcome.recv_timeout(CTRL_C_NOTICED_WITHIN) {
-                Err(mpsc::RecvTimeoutError::Timeout) if !self.should_stop() => {}
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
                 ended => return ended.ok(),
             }
         }
+        cancelled.store(true, Ordering::Relaxed);
+        outcome.recv_timeout(TIME_TO_WIND_UP).ok()
     }
 
     /// Reads one line in answer to `question`. `None` is Ctrl-C or the end of the input.
@@ -211,8 +218,12 @@ impl Console {
 
     /// Errors go to standard output, where scripts written for GoldenGate look for them.
     pub(crate) fn report(&mut self, failure: &Failure) {
+        if failure.in_reply && (self.json || !failure.is_located()) {
+            return;
+        }
+
         if self.json {
-            self.json(&json!({ "error": failure }));
+            self.json(failure);
         } else {
             self.say(format!("{} {failure}", self.paint(Colour::Red, "ERROR:")));
         }
