@@ -88,6 +88,16 @@ impl Home {
         self.subdir(Subdir::Credentials).join("credentials")
     }
 
+    /// The home's identity, and what it has registered in its sources.
+    pub fn registry(&self) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join("registry")
+    }
+
+    /// Claimed by whoever adds, moves or removes something that other groups must agree with.
+    pub fn lock_file(&self) -> PathBuf {
+        self.subdir(Subdir::Processes).join("home.lock")
+    }
+
     pub fn manager_parameters(&self) -> PathBuf {
         self.subdir(Subdir::Parameters).join("mgr.prm")
     }
@@ -104,6 +114,11 @@ impl Home {
         self.subdir(Subdir::Processes).join("MGR.sock")
     }
 
+    /// Manager's standard error, when GGSCI has started it.
+    pub fn manager_output(&self) -> PathBuf {
+        self.subdir(Subdir::Processes).join("MGR.out")
+    }
+
     pub fn parameters(&self, group: &GroupName) -> PathBuf {
         self.subdir(Subdir::Parameters).join(format!("{}.prm", group.lower()))
     }
@@ -118,6 +133,16 @@ impl Home {
 
     pub fn socket(&self, group: &GroupName) -> PathBuf {
         self.subdir(Subdir::Processes).join(format!("{group}.sock"))
+    }
+
+    /// The group's standard error, when Manager has started it.
+    pub fn output(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{group}.out"))
+    }
+
+    /// While this file exists, Manager does not restart the group.
+    pub fn hold_file(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{group}.hold"))
     }
 
     pub fn checkpoint(&self, group: &Group) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The name of a trail, and the names of its files.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -67,21 +68,29 @@ impl TrailName {
 
     /// The numbers of the files that exist, oldest first.
     pub fn seqnos(&self) -> Result<Vec<Seqno>, FileError> {
-        let folder = self.folder();
+        Ok(Self::list(self.folder())?.remove(self.prefix()).unwrap_or_default())
+    }
+
+    /// The numbers of the trail files in `folder`, oldest first, by the two characters before them.
+    pub fn list(folder: &Path) -> Result<BTreeMap<String, Vec<Seqno>>, FileError> {
         let entries = files::if_present(fs::read_dir(folder).on_file("list", folder))?;
-        let mut seqnos = Vec::new();
+        let mut trails = BTreeMap::<_, Vec<_>>::new();
 
         for entry in entries.into_iter().flatten() {
             let file_name = entry.on_file("list", folder)?.file_name();
-            let digits = file_name.to_str().and_then(|name| name.strip_prefix(self.prefix()));
-            seqnos.extend(digits.and_then(parse_seqno));
+
+            if let Some((Self(prefix), seqno)) = Self::of_file(Path::new(&file_name)) {
+                trails.entry(prefix).or_default().push(seqno);
+            }
         }
 
-        // After a wrap, the oldest file is the one that follows the jump in numbers.
-        seqnos.sort_unstable_by_key(|seqno| seqno.get());
-        let jump = seqnos.windows(2).position(|pair| pair[1] < pair[0]);
-        seqnos.rotate_left(jump.map_or(0, |at| at + 1));
-        Ok(seqnos)
+        for seqnos in trails.values_mut() {
+            // After a wrap, the oldest file is the one that follows the jump in numbers.
+            seqnos.sort_unstable_by_key(|seqno| seqno.get());
+            let jump = seqnos.windows(2).position(|pair| pair[1] < pair[0]);
+            seqnos.rotate_left(jump.map_or(0, |at| at + 1));
+        }
+        Ok(trails)
     }
 }
 
