@@ -200,7 +200,7 @@ impl<'a> Cursor<'a> {
 
     /// `word` as an error may quote it, unless it could be a password or a part of one.
     pub fn shown(&self, word: &str) -> Option<String> {
-        let hidden = self.conceals || word.contains([':', '@']) || mask_secrets(word) != word;
+        let hidden = self.conceals || word.contains([':', '@', '\'']) || mask_secrets(word) != word;
         let mut shown: String = word.chars().take(SHOWN_CHARS_MAX).collect();
 
         if shown.len() < word.len() {
@@ -248,7 +248,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn check_encoding(&self, token: &str) -> Result<(), SyntaxError> {
+    pub(crate) fn check_encoding(&self, token: &str) -> Result<(), SyntaxError> {
         if token.contains(char::REPLACEMENT_CHARACTER) {
             return Err(self.error("This line has text that is not UTF-8. Save it as UTF-8."));
         }

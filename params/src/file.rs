@@ -1,7 +1,6 @@
 //! Reads a parameter file statement by statement, and does with each what the catalogue says.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -15,9 +14,10 @@ use crate::cursor::Cursor;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::globals::Globals;
 use crate::groups::GroupSettings;
+use crate::login::LOGIN_KEYWORDS;
 use crate::manager::ManagerParams;
 use crate::secrets::mask_secrets;
-use crate::suggest::closest;
+use crate::suggest::did_you_mean;
 
 pub(crate) const FILE_MEGABYTES_MAX: u64 = 16;
 
@@ -56,24 +56,21 @@ pub(crate) struct Statement<'r, 'text> {
 
 impl Statement<'_, '_> {
     /// Tells the operator, once for the file, that `what` has no effect.
-    pub fn ignored(&mut self, what: &str, reason: impl Display) {
+    pub fn ignored(&mut self, what: &str, reason: &str) {
         if self.notices.given.insert(what.to_owned()) {
-            let text = format!("{}: {what} has no effect. {reason}", self.at);
-            self.notices.messages.push(Message::info(Code::PARAMETER_IGNORED, text));
+            self.notices.messages.push(no_effect(&self.at, what, reason));
         }
-    }
-
-    pub fn unsupported(&self, what: &str, remedy: &str) -> SyntaxError {
-        self.cursor.error(format_args!("{what} is not supported. {remedy}"))
     }
 
     /// Passes over the options of a parameter that has no effect. One that does have an effect
     /// must not vanish with them because a line break is missing.
     fn skip_options(&mut self) -> Result<(), SyntaxError> {
         while !self.cursor.is_done() {
-            if let Some((name, parameter)) = self.cursor.peek().and_then(catalogue::find)
+            let next = self.cursor.peek().and_then(|word| catalogue::find(word, self.kind));
+
+            if let Some((name, parameter)) = next
                 && parameter.files.contains(&self.kind)
-                && !matches!(parameter.support, Support::Ignored(_))
+                && !matches!(parameter.support, Support::Ignored)
             {
                 return Err(self.cursor.error_ahead(format_args!(
                     "{name} stands among the options of {}. Start a new line for it, with no & \
@@ -81,10 +78,47 @@ impl Statement<'_, '_> {
                     self.name
                 )));
             }
-            self.cursor.skip_token();
+            if self.cursor.accept_any(LOGIN_KEYWORDS).is_some() {
+                self.cursor.conceal();
+                self.cursor.value("the rest of the login", LOGIN_KEYWORDS)?;
+            } else {
+                self.cursor.skip_token();
+            }
         }
         Ok(())
     }
+
+    /// Passes over options, each of which must be one of the `harmless`.
+    fn skip_listed_options(&mut self, harmless: &str, reason: &str) -> Result<(), SyntaxError> {
+        while !self.cursor.is_done() {
+            let mut options = harmless.split(' ');
+
+            let Some(option) = options.find(|it| self.cursor.accept(it.trim_end_matches('=')))
+            else {
+                let option = self.cursor.peek().and_then(|word| self.cursor.shown(word));
+                return Err(self.cursor.error_ahead(format_args!(
+                    "{} {} is not supported, and could change what is replicated. Remove it if \
+                     you do not depend on it.",
+                    self.name,
+                    option.as_deref().unwrap_or("with this option")
+                )));
+            };
+            self.ignored(&format!("{} {}", self.name, option.trim_end_matches('=')), reason);
+
+            if option.ends_with('=') && self.cursor.accept_symbol('(') {
+                while !self.cursor.accept_symbol(')') {
+                    self.cursor.word("a closing parenthesis")?;
+                }
+            } else if option.ends_with('=') {
+                self.cursor.word("a value")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn no_effect(at: &Location, what: &str, reason: &str) -> Message {
+    Message::info(Code::PARAMETER_IGNORED, format_args!("{at}: {what} has no effect. {reason}"))
 }
 
 #[derive(Default)]
@@ -120,7 +154,10 @@ pub(crate) fn parse(
         at: Location { file: file.clone(), line: error.line },
         problem: error.text,
     };
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
     let mut cursor = Cursor::new(&text);
     let mut notices = Notices::default();
 
@@ -148,7 +185,8 @@ fn read_statement(
         cursor.skip_line();
         return Ok(());
     }
-    let (name, parameter) = catalogue::find(word).ok_or_else(|| unknown(cursor, word, kind))?;
+    let (name, parameter) =
+        catalogue::find(word, kind).ok_or_else(|| unknown(cursor, word, kind))?;
     cursor.skip_token();
 
     if !parameter.files.contains(&kind) {
@@ -162,43 +200,52 @@ fn read_statement(
     let mut statement = Statement { name, at, cursor, kind, notices };
 
     match parameter.support {
-        Support::Works { read, usage, .. } => {
-            read(settings, &mut statement).map_err(|error| with_usage(error, usage))?;
-            if !usage.ends_with(';') {
-                statement.cursor.finish().map_err(|error| with_usage(error, usage))?;
-            }
-            Ok(())
+        Support::Works { syntax, read } if syntax.ends_with(';') => {
+            read(settings, &mut statement).map_err(|error| with_syntax(error, syntax))
         }
-        Support::Ignored(reason) => {
-            statement.ignored(name, reason);
-            statement.skip_options()?;
-            statement.cursor.finish()
+        Support::Works { syntax, read } => read(settings, &mut statement)
+            .and_then(|()| cursor.finish())
+            .map_err(|error| with_syntax(error, syntax)),
+        Support::Ignored => {
+            statement.ignored(name, parameter.about);
+            statement.skip_options().and_then(|()| finish_ignored(cursor))
         }
-        Support::Refused(remedy) => Err(statement.unsupported(name, remedy)),
+        Support::IgnoredOptions(harmless) => statement
+            .skip_listed_options(harmless, parameter.about)
+            .and_then(|()| finish_ignored(cursor)),
+        Support::Refused => {
+            Err(cursor.error(format_args!("{name} is not supported. {}", parameter.about)))
+        }
     }
 }
 
+fn finish_ignored(cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+    let problem = "The line goes on after a semicolon. Start a new line for the next parameter.";
+    cursor.finish().map_err(|_| cursor.error(problem))
+}
+
 /// The cursor knows what it expected, but only the catalogue knows the remedy.
-fn with_usage(mut error: SyntaxError, usage: &str) -> SyntaxError {
+fn with_syntax(mut error: SyntaxError, syntax: &str) -> SyntaxError {
     if error.text.starts_with("Expected") && !error.text.ends_with('?') {
-        error.text = format!("{} Write: {usage}", error.text);
+        error.text = format!("{} Write: {syntax}", error.text);
     }
     error
 }
 
+/// Names the word only if it looks like a keyword, as it may be part of a broken login.
 fn unknown(cursor: &Cursor<'_>, word: &str, kind: FileKind) -> SyntaxError {
+    if let Err(error) = cursor.check_encoding(word) {
+        return error;
+    }
     let like_keyword = !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || c == '_');
-    let meant = closest(word, catalogue::names(kind));
-    let shown = cursor.shown(word).filter(|_| like_keyword || meant.is_some());
+    let cause = match cursor.shown(word).filter(|_| like_keyword) {
+        Some(word) => format!("{word} is not a parameter that OpenGG knows."),
+        None => "The line does not start with a parameter.".to_owned(),
+    };
+    let mut remedy = did_you_mean(word, catalogue::names(kind));
 
-    cursor.error_ahead(match (shown, meant) {
-        (Some(word), Some(meant)) => format!("{word} is not a parameter. Did you mean {meant}?"),
-        (Some(word), None) => format!(
-            "{word} is not a parameter that OpenGG knows. Correct it, or put -- before it if the \
-             line is a comment."
-        ),
-        (None, _) => "The line does not start with a parameter. Put -- before a comment, and & \
-                      at the end of a line that goes on in the next."
-            .to_owned(),
-    })
+    if remedy.is_empty() {
+        remedy += " Put -- before a comment, and & at the end of a line that goes on in the next.";
+    }
+    cursor.error(cause + &remedy)
 }

@@ -14,14 +14,16 @@ use crate::catalogue::{self, FileKind};
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::login::{LOGIN_KEYWORDS, extend_login};
-use crate::suggest::closest;
+use crate::suggest::{closest, did_you_mean};
+
+const TRAILS_MAX: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ExtractParams {
     pub login: LoginSpec,
     /// At least one. Each is named once, and has at least one table.
     pub trails: Vec<TrailParams>,
-    /// TABLEEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
+    /// TABLEEXCLUDE and SCHEMAEXCLUDE, which hold for every trail.
     pub excluded: Vec<TablePattern>,
 }
 
@@ -64,6 +66,10 @@ pub(crate) struct GroupSettings {
     unnamed: Option<GroupName>,
     login: LoginSpec,
     truncates: Option<bool>,
+    /// The last switch, until a TABLE or MAP comes under it.
+    idle_switch: Option<(&'static str, Location)>,
+    /// The first exclusion below an EXTTRAIL, which GoldenGate applies to that trail alone.
+    trail_exclusion: Option<Location>,
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
     catalog: Option<String>,
     trails: Vec<TrailParams>,
@@ -83,6 +89,16 @@ impl ExtractParams {
                 at: trail.at.clone(),
                 problem: "No TABLE follows this EXTTRAIL, so nothing would be written to it. Add \
                           one below it, such as: TABLE public.*;"
+                    .to_owned(),
+            });
+        }
+        if let (Some(at), [_, _, ..]) = (&parsed.params.trail_exclusion, &parsed.params.trails[..])
+        {
+            return Err(ParamError::Invalid {
+                at: at.clone(),
+                problem: "Excluding tables from one trail of several is not supported. Move this \
+                          above the first EXTTRAIL if it holds for all, or give the trail an \
+                          Extract of its own."
                     .to_owned(),
             });
         }
@@ -113,9 +129,13 @@ fn load(
 ) -> Result<Parsed<GroupSettings>, ParamError> {
     let mut settings = Settings::default();
     settings.group.unnamed = Some(group.clone());
-    let parsed = file::parse(path, &file::read(path)?, kind, settings)?.map(|all| all.group);
+    let mut parsed = file::parse(path, &file::read(path)?, kind, settings)?.map(|all| all.group);
     let login = &parsed.params.login;
 
+    if let Some((switch, at)) = &parsed.params.idle_switch {
+        let reason = "It holds for the TABLE and MAP statements below it, so move it above them.";
+        parsed.notices.push(file::no_effect(at, switch, reason));
+    }
     if parsed.params.unnamed.is_some() {
         Err(incomplete(path, heading, group.as_str()))
     } else if login.database.is_none() && login.userid.is_none() && login.alias.is_none() {
@@ -159,8 +179,9 @@ pub(crate) fn login(
         Some(_) => Err(statement.cursor.expected_one_of(LOGIN_KEYWORDS)),
         None if statement.cursor.is_done() => Ok(()),
         None => Err(statement.cursor.error(
-            "The login is followed by text that is not part of it. Put a password or URL that \
-             holds spaces in quotes, and start a new line for the next parameter.",
+            "The login is followed by text that is not part of it. Put a password or URL in \
+             quotes if it holds a space or ends with &, and start a new line for the next \
+             parameter.",
         )),
     }
 }
@@ -170,6 +191,7 @@ pub(crate) fn truncates(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     settings.group.truncates = Some(statement.name == "GETTRUNCATES");
+    settings.group.idle_switch = Some((statement.name, statement.at.clone()));
     Ok(())
 }
 
@@ -190,6 +212,11 @@ pub(crate) fn trail(
     const OPTIONS: &[&str] = &["FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER"];
     let name: TrailName = statement.cursor.parse_value("a trail", OPTIONS)?;
 
+    if settings.group.trails.len() == TRAILS_MAX {
+        return Err(statement.cursor.error(format_args!(
+            "An Extract writes at most {TRAILS_MAX} trails. Share them among several groups."
+        )));
+    }
     if let Some(earlier) = settings.group.trails.iter().find(|trail| trail.name == name) {
         return Err(statement.cursor.error(format_args!(
             "This trail is named on line {} already. Put all its TABLE statements there.",
@@ -214,6 +241,7 @@ pub(crate) fn table(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     let group = &mut settings.group;
+    group.idle_switch = None;
     statement.cursor.span_lines();
     let pattern = group.source_table(statement)?;
 
@@ -232,10 +260,11 @@ pub(crate) fn map(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     let group = &mut settings.group;
+    group.idle_switch = None;
     statement.cursor.span_lines();
     let source = group.source_table(statement)?;
 
-    refuse_clause(statement, "TARGET")?;
+    refuse_clause(statement)?;
     statement.cursor.keyword(&["TARGET"])?;
     let target = table_name(statement)?;
 
@@ -253,7 +282,7 @@ pub(crate) fn exclude_table(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     let pattern = settings.group.source_table(statement)?;
-    settings.group.excluded.push(pattern);
+    settings.group.exclude(pattern, &statement.at);
     Ok(())
 }
 
@@ -265,11 +294,18 @@ pub(crate) fn exclude_schema(
     let pattern = format!("{schema}.*").parse().map_err(|_| {
         statement.cursor.error("SCHEMAEXCLUDE takes a schema. Write schema or database.schema.")
     })?;
-    settings.group.excluded.push(settings.group.in_catalog(pattern));
+    settings.group.exclude(settings.group.in_catalog(pattern), &statement.at);
     Ok(())
 }
 
 impl GroupSettings {
+    fn exclude(&mut self, pattern: TablePattern, at: &Location) {
+        if !self.trails.is_empty() {
+            self.trail_exclusion.get_or_insert_with(|| at.clone());
+        }
+        self.excluded.push(pattern);
+    }
+
     fn source_table(&self, statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
         Ok(self.in_catalog(table_name(statement)?))
     }
@@ -282,46 +318,50 @@ impl GroupSettings {
 }
 
 fn table_name(statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
+    let word = statement.cursor.peek().unwrap_or_default();
+    let mut outside_quotes = word.split('"').step_by(2);
+
     // Taken as names, these would match nothing, and so lose a table in silence.
-    let remedy = match statement.cursor.rest().chars().next() {
-        Some('?') => "A name that starts with ? stands for an environment variable",
-        Some('#') => "A name that starts with # calls a macro",
-        Some('\'') => "Single quotes make text, not a name",
-        _ => return statement.cursor.parse("a table name"),
+    let cause = if word.starts_with(['?', '#']) {
+        "Variables and macros are not supported."
+    } else if outside_quotes.any(|part| part.contains(['\'', '`', '“', '”', '‘', '’'])) {
+        "Only plain double quotes can stand around a name."
+    } else {
+        return statement.cursor.parse("a table name");
     };
     Err(statement.cursor.error_ahead(format_args!(
-        "{remedy}, which is not supported here. Write the name out as schema.table, with double \
-         quotes around a part that needs them."
+        "{cause} Write the name out, as in public.orders or public.\"Order Lines\"."
     )))
 }
 
 /// Reads what follows the names in a TABLE or MAP, up to and including the semicolon.
 fn clauses(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
-    refuse_clause(statement, "")?;
-    let cursor = &mut *statement.cursor;
+    refuse_clause(statement)?;
+    let (cursor, name) = (&mut *statement.cursor, statement.name);
+    let next = cursor.peek().unwrap_or_default();
 
     if cursor.accept_symbol(';') {
         Ok(())
-    } else if cursor.is_done() || cursor.peek().and_then(catalogue::find).is_some() {
-        let name = statement.name;
+    } else if cursor.is_done() || catalogue::find(next, statement.kind).is_some() {
         Err(cursor.error(format_args!("{name} must end with a semicolon. Add one.")))
+    } else if next.eq_ignore_ascii_case("TARGET") {
+        Err(cursor.error_ahead("TARGET is not supported here. Each MAP of Replicat takes one."))
     } else {
         let mut error = cursor.expected("a semicolon");
-        let clauses = catalogue::CLAUSES.iter().copied();
-        error.text += &crate::did_you_mean(cursor.peek().unwrap_or_default(), clauses);
+        error.text += &did_you_mean(next, catalogue::CLAUSES.split(' '));
         Err(error)
     }
 }
 
-fn refuse_clause(statement: &mut Statement<'_, '_>, allowed: &str) -> Result<(), SyntaxError> {
-    let mut ahead = *statement.cursor;
+fn refuse_clause(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
+    let Some(next) = statement.cursor.peek() else { return Ok(()) };
 
-    match ahead.accept_any(catalogue::CLAUSES) {
-        Some(clause) if clause != allowed => Err(statement.cursor.error_ahead(format_args!(
-            "The {clause} clause of {} is not supported. OpenGG replicates whole rows between \
-             columns of the same name: remove the clause if that is what you want.",
+    match catalogue::CLAUSES.split(' ').find(|clause| clause.eq_ignore_ascii_case(next)) {
+        Some(clause) => Err(statement.cursor.error_ahead(format_args!(
+            "The {clause} clause of {} is not supported. Remove it if every row should be \
+             replicated whole, into columns of the same name.",
             statement.name
         ))),
-        _ => Ok(()),
+        None => Ok(()),
     }
 }

@@ -20,6 +20,7 @@ mod secrets;
 mod suggest;
 
 pub use access::{AccessRule, Program};
+pub use catalogue::reference;
 pub use cursor::Cursor;
 pub use error::{Location, ParamError, SyntaxError};
 pub use file::Parsed;

@@ -122,13 +122,18 @@ pub struct RestartRule {
     pub at: Location,
 }
 
+/// `keyword` without the unit that ends it, and the seconds in that unit.
+fn split_unit(keyword: &str) -> (&str, u64) {
+    [("DAYS", 86_400), ("HOURS", 3600), ("MINUTES", 60), ("SECONDS", 1)]
+        .into_iter()
+        .find_map(|(unit, seconds)| Some((keyword.strip_suffix(unit)?, seconds)))
+        .expect("the keyword for a length of time ends with its unit")
+}
+
 /// Takes the number after `keyword`, whose ending gives the unit.
 pub(crate) fn duration(keyword: &str, cursor: &mut Cursor<'_>) -> Result<Duration, SyntaxError> {
-    let units = [("DAYS", 86_400), ("HOURS", 3600), ("MINUTES", 60)];
-    let seconds = units.iter().find(|(unit, _)| keyword.ends_with(unit)).map_or(1, |unit| unit.1);
     let count: u32 = cursor.number(&format!("a whole number after {keyword}"))?;
-
-    Ok(Duration::from_secs(u64::from(count) * seconds))
+    Ok(Duration::from_secs(u64::from(count) * split_unit(keyword).1))
 }
 
 /// A `duration` between two runs of something, which cannot be zero.
@@ -144,6 +149,34 @@ pub(crate) fn port(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     settings.manager.port = statement.cursor.number::<NonZeroU16>("a port from 1 to 65535")?.get();
+    Ok(())
+}
+
+/// Reads any of the parameters that set one length of time.
+pub(crate) fn timing(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let (manager, name, cursor) = (&mut settings.manager, statement.name, &mut *statement.cursor);
+
+    match split_unit(name).0 {
+        "CHECK" => manager.check_interval = interval(name, cursor)?,
+        "LAGREPORT" => manager.lag_report_interval = interval(name, cursor)?,
+        "LAGINFO" => manager.lag_info = Some(duration(name, cursor)?),
+        "LAGCRITICAL" => manager.lag_critical = Some(duration(name, cursor)?),
+        "DOWNREPORT" => manager.down_report_interval = Some(interval(name, cursor)?),
+        "UPREPORT" => manager.up_report_interval = Some(interval(name, cursor)?),
+        "BOOTDELAY" => manager.boot_delay = duration(name, cursor)?,
+        _ => unreachable!("the catalogue sends {name} here by mistake"),
+    }
+    Ok(())
+}
+
+pub(crate) fn down_critical(
+    settings: &mut Settings,
+    _: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    settings.manager.down_critical = true;
     Ok(())
 }
 

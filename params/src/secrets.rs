@@ -10,6 +10,7 @@ use crate::login::LOGIN_KEYWORDS;
 use crate::suggest::closest;
 
 const MASK: &str = "******";
+const BLANKS: [char; 2] = [' ', '\t'];
 
 /// `text` with `******` in place of what follows PASSWORD or TOKEN, of `password=` settings, and
 /// of the passwords in `user:password@host` and `USERID user/password`.
@@ -42,12 +43,12 @@ fn named_secrets(text: &str) -> Vec<Range<usize>> {
         at = text[start..].find(|c| !is_letter(c)).map_or(text.len(), |length| start + length);
         let (word, after) = (text[start..at].to_ascii_uppercase(), &text[at..]);
 
-        let secret = if announces_secret(&word) && !text[..start].ends_with(['.', '@', '/']) {
-            secret_after_keyword(after)
-        } else if word == "USERID" {
-            password_after_slash(after)
-        } else {
-            None
+        let in_name = text[..start].ends_with(['.', '_', '@', '/']);
+
+        let secret = match word.as_str() {
+            "USERID" => password_after_slash(after),
+            _ if announces_secret(&word) => secret_after_keyword(after, in_name),
+            _ => None,
         };
         if let Some(secret) = secret {
             secrets.push(at + secret.start..at + secret.end);
@@ -66,23 +67,29 @@ fn announces_secret(word: &str) -> bool {
         || (word.starts_with('P') && closest(word, ["PASSWORD"]).is_some())
 }
 
-fn secret_after_keyword(after: &str) -> Option<Range<usize>> {
-    let value = match after.trim_start_matches([' ', '\t']).strip_prefix(['=', ':']) {
-        Some(value) => value.trim_start_matches([' ', '\t']),
-        None if after.trim_start_matches([' ', '\t']).starts_with("--") => after.trim_start(),
-        None if after.starts_with(|c: char| c.is_whitespace() || ",&'\"".contains(c)) => {
-            Cursor::new(after).rest()
-        }
-        None => return None,
-    };
-    let start = after.len() - value.len();
-    let length = value_length(value, LOGIN_KEYWORDS).unwrap_or_else(|| line_length(value));
+/// A keyword that is part of a name, as in `app.password`, counts only before an equals sign.
+fn secret_after_keyword(after: &str, in_name: bool) -> Option<Range<usize>> {
+    let next = after.trim_start_matches(BLANKS);
+    let set_apart = after.starts_with(|c: char| c.is_whitespace() || ",&'\"".contains(c));
 
-    Some(start..start + length)
+    let (first, value) = match next.strip_prefix(['=', ':']) {
+        Some(value) => (value.trim_start_matches(BLANKS), value.trim_start_matches(BLANKS)),
+        None if in_name || !set_apart => return None,
+        None if next.starts_with("--") => (next, next),
+        None => (next, Cursor::new(next).rest()),
+    };
+    let ends_cleanly = |length: &usize| {
+        let mut behind = value[*length..].chars();
+        *length > 0 && behind.next().is_none_or(|c| c.is_whitespace() || ",;&)".contains(c))
+    };
+    let length = value_length(value, LOGIN_KEYWORDS).filter(ends_cleanly);
+    let end = after.len() - value.len() + length.unwrap_or_else(|| line_length(value));
+
+    Some(after.len() - first.len()..end)
 }
 
 fn password_after_slash(after: &str) -> Option<Range<usize>> {
-    let value = Cursor::new(after).rest();
+    let value = after.strip_prefix(BLANKS)?.trim_start_matches(BLANKS);
     let start = after.len() - value.len();
     let userid = &value[..value_length(value, LOGIN_KEYWORDS)?];
     let slash = userid.find(['/', '@', ':']).filter(|at| userid[*at..].starts_with('/'))?;
@@ -90,43 +97,44 @@ fn password_after_slash(after: &str) -> Option<Range<usize>> {
     Some(start + slash + 1..start + userid.rfind('@').unwrap_or(userid.len()))
 }
 
-/// On each line, the text from the colon after a user's name to the last `@` of the address.
+/// The passwords of `user:password@host`, with or without a scheme before it.
 fn url_passwords(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
-    let mut line_start = 0;
+    let mut start = 0;
 
     for line in text.split_inclusive('\n') {
-        let last_at_sign = line.rfind('@');
-        let mut start = 0;
+        let line_at_sign = line.rfind('@').map(|at| start + at);
 
         for piece in line.split_inclusive(char::is_whitespace) {
-            let address = piece.trim_end();
-            let authority = address.find("://").map(|at| at + "://".len());
-            let user = authority.unwrap_or(0);
+            let later_at_sign = line_at_sign.and_then(|at| at.checked_sub(start));
+            let secret = url_password(piece.trim_end(), later_at_sign);
 
-            if let Some(colon) = address[user..].find(':').map(|at| user + at + 1) {
-                let own_at_sign = address.rfind('@').filter(|at| *at >= colon);
-                let after_host = address[user..colon].contains(['@', '[', '/', '?']);
-
-                // A password with a space in it goes on into the pieces that follow.
-                let end = if authority.is_some() && !after_host && !is_port(&address[colon..]) {
-                    let quoted = address.starts_with(['"', '\'']);
-                    let line_at_sign = last_at_sign.filter(|at| *at >= start + colon);
-                    own_at_sign
-                        .filter(|_| !quoted)
-                        .map(|at| start + at)
-                        .or(line_at_sign)
-                        .or(Some(start + address.len()))
-                } else {
-                    own_at_sign.map(|at| start + at)
-                };
-                secrets.extend(end.map(|end| line_start + start + colon..line_start + end));
-            }
+            secrets.extend(secret.map(|secret| start + secret.start..start + secret.end));
             start += piece.len();
         }
-        line_start += line.len();
     }
     secrets
+}
+
+/// From the colon after the user's name to the last `@`. A password that holds a space goes on
+/// past `address`, so the last `@` of the whole line is given too.
+fn url_password(address: &str, line_at_sign: Option<usize>) -> Option<Range<usize>> {
+    let after_scheme = address.find("://").map(|at| at + "://".len());
+    let user = after_scheme.unwrap_or(0);
+    let start = user + address[user..].find(':')? + 1;
+
+    let own_at_sign = address.rfind('@').filter(|at| *at >= start);
+    let line_at_sign = line_at_sign.filter(|at| *at >= start);
+    let after_host = address[user..start].contains(['@', '[', '/', '?']);
+
+    let end = if value_length(address, &[]).is_none() {
+        line_at_sign
+    } else if after_scheme.is_none() || after_host || is_port(&address[start..]) {
+        own_at_sign
+    } else {
+        own_at_sign.or(line_at_sign).or(Some(address.len()))
+    };
+    Some(start..end?)
 }
 
 fn is_port(text: &str) -> bool {

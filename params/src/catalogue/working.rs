@@ -1,0 +1,225 @@
+//! The parameters that work, each with the function that reads it.
+
+use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
+use crate::{access, globals, groups, manager, purge};
+
+pub(super) const PARAMETERS: &[Parameter] = &[
+    Parameter {
+        names: "EXTRACT",
+        files: EXTRACT,
+        about: "Names the group that the file is for. Required.",
+        support: Support::Works { syntax: "EXTRACT group", read: groups::heading },
+    },
+    Parameter {
+        names: "REPLICAT",
+        files: REPLICAT,
+        about: "Names the group that the file is for. Required.",
+        support: Support::Works { syntax: "REPLICAT group", read: groups::heading },
+    },
+    Parameter {
+        names: "SOURCEDB TARGETDB USERID PASSWORD USERIDALIAS",
+        files: GROUPS,
+        about: "The login, on one line or several. Required.",
+        support: Support::Works {
+            syntax: "[{SOURCEDB | TARGETDB} database] [USERID user, PASSWORD password | \
+                     USERIDALIAS alias [DOMAIN domain]]",
+            read: groups::login,
+        },
+    },
+    Parameter {
+        names: "EXTTRAIL",
+        files: EXTRACT,
+        about: "The trail for the TABLE statements below it. Its FORMAT, OBJECTDEFS, \
+                NO_OBJECTDEFS and TRAILBYTEORDER options have no effect.",
+        support: Support::Works { syntax: "EXTTRAIL trail", read: groups::trail },
+    },
+    Parameter {
+        names: "TABLE",
+        files: EXTRACT,
+        about: "Captures the tables that match.",
+        support: Support::Works { syntax: "TABLE schema.table;", read: groups::table },
+    },
+    Parameter {
+        names: "MAP",
+        files: REPLICAT,
+        about: "Applies the changes of the tables that match. A `*` in the target stands for the \
+                whole of the source's schema or table name.",
+        support: Support::Works {
+            syntax: "MAP schema.table, TARGET schema.table;",
+            read: groups::map,
+        },
+    },
+    Parameter {
+        names: "TABLEEXCLUDE",
+        files: EXTRACT,
+        about: "Leaves out the tables that match. In a file with several trails it must stand \
+                above the first.",
+        support: Support::Works {
+            syntax: "TABLEEXCLUDE schema.table",
+            read: groups::exclude_table,
+        },
+    },
+    Parameter {
+        names: "MAPEXCLUDE",
+        files: REPLICAT,
+        about: "Leaves out the source tables that match, wherever it stands.",
+        support: Support::Works { syntax: "MAPEXCLUDE schema.table", read: groups::exclude_table },
+    },
+    Parameter {
+        names: "SCHEMAEXCLUDE",
+        files: GROUPS,
+        about: "Excludes `schema.*` in the same way.",
+        support: Support::Works { syntax: "SCHEMAEXCLUDE schema", read: groups::exclude_schema },
+    },
+    Parameter {
+        names: "SOURCECATALOG",
+        files: GROUPS,
+        about: "The database of the two-part source names below it.",
+        support: Support::Works { syntax: "SOURCECATALOG database", read: groups::source_catalog },
+    },
+    Parameter {
+        names: "GETTRUNCATES IGNORETRUNCATES",
+        files: GROUPS,
+        about: "Whether TRUNCATE is replicated for the TABLE or MAP statements below it. With \
+                neither, Extract captures it, and Replicat stops at one and asks which you want.",
+        support: Support::Works {
+            syntax: "{GETTRUNCATES | IGNORETRUNCATES}",
+            read: groups::truncates,
+        },
+    },
+    Parameter {
+        names: "PORT",
+        files: MANAGER,
+        about: "Manager's port, 7809 by default.",
+        support: Support::Works { syntax: "PORT n", read: manager::port },
+    },
+    Parameter {
+        names: "AUTOSTART",
+        files: MANAGER,
+        about: "Starts the groups that match when Manager starts.",
+        support: Support::Works {
+            syntax: "AUTOSTART {EXTRACT | REPLICAT | ER} group",
+            read: manager::autostart,
+        },
+    },
+    Parameter {
+        names: "AUTORESTART",
+        files: MANAGER,
+        about: "Restarts a group that has abended. By default Manager waits 2 minutes, retries \
+                twice after the first restart, and counts afresh after 120 minutes. A rule that \
+                names the group wins, and otherwise the first that matches.",
+        support: Support::Works {
+            syntax: "AUTORESTART {EXTRACT | REPLICAT | ER} group [, RETRIES n] [, WAITMINUTES n | \
+                     WAITSECONDS n] [, RESETMINUTES n | RESETSECONDS n]",
+            read: manager::autorestart,
+        },
+    },
+    Parameter {
+        names: "PURGEOLDEXTRACTS",
+        files: MANAGER,
+        about: "Removes old files of the trails that match, such as `./dirdat/a*`. The defaults \
+                are USECHECKPOINTS, which keeps every file that a group needs, MINKEEPFILES 1 and \
+                FREQUENCYHOURS 1. A time replaces MINKEEPFILES. ARCHIVE keeps a copy of each file \
+                in the folder.",
+        support: Support::Works {
+            syntax: "PURGEOLDEXTRACTS trail [, USECHECKPOINTS | NOUSECHECKPOINTS] [, MINKEEPHOURS \
+                     n | MINKEEPDAYS n | MINKEEPFILES n] [, FREQUENCYMINUTES n | FREQUENCYHOURS \
+                     n] [, ARCHIVE folder]",
+            read: purge::rule,
+        },
+    },
+    Parameter {
+        names: "CHECKMINUTES",
+        files: MANAGER,
+        about: "How often Manager does its housekeeping, 10 by default. A shorter DOWNREPORT or \
+                UPREPORT interval lowers it.",
+        support: Support::Works { syntax: "CHECKMINUTES n", read: manager::timing },
+    },
+    Parameter {
+        names: "LAGREPORTMINUTES LAGREPORTHOURS",
+        files: MANAGER,
+        about: "How often lag is checked, hourly by default.",
+        support: Support::Works { syntax: "LAGREPORT{MINUTES | HOURS} n", read: manager::timing },
+    },
+    Parameter {
+        names: "LAGINFOSECONDS LAGINFOMINUTES LAGINFOHOURS",
+        files: MANAGER,
+        about: "Lag over this is logged as information.",
+        support: Support::Works {
+            syntax: "LAGINFO{SECONDS | MINUTES | HOURS} n",
+            read: manager::timing,
+        },
+    },
+    Parameter {
+        names: "LAGCRITICALSECONDS LAGCRITICALMINUTES LAGCRITICALHOURS",
+        files: MANAGER,
+        about: "Lag over this is logged as a warning.",
+        support: Support::Works {
+            syntax: "LAGCRITICAL{SECONDS | MINUTES | HOURS} n",
+            read: manager::timing,
+        },
+    },
+    Parameter {
+        names: "DOWNREPORTMINUTES DOWNREPORTHOURS",
+        files: MANAGER,
+        about: "How often the groups that are down are logged. Off by default.",
+        support: Support::Works { syntax: "DOWNREPORT{MINUTES | HOURS} n", read: manager::timing },
+    },
+    Parameter {
+        names: "UPREPORTMINUTES UPREPORTHOURS",
+        files: MANAGER,
+        about: "How often the groups that run are logged. Off by default.",
+        support: Support::Works { syntax: "UPREPORT{MINUTES | HOURS} n", read: manager::timing },
+    },
+    Parameter {
+        names: "DOWNCRITICAL",
+        files: MANAGER,
+        about: "Logs a group that is down as a warning.",
+        support: Support::Works { syntax: "DOWNCRITICAL", read: manager::down_critical },
+    },
+    Parameter {
+        names: "BOOTDELAYMINUTES",
+        files: MANAGER,
+        about: "How long Manager waits before AUTOSTART.",
+        support: Support::Works { syntax: "BOOTDELAYMINUTES n", read: manager::timing },
+    },
+    Parameter {
+        names: "ACCESSRULE",
+        files: MANAGER,
+        about: "A rule for connections to Manager's port, which OpenGG keeps closed. The rule is \
+                checked and opens nothing.",
+        support: Support::Works {
+            syntax: "ACCESSRULE [, PROG program] [, IPADDR address] [, PRI n] [, USER user, \
+                     PASSWORD password], {ALLOW | DENY}",
+            read: access::rule,
+        },
+    },
+    Parameter {
+        names: "CHECKPOINTTABLE",
+        files: GLOBALS,
+        about: "The checkpoint table for commands that name none.",
+        support: Support::Works {
+            syntax: "CHECKPOINTTABLE schema.table",
+            read: globals::checkpoint_table,
+        },
+    },
+    Parameter {
+        names: "GGSCHEMA",
+        files: GLOBALS,
+        about: "The schema for OpenGG's own tables.",
+        support: Support::Works { syntax: "GGSCHEMA schema", read: globals::schema },
+    },
+    Parameter {
+        names: "HEARTBEATTABLE",
+        files: GLOBALS,
+        about: "The name of the heartbeat table. It is checked, and no command uses it.",
+        support: Support::Works { syntax: "HEARTBEATTABLE table", read: globals::heartbeat_table },
+    },
+    Parameter {
+        names: "ALLOWOUTPUTDIR",
+        files: GLOBALS,
+        about: "A folder in which a remote sender may write trails. It is checked, and OpenGG \
+                accepts no senders.",
+        support: Support::Works { syntax: "ALLOWOUTPUTDIR folder", read: globals::output_folder },
+    },
+];
