@@ -52,26 +52,34 @@ impl<A> Table<A> {
         };
 
         let name_end = topic.spellings().filter_map(|name| self.end_of(name, before)).max();
-        let last = words(&before[name_end.unwrap_or(0)..]).last();
-        let syntax: Vec<&str> = topic
-            .syntax
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect();
+        let typed = Vec::from_iter(words(&before[name_end.unwrap_or(0)..]).map(|(_, word)| word));
 
-        let due = match last {
-            None => syntax.first(),
-            Some((_, last)) => {
-                let at = syntax.iter().position(|word| is_keyword(word) && self.means(last, word));
-                at.and_then(|at| syntax.get(at + 1))
-            }
+        // Keywords in brackets at the start, as in `[EXTRACT | REPLICAT] group`, may be left out.
+        let (lead, rest) = match topic.syntax.strip_prefix('[').and_then(|at| at.split_once(']')) {
+            Some((lead, rest)) if !lead.contains(char::is_lowercase) => (terms(lead), terms(rest)),
+            _ => (Vec::new(), terms(topic.syntax)),
+        };
+        let among = |typed: &str, terms: &[&str]| {
+            terms.iter().position(|term| is_keyword(term) && self.means(typed, term))
         };
 
-        match due {
+        let due = match typed[..] {
+            [] => rest.first(),
+            [only] if among(only, &lead).is_some() => rest.first(),
+            [.., last] => among(last, &rest).and_then(|at| rest.get(at + 1)),
+        };
+        let mut expected = match due {
             Some(&placeholder) if !is_keyword(placeholder) => vec![placeholder],
-            _ => syntax.into_iter().filter(|word| is_keyword(word)).collect(),
-        }
+            _ => rest.into_iter().filter(|term| is_keyword(term)).collect(),
+        };
+
+        expected.extend(lead.into_iter().filter(|_| typed.is_empty()));
+        expected
     }
+}
+
+fn terms(syntax: &'static str) -> Vec<&'static str> {
+    syntax.split(|c: char| !c.is_alphanumeric()).filter(|term| !term.is_empty()).collect()
 }
 
 fn is_keyword(word: &str) -> bool {
@@ -91,6 +99,7 @@ mod tests {
             ("in", 0, "info"),
             ("ADD EXT", 4, "EXTRACT EXTTRAIL"),
             ("info m", 5, "manager my_group"),
+            ("info er m", 8, "my_group"),
             ("info e1,", 8, "DETAIL TABLE"),
             ("info e1 table ", 14, "my_table"),
             ("help add extr", 9, "extract"),

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::driver::Options;
 use crate::failure::Failure;
-use crate::lines::Lines;
+use crate::lines::{self, Lines};
 use crate::terminal::{self, Complete, Terminal, Typed};
 
 const CTRL_C_NOTICED_WITHIN: Duration = Duration::from_millis(50);
@@ -37,6 +37,8 @@ enum Input {
 
 pub struct Console {
     input: Input,
+    /// The files being run, outermost first.
+    pub(crate) scripts: Vec<Lines>,
     output: BufWriter<Stdout>,
     output_failure: Option<io::Error>,
     interrupted: Arc<AtomicBool>,
@@ -61,6 +63,7 @@ impl Console {
 
         Ok(Self {
             input,
+            scripts: Vec::new(),
             output: BufWriter::with_capacity(64 << 10, io::stdout()),
             output_failure: None,
             interrupted,
@@ -157,6 +160,26 @@ impl Console {
         })
     }
 
+    /// Asks for yes or no. A script may answer on its next line; if it does not, and nobody else
+    /// can, the result is `None`.
+    pub fn confirm(&mut self, question: &str) -> Result<Option<bool>, Failure> {
+        let scripted = self.scripts.last_mut().map(Lines::answer).transpose()?;
+
+        match scripted {
+            Some(Some(answer)) => return Ok(Some(answer)),
+            Some(None) if !self.is_interactive() => return Ok(None),
+            _ if self.batch => return Ok(None),
+            _ => {}
+        }
+
+        let (warning, question) = question.rsplit_once('\n').unwrap_or(("", question));
+        self.decorate(&String::from_iter(warning.lines().map(|line| format!("{line}\n"))));
+        let prompt = format!("{question} (y/n)? ");
+
+        let answer = self.ask(&prompt)?;
+        Ok(Some(answer.as_deref().and_then(lines::yes_or_no).unwrap_or(false)))
+    }
+
     /// Like [`Console::ask`], but a terminal does not show the answer.
     pub fn ask_hidden(&mut self, question: &str) -> Result<Option<String>, Failure> {
         if !io::stdin().is_terminal() {
@@ -186,7 +209,8 @@ impl Console {
         Ok(done.status)
     }
 
-    pub(crate) fn is_interactive(&self) -> bool {
+    /// Whether someone is typing the commands on a terminal.
+    pub fn is_interactive(&self) -> bool {
         matches!(self.input, Input::Terminal(_))
     }
 

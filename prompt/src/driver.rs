@@ -133,13 +133,17 @@ impl<I: Interpreter> Driver<I> {
     }
 
     fn script(&mut self, path: &Path) -> Result<Flow, Failure> {
-        let mut script = Lines::new(File::open(path).on_file("open", path)?);
-        let name = path.display().to_string();
+        self.console.scripts.push(Lines::new(File::open(path).on_file("open", path)?));
+        let outcome = self.innermost_script(&path.display().to_string());
+        self.console.scripts.pop();
+        outcome
+    }
 
-        loop {
-            let line = script.read();
-            let locate = |failure: Failure| failure.in_script(&name, script.number);
-            let Some(line) = line.map_err(locate)? else { return Ok(Flow::Next) };
+    fn innermost_script(&mut self, name: &str) -> Result<Flow, Failure> {
+        while let Some(script) = self.console.scripts.last_mut() {
+            let (line, number) = (script.read(), script.number);
+            let locate = |failure: Failure| failure.in_script(name, number);
+            let Some(line) = line.map_err(locate)? else { break };
 
             if !lines::is_command(&line) {
                 continue;
@@ -153,6 +157,7 @@ impl<I: Interpreter> Driver<I> {
                 ended => return ended,
             }
         }
+        Ok(Flow::Next)
     }
 
     /// No command starts after Ctrl-C, or when nobody would see what came of it.

@@ -42,7 +42,7 @@ impl<A> Table<A> {
             for topic in section {
                 let (usage, about) = (usage(topic), description(topic, 120));
                 text += &format!("\n### {}\n\n```\n{usage}\n```\n\n{about}\n", topic.name);
-                text += &format!("\nExample: `{}`\n", topic.example);
+                text.extend(example(topic).map(|line| format!("\nExample: `{line}`\n")));
             }
         }
         text
@@ -68,7 +68,13 @@ fn summaries(topics: Vec<Topic>) -> String {
 
 fn page(topic: &Topic) -> String {
     let about = description(topic, PAGE_COLUMNS);
-    format!("{}\n\n{about}\n\nExample: {}\n", usage(topic), topic.example)
+    let example = example(topic).map(|line| format!("\nExample: {line}\n")).unwrap_or_default();
+    format!("{}\n\n{about}\n{example}", usage(topic))
+}
+
+/// A command that is only known in order to be refused has none.
+fn example(topic: &Topic) -> Option<&'static str> {
+    Some(topic.example).filter(|line| !line.is_empty())
 }
 
 /// A line break in the syntax goes on under the name.
@@ -101,7 +107,8 @@ mod tests {
 
     #[test]
     fn help_gives_the_page_of_a_command_and_lists_its_relatives() {
-        let page = "INFO group [, DETAIL] [, TABLE table]\n\nActs. In full.\n\nExample: INFO\n";
+        let page =
+            "INFO [ER] group [, DETAIL] [, TABLE table]\n\nActs. In full.\n\nExample: INFO\n";
 
         assert_eq!(TABLE.help("info").unwrap(), format!("{page}\nGroups\n  INFO MANAGER  Acts.\n"));
         assert_eq!(TABLE.help("mgr").unwrap(), "Groups\n  INFO MANAGER  Acts.\n");

@@ -12,19 +12,35 @@ pub(crate) struct Lines {
     reader: BufReader<Box<dyn Read>>,
     /// Of the line last read, from 1.
     pub number: usize,
+    put_back: Option<String>,
 }
 
 impl Lines {
     pub fn new(source: impl Read + 'static) -> Self {
         let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-        Self { reader: BufReader::new(Box::new(text)), number: 0 }
+        Self { reader: BufReader::new(Box::new(text)), number: 0, put_back: None }
+    }
+
+    /// Takes the next line if it answers a question with yes or no.
+    pub fn answer(&mut self) -> Result<Option<bool>, Failure> {
+        let line = self.read()?;
+        let answer = line.as_deref().and_then(yes_or_no);
+
+        if answer.is_none() {
+            self.number -= 1;
+            self.put_back = line;
+        }
+        Ok(answer)
     }
 
     /// After an error the rest of the input is not worth reading.
     pub fn read(&mut self) -> Result<Option<String>, Failure> {
-        let mut bytes = Vec::new();
         self.number += 1;
+        if let Some(line) = self.put_back.take() {
+            return Ok(Some(line));
+        }
 
+        let mut bytes = Vec::new();
         (&mut self.reader)
             .take(LINE_BYTES_MAX as u64 + 1)
             .read_until(b'\n', &mut bytes)
@@ -39,6 +55,14 @@ impl Lines {
         // A comment may be in any encoding. `check` refuses a command that lost a character.
         let line = String::from_utf8_lossy(&bytes);
         Ok((!bytes.is_empty()).then(|| line.trim_end_matches(['\r', '\n']).to_owned()))
+    }
+}
+
+pub(crate) fn yes_or_no(line: &str) -> Option<bool> {
+    match line.trim().trim_end_matches(';').to_ascii_lowercase().as_str() {
+        "y" | "yes" => Some(true),
+        "n" | "no" => Some(false),
+        _ => None,
     }
 }
 

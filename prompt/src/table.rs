@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use ogg_params::closest;
+
 use crate::builtin::{self, Builtin};
 use crate::failure::Failure;
 
@@ -164,7 +166,7 @@ impl<A> Table<A> {
         while let Some(word) = typed.next().and_then(|typed| {
             let choices = self.words_after(&known);
             let exact = choices.iter().copied().find(|word| self.means(typed, word));
-            exact.or_else(|| nearest(typed, choices).inspect(|_| corrected = true))
+            exact.or_else(|| closest(typed, choices).inspect(|_| corrected = true))
         }) {
             known.push(word);
         }
@@ -179,17 +181,6 @@ impl<A> Table<A> {
             format!("Invalid command. {name} is followed by one of: {choices}.")
         })
     }
-}
-
-fn nearest(typed: &str, choices: BTreeSet<&'static str>) -> Option<&'static str> {
-    let typed = typed.to_ascii_uppercase();
-
-    choices
-        .into_iter()
-        .map(|word| (strsim::osa_distance(&typed, word), word))
-        .filter(|&(distance, word)| distance <= word.len() / 3)
-        .min()
-        .map(|(_, word)| word)
 }
 
 pub(crate) fn is_separator(c: char) -> bool {
@@ -222,7 +213,7 @@ pub(crate) mod tests {
         sections: &[Section {
             title: "Groups",
             commands: &[
-                command("INFO", "group [, DETAIL] [, TABLE table]"),
+                command("INFO", "[ER] group [, DETAIL] [, TABLE table]"),
                 command("INFO MANAGER", ""),
                 command("ADD EXTRACT", ""),
                 command("ADD EXTTRAIL", ""),
