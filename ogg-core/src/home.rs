@@ -84,6 +84,11 @@ impl Home {
         self.0.join("ggserr.log")
     }
 
+    /// The commands typed at the prompt of `program`, such as `ggsci`.
+    pub fn command_history(&self, program: &str) -> PathBuf {
+        self.subdir(Subdir::Temporary).join(format!("{program}.history"))
+    }
+
     pub fn credential_store(&self) -> PathBuf {
         self.subdir(Subdir::Credentials).join("credentials")
     }
