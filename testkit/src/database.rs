@@ -1,5 +1,7 @@
 //! What a test may ask of a database, whatever its engine.
 
+use std::fmt;
+
 use crate::postgres::{Installation, PostgresOptions};
 use crate::sqlite::Sqlite;
 use crate::wait::{PATIENCE, holds_within};
@@ -80,6 +82,15 @@ impl Engine {
         match self {
             Self::Postgres(version) => Box::new(PostgresOptions::of(version).start()),
             Self::Sqlite => Box::new(SqliteFiles),
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Postgres(installation) => write!(f, "PostgreSQL {}", installation.version()),
+            Self::Sqlite => write!(f, "SQLite {}", rusqlite::version()),
         }
     }
 }

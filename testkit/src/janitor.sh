@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/bin/bash
 # Usage: janitor.sh FOLDER SIGNAL [PROGRAM...]
 # When standard input closes, ends the named programs that work in FOLDER, and removes it.
 folder=$1

@@ -30,6 +30,7 @@ struct Shared {
 #[derive(Debug, Default)]
 struct State {
     sockets: Vec<Weak<TcpStream>>,
+    bytes_until_cut: Option<usize>,
     stalled: bool,
     closed: bool,
 }
@@ -60,9 +61,12 @@ impl Proxy {
 
     /// Ends every open connection, and loses what is on its way. New ones are accepted.
     pub fn cut(&self) {
-        for socket in self.shared.state().sockets.drain(..).filter_map(|socket| socket.upgrade()) {
-            socket.shutdown(Shutdown::Both).ok();
-        }
+        self.shared.state().cut();
+    }
+
+    /// Cuts once, when about this many more bytes have passed in either direction.
+    pub fn cut_after(&self, bytes: usize) {
+        self.shared.state().bytes_until_cut = Some(bytes);
     }
 
     /// Delivers nothing until `resume`, and closes nothing, like a pulled cable.
@@ -92,6 +96,23 @@ impl Drop for Proxy {
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no thread panics with the lock")
+    }
+}
+
+impl State {
+    fn cut(&mut self) {
+        for socket in self.sockets.drain(..).filter_map(|socket| socket.upgrade()) {
+            socket.shutdown(Shutdown::Both).ok();
+        }
+    }
+
+    fn count(&mut self, bytes: usize) {
+        if let Some(left) = self.bytes_until_cut {
+            self.bytes_until_cut = left.checked_sub(bytes);
+            if self.bytes_until_cut.is_none() {
+                self.cut();
+            }
+        }
     }
 }
 
@@ -136,6 +157,7 @@ fn deliver(packets: &Receiver<Packet>, mut to: &TcpStream, shared: &Shared) {
         if to.write_all(&bytes).is_err() {
             break;
         }
+        shared.state().count(bytes.len());
     }
     await_cable();
     to.shutdown(Shutdown::Write).ok();

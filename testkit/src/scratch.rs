@@ -83,8 +83,9 @@ impl Scratch {
         owner.give(&path);
 
         let janitor = owner
-            .command(Path::new("/bin/sh"))
+            .command(Path::new("/bin/bash"))
             .args(["-c", include_str!("janitor.sh"), "janitor"])
+            .env_clear()
             .arg(&path)
             .arg(signal.as_str().trim_start_matches("SIG"))
             .args(programs)

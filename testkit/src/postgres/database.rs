@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::Postgres;
 use crate::command::execute;
 use crate::database::{Database, Session};
+use crate::proxy::Proxy;
 
 /// Long enough to fill a benchmark's tables.
 const STATEMENT_LIMIT: Duration = Duration::from_secs(900);
@@ -35,6 +36,10 @@ impl PostgresDatabase {
     /// `login` is `user` or `user:password`.
     pub fn url_as(&self, login: &str) -> String {
         format!("postgres://{login}@127.0.0.1:{}/{}", self.server.port(), self.name)
+    }
+
+    pub fn url_through(&self, proxy: &Proxy) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/{}", proxy.port(), self.name)
     }
 
     /// A session that can also be left waiting for a lock.

@@ -148,7 +148,12 @@ impl Postgres {
     }
 
     pub fn create(&self, name: &str) -> PostgresDatabase {
-        self.admin().run(&format!("create database {name}"));
+        self.create_with(name, "")
+    }
+
+    /// `options` are those of CREATE DATABASE.
+    pub fn create_with(&self, name: &str, options: &str) -> PostgresDatabase {
+        self.admin().run(&format!("create database {name} {options}"));
         PostgresDatabase::new(self, name)
     }
 
