@@ -1,0 +1,107 @@
+//! The benchmarks. Each starts its own servers, checks its result, and gives one line of figures.
+
+mod backlog;
+mod idle;
+mod live;
+mod measure;
+mod native;
+mod operator;
+mod sqlite;
+mod workload;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::thread::available_parallelism;
+
+use clap::Parser;
+use ogg_testkit::Installation;
+
+use crate::measure::Size;
+use crate::workload::Workload;
+
+/// Times OpenGG beside the databases' own replication.
+#[derive(Debug, Parser)]
+#[command(name = "bench/run", bin_name = "bench/run")]
+struct Arguments {
+    /// Runs the benchmarks whose names begin with one of these. By default all run.
+    names: Vec<String>,
+
+    /// Multiplies the amount of work
+    #[arg(long, value_name = "FACTOR", default_value = "1")]
+    size: Size,
+
+    /// Prints the names, and runs nothing
+    #[arg(long)]
+    list: bool,
+}
+
+struct Benchmark {
+    name: String,
+    run: Box<dyn Fn(Size) -> String>,
+}
+
+impl Benchmark {
+    fn new(name: &str, run: impl Fn(Size) -> String + 'static) -> Self {
+        Self { name: name.to_owned(), run: Box::new(run) }
+    }
+
+    fn all() -> Vec<Self> {
+        let mut all = Vec::from_iter(Workload::all().into_iter().map(Self::of_workload));
+
+        all.extend([
+            Self::new("live.latency", live::latency),
+            Self::new("live.pgbench", live::pgbench),
+            Self::new("idle.postgres", |size| idle::cost("postgres", size)),
+            Self::new("idle.sqlite", |size| idle::cost("sqlite", size)),
+            Self::new("operator.info-all", operator::info_all),
+            Self::new("operator.purge", operator::purge),
+            Self::new("operator.logdump", operator::logdump_count),
+        ]);
+        all
+    }
+
+    fn of_workload(workload: Workload) -> Self {
+        let run = match workload.engine() {
+            "postgres" => backlog::drain,
+            "sqlite" => sqlite::stages,
+            other => panic!("{} is named after no engine: {other}", workload.name),
+        };
+        Self::new(&workload.name.clone(), move |size| run(&workload.at(size)))
+    }
+
+    fn is_chosen_by(&self, name: &str) -> bool {
+        self.name.starts_with(name)
+    }
+}
+
+fn main() -> ExitCode {
+    let Arguments { names, size, list } = Arguments::parse();
+    let mut benchmarks = Benchmark::all();
+
+    if let Some(name) = names.iter().find(|name| !benchmarks.iter().any(|it| it.is_chosen_by(name)))
+    {
+        eprintln!("No benchmark's name begins with {name}. See bench/run --list.");
+        return ExitCode::FAILURE;
+    }
+    benchmarks.retain(|it| names.is_empty() || names.iter().any(|name| it.is_chosen_by(name)));
+
+    if list {
+        benchmarks.iter().for_each(|benchmark| println!("{}", benchmark.name));
+        return ExitCode::SUCCESS;
+    }
+
+    let (postgres, cores) =
+        (Installation::all()[0].version(), available_parallelism().map_or(1, usize::from));
+    let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+    println!("PostgreSQL {postgres}, {cores} cores, {build} build, size {size}");
+
+    let mut status = ExitCode::SUCCESS;
+    for Benchmark { name, run } in benchmarks {
+        let figures = catch_unwind(AssertUnwindSafe(|| run(size))).unwrap_or_else(|_| {
+            status = ExitCode::FAILURE;
+            "FAILED".to_owned()
+        });
+        println!("{name:<28}{figures}");
+    }
+    status
+}
