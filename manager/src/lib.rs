@@ -1,17 +1,24 @@
 //! The one handler that carries out every command, and the Manager process.
 //!
-//! The entry point is `handle(&Home, &Session, Request, interrupted: &AtomicBool) -> Response`. It
-//! runs in the caller's process, whether Manager is up or not, and returns soon after `interrupted`
-//! is set. `log_command(&Home, text: &str)` records a command in `ggserr.log` without its passwords.
+//! [`handle`] runs in its caller's process, so a database command sees the environment of the shell
+//! that typed it and holds up nobody else. Shells agree with each other through file locks. Only
+//! starting a group and purging are passed on to Manager.
 
 mod api;
+mod commands;
+mod daemon;
+mod error;
+mod group;
+mod hold;
+mod home_lock;
+mod link;
+mod program;
+mod purge;
+mod registry;
+mod source_log;
+mod stop;
+mod wait;
 
 pub use api::*;
-use ogg_core::login::LoginSpec;
-
-/// What a shell remembers from one command to the next.
-#[derive(Debug, Clone, Default)]
-pub struct Session {
-    /// That of the last DBLOGIN that succeeded.
-    pub login: Option<LoginSpec>,
-}
+pub use commands::{Session, handle, log_command};
+pub use daemon::main;

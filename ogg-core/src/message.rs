@@ -85,7 +85,6 @@ catalogue! {
     70014 INTERNAL_ERROR "OpenGG has a bug. Please report it with this message.",
     70015 PARAMETER_IGNORED "A parameter tunes something that OpenGG does not have.",
     70016 MANAGER_STOPPED "Manager stopped.",
-    70200 COMMAND_FAILED "A command failed, as a whole or in part.",
     70201 RESTARTS_EXHAUSTED "Manager has restarted a group as often as AUTORESTART allows.",
     70202 GROUP_ADOPTED "Manager is watching a group that it did not start.",
     70203 GROUP_DOWN "A group is not running.",
@@ -98,7 +97,7 @@ catalogue! {
     70210 REGISTRATION_LOST "A source no longer keeps its log for an Extract.",
     70211 TRAIL_FILES_LEFT "A trail has lost its writer, and its files remain.",
     70212 CHECKPOINT_ROW_LEFT "The row of a deleted Replicat remains in its checkpoint table.",
-    70213 GROUP_NOT_STOPPED "Manager could not stop a group as it shut down.",
+    70213 SUPERVISION_FAILED "Manager could not start, watch or stop a group, or do one of its checks.",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,185 @@
+//! Commands that prepare a source: DBLOGIN, TRANDATA and REGISTER.
+
+use ogg_connectors::{Admin, CaptureState, ListedTable, TrandataRequest};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress};
+use ogg_core::login::LoginSpec;
+use ogg_core::message::{Code, Message};
+use ogg_core::names::{GroupName, TableName};
+use ogg_core::pattern::TablePattern;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::home_lock::HomeLock;
+use crate::registry::Registry;
+use crate::{AddTrandata, Each, Logging, PerTable, RegistrationChange, Reply, TrandataAdded};
+use crate::{group, source_log};
+
+pub fn log_in(context: &Context, login: &LoginSpec) -> Result<Reply> {
+    let admin = context.connect(login)?;
+    Ok(Reply::LoggedIn { who: admin.who(), database: admin.database().clone() })
+}
+
+pub fn list_tables(context: &Context, pattern: &TablePattern) -> Result<Reply> {
+    let tables = matching(&mut *context.database()?, pattern)?;
+    Ok(Reply::Tables(tables.into_iter().map(|table| table.name).collect()))
+}
+
+pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
+    let AddTrandata { tables, whole_schema, all_columns, columns, no_key } = command;
+
+    if no_key && columns.is_empty() {
+        return Err(Error::NoKeyWithoutColumns);
+    }
+    let request = TrandataRequest { all_columns, columns, no_key };
+    let mut admin = context.database()?;
+    admin.check_capture_possible()?;
+
+    let added = for_tables(context, &mut *admin, &tables, |admin, table| {
+        if let CaptureState::Impossible(cause) = &table.capture {
+            return Err(Error::CannotCapture { table: table.name.clone(), cause: cause.clone() });
+        }
+        let change = admin.add_trandata(&table.name, &request)?;
+
+        for notice in change.notices {
+            context.tell(Message::info(Code::SOURCE_NOTICE, notice));
+        }
+        if change.logging.key.is_empty() {
+            context.tell(keyless(&table.name));
+        }
+        Ok(TrandataAdded { value_before: change.value_before, logging: change.logging.into() })
+    })?;
+
+    if whole_schema {
+        let text = "A table that is created later is captured once this command is given again. \
+                    Until then, an Extract whose TABLE matches it reports it.";
+        context.tell(Message::info(Code::SOURCE_NOTICE, text));
+    }
+    Ok(Reply::TrandataAdded(added))
+}
+
+fn keyless(table: &TableName) -> Message {
+    let text = format!(
+        "No unique key is defined for table {table}, so its rows are matched by all columns, which \
+         makes updates and deletes slow. Give it a primary key if it is large."
+    );
+    Message::warning(Code::NO_UNIQUE_KEY, text)
+}
+
+pub fn info_trandata(context: &Context, pattern: &TablePattern) -> Result<Reply> {
+    let logging = for_tables(context, &mut *context.database()?, pattern, |admin, table| {
+        Ok(admin.trandata(&table.name)?.map(Logging::from))
+    });
+    logging.map(Reply::Trandata)
+}
+
+pub fn delete_trandata(context: &Context, pattern: &TablePattern) -> Result<Reply> {
+    let deleted = for_tables(context, &mut *context.database()?, pattern, |admin, table| {
+        Ok(admin.delete_trandata(&table.name)?.into())
+    });
+    deleted.map(Reply::TrandataDeleted)
+}
+
+impl From<ogg_connectors::Logging> for Logging {
+    fn from(logging: ogg_connectors::Logging) -> Self {
+        let ogg_connectors::Logging { key, all_columns, setting, value } = logging;
+        Self { key, all_columns, setting: setting.to_owned(), value }
+    }
+}
+
+fn matching(admin: &mut dyn Admin, pattern: &TablePattern) -> Result<Vec<ListedTable>> {
+    let mut tables = admin.tables()?;
+    tables.retain(|table| table.is_matched_by(pattern, admin.database()));
+    tables.sort_by(|left, right| left.name.cmp(&right.name));
+    Ok(tables)
+}
+
+fn for_tables<T>(
+    context: &Context,
+    admin: &mut dyn Admin,
+    pattern: &TablePattern,
+    mut work: impl FnMut(&mut dyn Admin, &ListedTable) -> Result<T>,
+) -> Result<PerTable<T>> {
+    let tables = matching(admin, pattern)?;
+
+    if tables.is_empty() {
+        let database = admin.database().name.clone();
+        return Err(Error::NoSuchTable { pattern: Box::new(pattern.clone()), database });
+    }
+    let done = context.for_each(tables, |table| work(admin, table))?;
+    Ok(done
+        .into_iter()
+        .map(|each| Each { subject: each.subject.name, outcome: each.outcome })
+        .collect())
+}
+
+pub fn register(context: &Context, group: GroupName) -> Result<Reply> {
+    let home = &context.home;
+    let (mut admin, name) = registration_of(context, &group)?;
+    admin.check_capture_possible()?;
+    context.go_on()?;
+
+    let created = admin.register(&name)?;
+    let database = admin.database().name.clone();
+
+    Registry::update(home, &HomeLock::take(home)?, |registry| {
+        if created {
+            registry.entries.remove(&group);
+        }
+        registry.note(&group, &database);
+    })?;
+
+    let holder = admin.retention(&name)?.map(|retention| retention.holder);
+    Ok(Reply::Registered(RegistrationChange {
+        group,
+        name,
+        holder,
+        database,
+        effect: created.into(),
+    }))
+}
+
+pub fn unregister(context: &Context, group: GroupName) -> Result<Reply> {
+    let (home, extract) = (&context.home, group::identity::<ExtractProgress>(&group));
+    group::require_stopped(home, &extract)?;
+
+    let (mut admin, name) = registration_of(context, &group)?;
+    // A registration that the source has given up on may refuse to be described, yet must go.
+    let holder = admin.retention(&name).ok().flatten().map(|retention| retention.holder);
+    context.go_on()?;
+
+    let removed = admin.unregister(&name)?;
+    let database = admin.database().name.clone();
+
+    Registry::update(home, &HomeLock::take(home)?, |registry| {
+        registry.entries.retain(|owner, entry| *owner != group || entry.database != database);
+    })?;
+
+    if removed && home.checkpoint(&extract).exists() {
+        source_log::concern(&group, None).into_iter().for_each(|warning| context.tell(warning));
+    }
+    Ok(Reply::Unregistered(RegistrationChange {
+        group,
+        name,
+        holder,
+        database,
+        effect: removed.into(),
+    }))
+}
+
+/// The source, by DBLOGIN or else by the group's parameter file, and the group's name there.
+fn registration_of(context: &Context, group: &GroupName) -> Result<(Box<dyn Admin>, String)> {
+    let home = &context.home;
+    let checkpoint = Checkpoint::<ExtractProgress>::load(home, group).ok().flatten();
+    let parameters = checkpoint
+        .as_ref()
+        .map_or_else(|| home.parameters(group), |found| found.parameter_path(home));
+
+    let login = context.login.clone().or_else(|| source_log::login_in(&parameters, group));
+    let admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
+
+    let name = match checkpoint {
+        Some(checkpoint) => checkpoint.progress.registration.name,
+        None => Registry::open(home)?.name_for(group),
+    };
+    Ok((admin, name))
+}

@@ -1,0 +1,212 @@
+//! The handler: each request goes to the one function that carries it out.
+
+mod checkpoint_tables;
+mod credentials;
+mod database;
+mod define;
+mod info;
+mod manager;
+mod position;
+mod running;
+mod trails;
+mod view;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{mem, thread};
+
+use nix::unistd::{User, geteuid};
+use ogg_connectors::Admin;
+use ogg_core::home::Home;
+use ogg_core::login::LoginSpec;
+use ogg_core::message::{Code, Message};
+use ogg_core::process::GroupRequest;
+use ogg_core::report::EventLog;
+
+use crate::error::{Error, Result};
+use crate::link::{self, ManagerRequest};
+use crate::stop::Means;
+use crate::{Each, Outcome, Reply, Request, Response, home_lock, source_log};
+
+const INTERRUPT_CHECK: Duration = Duration::from_millis(20);
+
+/// What a shell remembers from one command to the next.
+#[derive(Debug, Clone, Default)]
+pub struct Session {
+    /// That of the last DBLOGIN that succeeded.
+    pub login: Option<LoginSpec>,
+}
+
+/// Carries out one command. The working directory must be the home: see `Home::enter`.
+///
+/// It returns soon after `interrupted` is set, however stuck a database is. The command then ends
+/// in the background with the step that it was in, and takes no further one.
+pub fn handle(
+    home: &Home,
+    session: &Session,
+    request: Request,
+    interrupted: &AtomicBool,
+) -> Response {
+    let context = Arc::new(Context {
+        home: home.clone(),
+        login: session.login.clone(),
+        cancelled: AtomicBool::new(false),
+        messages: Mutex::default(),
+    });
+    let (done, result) = mpsc::channel();
+    let worker = Arc::clone(&context);
+    thread::spawn(move || done.send(carry_out(&worker, request)).is_ok());
+
+    let result = loop {
+        match result.recv_timeout(INTERRUPT_CHECK) {
+            Ok(result) => break result,
+            Err(RecvTimeoutError::Disconnected) => break Err(Error::Bug),
+            Err(RecvTimeoutError::Timeout) if interrupted.load(Relaxed) => {
+                context.cancelled.store(true, Relaxed);
+                break Err(Error::Cancelled);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+    };
+    let mut messages = context.messages.lock().unwrap_or_else(PoisonError::into_inner);
+    Response { outcome: result.into(), messages: mem::take(&mut messages) }
+}
+
+/// Records in `ggserr.log` who gave a command, with its passwords masked.
+pub fn log_command(home: &Home, text: &str) {
+    let uid = geteuid();
+    let user = User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    let text = format!("GGSCI command ({user}): {}.", ogg_params::mask_secrets(text).trim());
+
+    event_log(home).write(&Message::info(Code::GGSCI_COMMAND, text));
+}
+
+fn event_log(home: &Home) -> EventLog {
+    EventLog::new(home, "Command Interpreter")
+}
+
+/// What one command works with.
+struct Context {
+    home: Home,
+    login: Option<LoginSpec>,
+    cancelled: AtomicBool,
+    messages: Mutex<Vec<Message>>,
+}
+
+impl Context {
+    /// Writes to `ggserr.log` alone.
+    fn record(&self, message: &Message) {
+        event_log(&self.home).write(message);
+    }
+
+    /// Writes to `ggserr.log`, and to the operator.
+    fn tell(&self, message: Message) {
+        self.record(&message);
+        self.messages.lock().unwrap_or_else(PoisonError::into_inner).push(message);
+    }
+
+    fn go_on(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Logs in with the session's DBLOGIN.
+    fn database(&self) -> Result<Box<dyn Admin>> {
+        self.connect(self.login.as_ref().ok_or(Error::NotLoggedIn)?)
+    }
+
+    fn connect(&self, login: &LoginSpec) -> Result<Box<dyn Admin>> {
+        let admin = source_log::connect(&self.home, login)?;
+        self.go_on().map(|()| admin)
+    }
+
+    /// Does `work` for one subject after the other. A failure does not stop the rest.
+    fn for_each<Subject, T>(
+        &self,
+        subjects: impl IntoIterator<Item = Subject>,
+        mut work: impl FnMut(&Subject) -> Result<T>,
+    ) -> Result<Vec<Each<Subject, T>>> {
+        let each = |subject| {
+            self.go_on()?;
+            Ok(Each { outcome: Outcome::from(work(&subject)), subject })
+        };
+        subjects.into_iter().map(each).collect()
+    }
+}
+
+fn carry_out(context: &Context, request: Request) -> Result<Reply> {
+    let home = &context.home;
+
+    match request {
+        Request::CreateSubdirs => home_lock::create_subdirs(home)
+            .map(|folders| Reply::Subdirs { home: home.root().to_owned(), folders }),
+        Request::Versions => info::versions(context),
+
+        Request::StartManager => manager::start(context).map(Reply::ManagerStarted),
+        Request::StopManager => manager::stop(home).map(Reply::ManagerStopped),
+        Request::InfoManager => link::find(home).map(Reply::Manager),
+        Request::ChildStatus => link::ask(home, &ManagerRequest::Children).map(Reply::Children),
+        Request::ExplainPurge => manager::purge(home, false),
+        Request::Purge => manager::purge(home, true),
+
+        Request::DbLogin(login) => database::log_in(context, &login),
+        Request::ListTables(pattern) => database::list_tables(context, &pattern),
+        Request::AddTrandata(request) => database::add_trandata(context, request),
+        Request::InfoTrandata(pattern) => database::info_trandata(context, &pattern),
+        Request::DeleteTrandata(pattern) => database::delete_trandata(context, &pattern),
+        Request::Register(group) => database::register(context, group),
+        Request::Unregister(group) => database::unregister(context, group),
+
+        Request::AddExtract(request) => define::add_extract(context, request),
+        Request::AddReplicat(request) => define::add_replicat(context, request),
+        Request::Alter(request) => define::alter(context, &request),
+        Request::Delete(groups) => define::delete(context, &groups),
+        Request::Cleanup { groups, save } => define::clean_up(context, &groups, save),
+
+        Request::Start { groups, options } => running::start(context, &groups, options),
+        Request::Stop { groups, force } => {
+            let means = if force { Means::ForceStop } else { Means::Stop };
+            running::end(context, &groups, means).map(Reply::Stopped)
+        }
+        Request::Kill(groups) => running::end(context, &groups, Means::Kill).map(Reply::Killed),
+
+        Request::InfoAll => info::overview(context),
+        Request::Status(groups) => {
+            info::summaries(context, groups.select(home)?).map(Reply::Statuses)
+        }
+        Request::Info { groups, detail } => info::describe(context, &groups, detail),
+        Request::LiveStatus(groups) => running::live_status(context, &groups),
+        Request::Lag(groups) => running::lag(context, &groups),
+        Request::Stats { groups, tables, reset } => {
+            running::stats(context, &groups, tables.as_ref(), reset)
+        }
+        Request::Report(groups) => running::send(context, &groups, &GroupRequest::Report),
+        Request::Rollover(groups) => running::roll_over(context, groups),
+
+        Request::AddTrail { trail, extract, megabytes, seqno } => {
+            trails::add(context, trail, &extract, megabytes, seqno)
+        }
+        Request::AlterTrail { trail, extract, megabytes } => {
+            trails::alter(context, &trail, extract.as_ref(), megabytes)
+        }
+        Request::DeleteTrails { pattern, extract } => {
+            trails::delete(context, &pattern, extract.as_ref())
+        }
+        Request::InfoTrails(pattern) => trails::select(home, &pattern, None).map(Reply::Trails),
+
+        Request::CheckpointTable { action, table } => {
+            checkpoint_tables::act(context, action, table)
+        }
+
+        Request::AddCredentialStore => credentials::create(home),
+        Request::AlterCredentialStore(request) => credentials::alter(home, request),
+        Request::InfoCredentialStore { domain } => credentials::list(home, domain),
+        Request::DeleteCredentialStore => credentials::delete(home),
+
+        Request::ViewParameters(name) => view::parameters(home, &name),
+        Request::FindParameters(name) => view::parameter_path(home, &name).map(Reply::Path),
+        Request::ViewReport(name) => view::report(home, &name),
+        Request::ViewEventLog => view::event_log(home),
+    }
+}

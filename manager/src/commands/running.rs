@@ -1,0 +1,146 @@
+//! Commands for groups' processes. All the groups that a command matches are served at once.
+
+use std::time::Duration;
+
+use ogg_core::control::{self, ControlError};
+use ogg_core::message::{Code, Message};
+use ogg_core::names::{Group, GroupKind, NameCase, TableName};
+use ogg_core::pattern::TablePattern;
+use ogg_core::process::{Activity, GroupReply, GroupRequest, StartOptions};
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::link::{self, ManagerRequest, REPLY_WAIT};
+use crate::stop::{self, Means};
+use crate::wait::all_at_once;
+use crate::{Asked, Child, Delivery, Effect, Groups, Lag, LiveStatus, PerGroup, Reply};
+use crate::{group, hold, home_lock};
+
+const STOP_WAIT: Duration = Duration::from_secs(120);
+
+pub fn start(context: &Context, selector: &Groups, options: StartOptions) -> Result<Reply> {
+    let groups = selector.select(&context.home)?;
+
+    if options.skip_transaction && selector.has_wildcard() {
+        return Err(Error::NeedsOneGroup { option: "SKIPTRANSACTION", groups: selector.clone() });
+    }
+    let for_replicat = [
+        ("SKIPTRANSACTION", options.skip_transaction),
+        ("NOFILTERDUPTRANSACTIONS", options.apply_duplicates),
+    ];
+    if let Some((option, _)) = for_replicat.into_iter().find(|(_, given)| *given)
+        && let Some(extract) = groups.iter().find(|group| group.kind == GroupKind::Extract)
+    {
+        return Err(Error::WrongKind {
+            option,
+            group: extract.clone(),
+            remedy: "It is for a Replicat.",
+        });
+    }
+    link::ask(&context.home, &ManagerRequest::Start { groups, options }).map(Reply::Started)
+}
+
+pub fn end(context: &Context, selector: &Groups, means: Means) -> Result<PerGroup<Effect>> {
+    let home = &context.home;
+    let groups = selector.select(home)?;
+
+    // A full disk must not keep a group from being stopped.
+    let held = home_lock::complete_home(home)
+        .and_then(|()| groups.iter().try_for_each(|group| Ok(hold::place(home, &group.name)?)));
+    if let Err(error) = held {
+        let text = format!("{error} AUTORESTART may restart a group that is ABENDED.");
+        context.tell(Message::warning(Code::FILE_FAILED, text));
+    }
+
+    // From now on Manager restarts none of them, and this shows what it has launched until now.
+    let children: Vec<Child> = link::ask(home, &ManagerRequest::Children).unwrap_or_default();
+    Ok(all_at_once(groups, |group| stop::end(home, group, means, &children, STOP_WAIT)))
+}
+
+pub fn live_status(context: &Context, selector: &Groups) -> Result<Reply> {
+    let status = ask_all(context, selector, &GroupRequest::Status, |pid, reply| match reply {
+        GroupReply::Status(live) => Some(LiveStatus { pid, live }),
+        _ => None,
+    });
+    status.map(Reply::Live)
+}
+
+pub fn lag(context: &Context, selector: &Groups) -> Result<Reply> {
+    let lag = ask_all(context, selector, &GroupRequest::Status, |_, reply| match reply {
+        GroupReply::Status(live) => {
+            Some(Lag { last_record: live.last_lag, at_eof: live.activity == Activity::AtEof })
+        }
+        _ => None,
+    });
+    lag.map(Reply::Lag)
+}
+
+pub fn stats(
+    context: &Context,
+    selector: &Groups,
+    tables: Option<&TablePattern>,
+    reset: bool,
+) -> Result<Reply> {
+    // A flow does not say which databases it joins, nor how they treat letter case.
+    let is_wanted = |name: &TableName| {
+        tables.is_none_or(|pattern| {
+            pattern.schema.matches(&name.schema, NameCase::Ignored)
+                && pattern.table.matches(&name.table, NameCase::Ignored)
+        })
+    };
+    let request = GroupRequest::Stats { reset_latest: reset };
+
+    let stats = ask_all(context, selector, &request, |_, reply| {
+        let GroupReply::Stats(mut stats) = reply else { return None };
+        stats.flows.retain(|(flow, _)| is_wanted(&flow.source) || is_wanted(&flow.target));
+        Some(stats)
+    });
+    stats.map(Reply::Stats)
+}
+
+pub fn roll_over(context: &Context, selector: Groups) -> Result<Reply> {
+    let groups = selector.select(&context.home)?;
+
+    // Extracts come first, so if the first is a Replicat, all are.
+    if let Some(group) = groups.into_iter().next().filter(|group| group.kind == GroupKind::Replicat)
+    {
+        let remedy = "Send it to the Extract that writes the trail.";
+        return Err(Error::WrongKind { option: "ROLLOVER", group, remedy });
+    }
+    send(context, &Groups { kind: Some(GroupKind::Extract), ..selector }, &GroupRequest::Rollover)
+}
+
+pub fn send(context: &Context, selector: &Groups, request: &GroupRequest) -> Result<Reply> {
+    let sent = ask_all(context, selector, request, |_, reply| match reply {
+        GroupReply::Done => Some(Delivery::Done),
+        GroupReply::Pending => Some(Delivery::Pending),
+        _ => None,
+    });
+    sent.map(Reply::Sent)
+}
+
+/// `read` takes the process id and its reply, and gives `None` for a reply of the wrong kind.
+fn ask_all<T: Send>(
+    context: &Context,
+    selector: &Groups,
+    request: &GroupRequest,
+    read: impl Fn(u32, GroupReply) -> Option<T> + Sync,
+) -> Result<PerGroup<Asked<T>>> {
+    let home = &context.home;
+    let not_running = |group: &Group| match selector.has_wildcard() {
+        true => Ok(Asked::NotRunning),
+        false => Err(Error::NotRunning(group.clone())),
+    };
+
+    Ok(all_at_once(selector.select(home)?, |group| {
+        let Some(pid) = group::running_process(home, group)? else { return not_running(group) };
+
+        match control::ask(&home.socket(&group.name), request, Some(REPLY_WAIT)) {
+            Ok(reply) => {
+                read(pid, reply).map(Asked::Answer).ok_or_else(|| Error::OddReply(group.clone()))
+            }
+            Err(ControlError::NotListening(_)) => not_running(group),
+            Err(error) => Err(error.into()),
+        }
+    }))
+}

@@ -1,0 +1,146 @@
+//! The EXTTRAIL commands. A trail belongs to the checkpoint of the one Extract that writes it.
+
+use std::path::Path;
+
+use ogg_core::checkpoint::{DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail};
+use ogg_core::files;
+use ogg_core::home::Home;
+use ogg_core::message::{Code, Message};
+use ogg_core::names::{GroupName, NameCase};
+use ogg_core::pattern::NamePattern;
+use ogg_core::position::Seqno;
+use ogg_core::trail::TrailName;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::home_lock::HomeLock;
+use crate::{Each, Reply, TrailInfo, group};
+
+const MEGABYTES_MAX: u32 = 2000;
+
+pub fn add(
+    context: &Context,
+    trail: TrailName,
+    extract: &GroupName,
+    megabytes: Option<u32>,
+    seqno: Option<Seqno>,
+) -> Result<Reply> {
+    let home = &context.home;
+    let megabytes = checked(megabytes.unwrap_or(DEFAULT_TRAIL_MEGABYTES))?;
+    let _lock = HomeLock::take(home)?;
+
+    if !trail.folder().is_dir() {
+        return Err(Error::NoTrailFolder(trail));
+    }
+    if let Some((writer, _)) =
+        outputs(home)?.into_iter().find(|(_, other)| other.name.is_same_trail(&trail))
+    {
+        return Err(Error::TrailTaken { trail, writer });
+    }
+    // Files that an earlier writer left are carried on, so purge need not keep them for this one.
+    let first = seqno.or(trail.seqnos()?.pop()).unwrap_or_default();
+
+    group::edit::<ExtractProgress, _>(home, extract, |checkpoint| {
+        checkpoint.progress.trails.push(OutputTrail::new(trail, megabytes, first));
+        Ok(Reply::TrailAdded)
+    })
+}
+
+pub fn alter(
+    context: &Context,
+    trail: &TrailName,
+    extract: Option<&GroupName>,
+    megabytes: u32,
+) -> Result<Reply> {
+    let megabytes = checked(megabytes)?;
+
+    for found in select(&context.home, trail.as_str(), extract)? {
+        group::edit::<ExtractProgress, _>(&context.home, &found.extract, |checkpoint| {
+            let outputs = checkpoint.progress.trails.iter_mut();
+            outputs
+                .filter(|output| output.name == found.trail)
+                .for_each(|output| output.megabytes = megabytes);
+            Ok(())
+        })?;
+    }
+    Ok(Reply::TrailAltered)
+}
+
+pub fn delete(context: &Context, pattern: &str, extract: Option<&GroupName>) -> Result<Reply> {
+    let deleted = context.for_each(select(&context.home, pattern, extract)?, |found| {
+        group::edit::<ExtractProgress, _>(&context.home, &found.extract, |checkpoint| {
+            checkpoint.progress.trails.retain(|output| output.name != found.trail);
+            Ok(())
+        })?;
+
+        if let files @ 1.. = found.trail.seqnos()?.len() {
+            let text = format!(
+                "The files of trail {} remain for its readers: {files} in all.",
+                found.trail
+            );
+            context.tell(Message::info(Code::TRAIL_FILES_LEFT, text));
+        }
+        Ok(found.extract.clone())
+    })?;
+
+    let by_name =
+        deleted.into_iter().map(|each| Each { subject: each.subject.trail, outcome: each.outcome });
+    Ok(Reply::TrailsDeleted(by_name.collect()))
+}
+
+/// The trails that `pattern` names, however either is spelled. Only a wildcard may match nothing.
+pub fn select(home: &Home, pattern: &str, extract: Option<&GroupName>) -> Result<Vec<TrailInfo>> {
+    let as_typed = NamePattern::glob(pattern);
+    let path = Path::new(pattern);
+    let prefix = NamePattern::glob(&path.file_name().unwrap_or_default().to_string_lossy());
+    let folder = files::folder_of(path).canonicalize().ok();
+
+    let is_named = |trail: &TrailName| {
+        as_typed.matches(trail.as_str(), NameCase::Kept)
+            || (prefix.matches(trail.prefix(), NameCase::Kept)
+                && trail.resolved().parent() == folder.as_deref())
+    };
+    let found: Vec<_> = outputs(home)?
+        .into_iter()
+        .filter(|(writer, output)| {
+            extract.is_none_or(|wanted| wanted == writer) && is_named(&output.name)
+        })
+        .map(|(extract, output)| TrailInfo {
+            position: output.position(),
+            trail: output.name,
+            extract,
+            megabytes: output.megabytes,
+        })
+        .collect();
+
+    if found.is_empty() && !as_typed.has_wildcard() {
+        return Err(Error::NoSuchTrail(pattern.to_owned()));
+    }
+    Ok(found)
+}
+
+/// Where a reader begins unless it is told: at 0, or at the SEQNO that a new trail is to begin with.
+pub fn first_seqno(home: &Home, trail: &TrailName) -> Seqno {
+    let has_files = trail.seqnos().is_ok_and(|seqnos| !seqnos.is_empty());
+    let mut outputs = outputs(home).unwrap_or_default().into_iter().map(|(_, output)| output);
+
+    outputs
+        .find(|output| !has_files && output.name.is_same_trail(trail))
+        .map_or_else(Seqno::default, |output| output.first_seqno)
+}
+
+fn outputs(home: &Home) -> Result<Vec<(GroupName, OutputTrail)>> {
+    let mut outputs = Vec::new();
+
+    for checkpoint in group::checkpoints::<ExtractProgress>(home)? {
+        let trails = checkpoint.progress.trails.into_iter();
+        outputs.extend(trails.map(|trail| (checkpoint.group.clone(), trail)));
+    }
+    Ok(outputs)
+}
+
+fn checked(megabytes: u32) -> Result<u32> {
+    Some(megabytes)
+        .filter(|size| (1..=MEGABYTES_MAX).contains(size))
+        .ok_or(Error::BadMegabytes(megabytes))
+}

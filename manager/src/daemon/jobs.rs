@@ -1,0 +1,279 @@
+//! What Manager does by the clock. Each job has a thread, so a slow source delays no other.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{slice, thread};
+
+use nix::sys::statvfs::statvfs;
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress};
+use ogg_core::files::OnFile;
+use ogg_core::message::{Code, Message, Severity};
+use ogg_core::names::{Group, GroupKind};
+use ogg_core::process::{IDLE_CHECKPOINT_INTERVAL, StartOptions, Status};
+use ogg_core::time::{Timestamp, clock};
+use ogg_core::trail::TrailName;
+use ogg_params::{ManagerParams, PurgeRule};
+
+use super::Manager;
+use crate::error::Result;
+use crate::group::{self, Standing};
+use crate::registry::Registry;
+use crate::{Fate, FileRun, Outcome, PurgeReport, Summary, source_log};
+
+/// By then, a process that the Manager before launched as it died has shown itself.
+const SECOND_LOOK: Duration = Duration::from_secs(1);
+
+/// A trail's disk is low when less than both of these is free.
+const LOW_DISK_PERCENT: u64 = 10;
+const LOW_DISK_BYTES: u64 = 20_000_000_000;
+
+/// Takes over the home's groups, and sets the jobs going.
+pub fn begin(manager: &Arc<Manager>) {
+    let params = &manager.params;
+
+    if params.boot_delay.is_zero() {
+        manager.take_over();
+    } else {
+        let manager = Arc::clone(manager);
+        thread::spawn(move || {
+            thread::sleep(manager.params.boot_delay);
+            manager.take_over();
+        });
+    }
+
+    manager.every(SECOND_LOOK, params.check_interval, Manager::look_after_all);
+    manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_sources());
+    manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_disks());
+
+    let reports: [(_, GroupReport); 3] = [
+        (Some(params.lag_report_interval), lag),
+        (params.down_report_interval, down),
+        (params.up_report_interval, up),
+    ];
+    for (interval, say) in reports {
+        if let Some(interval) = interval {
+            manager.every(interval, interval, move |manager| manager.report(say));
+        }
+    }
+    for rule in params.purge_rules.clone() {
+        let first = rule.frequency.min(params.check_interval);
+        manager.every(first, rule.frequency, move |manager| {
+            manager.purge(slice::from_ref(&rule)).map(drop)
+        });
+    }
+}
+
+/// What a periodic report has to say of one group.
+type GroupReport = fn(&ManagerParams, &Group, &Summary) -> Option<Message>;
+
+impl Manager {
+    fn every(
+        self: &Arc<Self>,
+        first: Duration,
+        interval: Duration,
+        job: impl Fn(&Arc<Self>) -> Result<()> + Send + 'static,
+    ) {
+        let manager = Arc::clone(self);
+
+        thread::spawn(move || {
+            thread::sleep(manager.params.boot_delay + first);
+            loop {
+                if let Err(error) = job(&manager) {
+                    manager.log.write(&Message::error(Code::SUPERVISION_FAILED, error));
+                }
+                thread::sleep(interval);
+            }
+        });
+    }
+
+    fn take_over(self: &Arc<Self>) {
+        // If the groups cannot be listed, the first round of `look_after_all` says so.
+        for group in self.home.groups().unwrap_or_default() {
+            let result = match self.params.autostarts(&group) {
+                true => self.launch_unless_running(&group, StartOptions::default()).map(drop),
+                false => self.look_after(&group),
+            };
+            self.report_failure(&group, result);
+        }
+    }
+
+    fn look_after_all(self: &Arc<Self>) -> Result<()> {
+        for group in self.home.groups()? {
+            self.report_failure(&group, self.look_after(&group));
+        }
+        Ok(())
+    }
+
+    fn report(&self, say: GroupReport) -> Result<()> {
+        for group in self.home.groups()? {
+            if let Ok(standing) = Standing::read(&self.home, &group)
+                && let Some(message) = say(&self.params, &group, &standing.summary)
+            {
+                self.log.write(&message);
+            }
+        }
+        Ok(())
+    }
+
+    /// The checkpoints that can be read. `look_after_all` reports the others.
+    fn extracts(&self) -> Result<impl Iterator<Item = Checkpoint<ExtractProgress>>> {
+        let extracts =
+            self.home.groups()?.into_iter().filter(|group| group.kind == GroupKind::Extract);
+        Ok(extracts.filter_map(|group| group::checkpoint(&self.home, &group.name).ok()))
+    }
+
+    fn check_sources(&self) -> Result<()> {
+        let home = &self.home;
+
+        for checkpoint in self.extracts()? {
+            let retention = match group::running_process(home, &checkpoint.identity())? {
+                Some(_) => checkpoint.progress.retention.map(Some),
+                None => source_log::ask(home, &checkpoint).ok(),
+            };
+            let concern =
+                retention.and_then(|known| source_log::concern(&checkpoint.group, known.as_ref()));
+            concern.iter().for_each(|warning| self.log.write(warning));
+        }
+
+        let Some(registry) = Registry::load(home)? else { return Ok(()) };
+
+        for (name, entry) in &registry.entries {
+            // One that is new is about to get its ADD EXTRACT.
+            if Timestamp::now().since(entry.kept_since) > self.params.check_interval
+                && !home.checkpoint(&group::identity::<ExtractProgress>(name)).exists()
+                && let Some(warning) = source_log::left_behind(&registry, name)
+            {
+                self.log.write(&warning);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_disks(&self) -> Result<()> {
+        let trails = self.extracts()?.flat_map(|checkpoint| checkpoint.progress.trails);
+        let folders: BTreeSet<_> = trails.map(|trail| trail.name.folder().to_owned()).collect();
+
+        for folder in folders {
+            let disk = statvfs(&folder).on_file("examine the disk of", &folder)?;
+            let [free, size] = [disk.blocks_available(), disk.blocks()]
+                .map(|blocks| blocks * disk.fragment_size());
+
+            low_disk(&folder, free, size).iter().for_each(|warning| self.log.write(warning));
+        }
+        Ok(())
+    }
+
+    /// Runs the rules in `due`, and logs what they did.
+    pub fn purge(&self, due: &[PurgeRule]) -> Result<PurgeReport> {
+        let report = self.purger.run(due, &|trail, run| self.log.write(&purged(trail, run)))?;
+
+        for trail in &report.trails {
+            if let Outcome::Error(error) = &trail.outcome {
+                let text = format!("Trail {} cannot be purged. {error}", trail.subject);
+                self.log.write(&Message::error(Code::PURGE_FAILED, text));
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// The lag at the checkpoint freezes when a group hangs or abends, so an old checkpoint counts too.
+fn lag(params: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
+    let behind =
+        summary.lag + summary.since_checkpoint.saturating_sub(2 * IDLE_CHECKPOINT_INTERVAL);
+
+    let (severity, code) = match (params.lag_critical, params.lag_info) {
+        _ if summary.status == Status::Stopped => return None,
+        (Some(limit), _) if behind >= limit => (Severity::Warning, Code::LAG_CRITICAL),
+        (_, Some(limit)) if behind >= limit => (Severity::Info, Code::LAG_INFO),
+        _ => return None,
+    };
+    let (lag, age) = (clock(summary.lag), clock(summary.since_checkpoint));
+    Some(Message::new(
+        severity,
+        code,
+        format!("Lag for {group} is {lag} (checkpoint updated {age} ago)."),
+    ))
+}
+
+fn down(params: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
+    let is_critical = params.down_critical || summary.status == Status::Abended;
+    let severity = if is_critical { Severity::Warning } else { Severity::Info };
+    let text = format!("{group} is down ({}).", summary.status);
+
+    summary.pid.is_none().then(|| Message::new(severity, Code::GROUP_DOWN, text))
+}
+
+fn up(_: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
+    summary.pid.map(|pid| Message::info(Code::GROUP_UP, format!("{group} is running (PID {pid}).")))
+}
+
+fn low_disk(folder: &Path, free: u64, size: u64) -> Option<Message> {
+    let text = format!(
+        "The disk of {} has {} MB free, of {} MB. Extract abends when it is full. Free some space; \
+         SEND MANAGER GETPURGEOLDEXTRACTS shows what keeps the trail files.",
+        folder.display(),
+        free / 1_000_000,
+        size / 1_000_000,
+    );
+    (free < LOW_DISK_BYTES.min(size / 100 * LOW_DISK_PERCENT))
+        .then(|| Message::warning(Code::TRAIL_DISK_LOW, text))
+}
+
+fn purged(trail: &TrailName, run: &FileRun) -> Message {
+    let [first, last] = [run.first, run.last].map(|seqno| trail.file(seqno).display().to_string());
+    let files =
+        if run.files == 1 { format!("file {first}") } else { format!("files {first} to {last}") };
+
+    let text = match &run.fate {
+        Fate::Archived(folder) => {
+            format!("Purged old extract {files}, with a copy in {}.", folder.display())
+        }
+        _ => format!("Purged old extract {files}."),
+    };
+    Message::info(Code::TRAIL_FILE_PURGED, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disk_is_low_by_its_share_unless_much_is_free() {
+        const GB: u64 = 1_000_000_000;
+        let is_low = |(free, size)| low_disk(Path::new("dirdat"), free * GB, size * GB).is_some();
+
+        assert_eq!(
+            [(4, 50), (6, 50), (19, 4000), (100, 4000)].map(is_low),
+            [true, false, true, false]
+        );
+    }
+
+    #[test]
+    fn a_group_that_has_stopped_moving_is_behind_whatever_its_last_lag() {
+        let minutes = Duration::from_mins;
+        let params = ManagerParams {
+            lag_info: Some(minutes(1)),
+            lag_critical: Some(minutes(5)),
+            ..ManagerParams::default()
+        };
+        let group = Group { kind: GroupKind::Replicat, name: "rep1".parse().unwrap() };
+
+        let code = |status, last_lag, age| {
+            let summary = Summary {
+                status,
+                pid: None,
+                lag: minutes(last_lag),
+                since_checkpoint: minutes(age),
+            };
+            lag(&params, &group, &summary).map(|message| message.code)
+        };
+        assert_eq!(code(Status::Running, 0, 0), None);
+        assert_eq!(code(Status::Running, 2, 0), Some(Code::LAG_INFO));
+        assert_eq!(code(Status::Running, 6, 0), Some(Code::LAG_CRITICAL));
+        assert_eq!(code(Status::Abended, 0, 6), Some(Code::LAG_CRITICAL));
+        assert_eq!(code(Status::Stopped, 0, 6), None);
+    }
+}

@@ -1,0 +1,73 @@
+//! The command line of `mgr`, and cutting the ties to whoever started it.
+
+use std::fs;
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use nix::unistd::{close, setsid};
+
+/// Starts, watches and restarts the groups of a home, and purges its trails.
+///
+/// The home is OGG_HOME, or else the working directory. Usually START MANAGER in GGSCI runs this.
+#[derive(Parser)]
+#[command(
+    name = "mgr",
+    version,
+    override_usage = "mgr [--foreground] [PARAMFILE file] [REPORTFILE file]"
+)]
+struct CommandLine {
+    /// For systemd and containers: log to standard error too, and stop the groups on SIGTERM.
+    #[arg(short, long)]
+    foreground: bool,
+
+    #[arg(hide = true)]
+    words: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub foreground: bool,
+    pub parameter_file: Option<PathBuf>,
+    pub report_file: Option<PathBuf>,
+}
+
+impl Options {
+    /// Exits with a usage message if the command line is wrong.
+    pub fn from_command_line() -> Self {
+        let CommandLine { foreground, words } = CommandLine::parse();
+        let mut options = Self { foreground, ..Self::default() };
+
+        for pair in words.chunks(2) {
+            match (pair[0].to_ascii_uppercase().as_str(), pair.get(1)) {
+                ("PARAMFILE", Some(path)) => options.parameter_file = Some(path.into()),
+                ("REPORTFILE", Some(path)) => options.report_file = Some(path.into()),
+                ("PROCESSID" | "PID", Some(_)) => {}
+                _ => {
+                    let cause = format!(
+                        "{} is not a keyword of this program, or lacks its value.",
+                        pair[0]
+                    );
+                    CommandLine::command().error(ErrorKind::InvalidValue, cause).exit();
+                }
+            }
+        }
+        options
+    }
+}
+
+/// Leaves the terminal's session, and closes the pipes and locks that a script has let slip through.
+/// It must run before this process opens anything of its own.
+pub fn detach() {
+    // It fails for the leader of a job, which a person has started by hand and can see.
+    _ = setsid();
+
+    let listed = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<RawFd> =
+        listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        _ = close(descriptor);
+    }
+}

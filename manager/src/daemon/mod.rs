@@ -1,0 +1,189 @@
+//! The Manager process: supervision, purge and periodic reports.
+//!
+//! It holds nothing that replication needs. Groups outlive it, and all that it knows of them can be
+//! read again from the home, so it may be killed at any moment. When idle, every thread is blocked.
+
+mod jobs;
+mod launch;
+mod restarts;
+mod supervisor;
+mod watch;
+
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use nix::unistd::gethostname;
+use ogg_core::control::Server;
+use ogg_core::home::Home;
+use ogg_core::lock::{self, Claim};
+use ogg_core::message::{Code, Message};
+use ogg_core::report::{EventLog, Report};
+use ogg_core::time::Timestamp;
+use ogg_params::{ManagerParams, ParamError, Parsed};
+use serde::Serialize;
+
+use self::launch::Options;
+use self::supervisor::Supervisor;
+use crate::error::{Error, Result};
+use crate::link::{self, ManagerRequest};
+use crate::purge::Purger;
+use crate::{Child, Effect, ManagerInfo, Outcome, PerGroup, PurgeReport, home_lock, wait};
+
+/// A Manager that has just ended may have the claim a moment longer.
+const CLAIM_WAIT: Duration = Duration::from_secs(2);
+
+/// What every part of the process shares.
+#[derive(Debug)]
+struct Manager {
+    home: Home,
+    params: ManagerParams,
+    log: Log,
+    supervisor: Supervisor,
+    purger: Purger,
+}
+
+#[derive(Debug)]
+struct Log {
+    report: Report,
+    to_stderr: bool,
+}
+
+impl Log {
+    fn write(&self, message: &Message) {
+        self.report.message(message);
+
+        if self.to_stderr {
+            _ = writeln!(io::stderr(), "{message}");
+        }
+    }
+}
+
+enum Shutdown {
+    Command,
+    Signal,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ManagerReply {
+    Started(PerGroup<Effect>),
+    Children(Vec<Child>),
+    Purge(Outcome<PurgeReport>),
+    Done,
+}
+
+/// The whole of `mgr`.
+pub fn main() -> ExitCode {
+    let options = Options::from_command_line();
+
+    if !options.foreground {
+        launch::detach();
+    }
+    match Home::enter().map_err(Error::from).and_then(|home| run(home, &options)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            _ = writeln!(io::stderr(), "ERROR: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(home: Home, options: &Options) -> Result<()> {
+    home_lock::complete_home(&home)?;
+    let claim = claim(&home)?;
+
+    let (end, shutdown) = mpsc::channel();
+    let on_signal = end.clone();
+    // Without a handler a signal ends the process at once, which loses nothing.
+    _ = ctrlc::set_handler(move || _ = on_signal.send(Shutdown::Signal));
+
+    let manager = Arc::new(Manager::configure(home, options)?);
+    let (home, port) = (&manager.home, manager.params.port);
+    let answering = Arc::clone(&manager);
+    let server =
+        Server::start(&home.manager_socket(), move |request| answering.answer(request, &end))?;
+
+    manager
+        .log
+        .write(&Message::info(Code::MANAGER_STARTED, format!("Manager started (port {port}).")));
+    jobs::begin(&manager);
+
+    let host = gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    link::publish(
+        home,
+        &claim,
+        &ManagerInfo { pid: process::id(), host, port, started: Timestamp::now() },
+    )?;
+
+    let shutdown = shutdown.recv();
+    manager.supervisor.close();
+
+    if options.foreground && matches!(shutdown, Ok(Shutdown::Signal)) {
+        manager.stop_groups()?;
+    }
+    manager.log.write(&Message::info(Code::MANAGER_STOPPED, "Manager stopped."));
+    drop(server);
+    Ok(())
+}
+
+fn claim(home: &Home) -> Result<Claim> {
+    let path = home.manager_process_file();
+    let claim = wait::until(CLAIM_WAIT, || match lock::running_process(&path)? {
+        Some(_) => Err(Error::ManagerRunning),
+        None => Ok(Claim::try_take(&path)?),
+    })?;
+
+    claim.ok_or(Error::ManagerRunning)
+}
+
+impl Manager {
+    /// A home without `mgr.prm` runs on the defaults. Another file that was named must exist.
+    fn configure(home: Home, options: &Options) -> Result<Self> {
+        let report_path = options.report_file.clone().unwrap_or_else(|| home.manager_report());
+        let report =
+            Report::begin(&report_path, "Manager", EventLog::new(&home, "Manager, mgr.prm"))?;
+        let usual = home.manager_parameters();
+
+        let parsed = match ManagerParams::load(options.parameter_file.as_ref().unwrap_or(&usual)) {
+            Err(ParamError::Missing(path)) if path == usual => Parsed {
+                params: ManagerParams::default(),
+                masked_text: String::new(),
+                notices: Vec::new(),
+            },
+            loaded => loaded.inspect_err(|error| {
+                report.message(&Message::error(Code::BAD_PARAMETERS, error))
+            })?,
+        };
+        report.parameters(&parsed.masked_text);
+
+        let log = Log { report, to_stderr: options.foreground };
+        parsed.notices.iter().for_each(|notice| log.write(notice));
+
+        let purger = Purger::new(home.clone(), parsed.params.purge_rules.clone());
+        Ok(Self { home, params: parsed.params, log, supervisor: Supervisor::default(), purger })
+    }
+
+    fn answer(self: &Arc<Self>, request: ManagerRequest, end: &Sender<Shutdown>) -> ManagerReply {
+        match request {
+            ManagerRequest::Start { groups, options } => {
+                ManagerReply::Started(wait::all_at_once(groups, |group| self.start(group, options)))
+            }
+            ManagerRequest::Children => {
+                ManagerReply::Children(self.supervisor.children(&self.home))
+            }
+            ManagerRequest::Purge { remove: true } => {
+                ManagerReply::Purge(self.purge(&self.params.purge_rules).into())
+            }
+            ManagerRequest::Purge { remove: false } => {
+                ManagerReply::Purge(self.purger.explain().into())
+            }
+            ManagerRequest::Stop => {
+                _ = end.send(Shutdown::Command);
+                ManagerReply::Done
+            }
+        }
+    }
+}

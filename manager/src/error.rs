@@ -1,0 +1,188 @@
+//! Why a command fails. Each text names the object, the cause and the remedy.
+
+use std::path::PathBuf;
+
+use ogg_core::control::ControlError;
+use ogg_core::credentials::LoginError;
+use ogg_core::files::FileError;
+use ogg_core::names::{BadGroupName, Group, GroupName, TableName};
+use ogg_core::pattern::TablePattern;
+use ogg_core::position::{Seqno, TrailPosition};
+use ogg_core::state_file::StateError;
+use ogg_core::time::Timestamp;
+use ogg_core::trail::{TrailError, TrailName};
+
+use crate::Groups;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    State(#[from] StateError),
+    #[error(transparent)]
+    Control(#[from] ControlError),
+    #[error(transparent)]
+    Login(#[from] LoginError),
+    #[error(transparent)]
+    Database(#[from] ogg_connectors::Error),
+    #[error(transparent)]
+    Parameters(#[from] ogg_params::ParamError),
+    #[error(transparent)]
+    Trail(#[from] TrailError),
+    #[error(transparent)]
+    GroupName(#[from] BadGroupName),
+
+    #[error("Cancelled. A step that was under way may still finish: check with INFO.")]
+    Cancelled,
+    #[error("OpenGG has a bug, and gave up on this command. Please report it.")]
+    Bug,
+    #[error("{} is not a home yet. Run CREATE SUBDIRS, or set OGG_HOME to the home.", .0.display())]
+    NotAHome(PathBuf),
+    #[error("Another command has been holding {} for too long. Try again when it is done.", .0.display())]
+    Busy(PathBuf),
+
+    #[error("Manager is not running. Start it with START MANAGER.")]
+    ManagerDown,
+    #[error("Manager is already running in this home. Stop it first with STOP MANAGER.")]
+    ManagerRunning,
+    #[error("Manager did not start: {0}")]
+    ManagerFailed(String),
+    #[error(
+        "Manager (process {0}) does not respond. See dirrpt/MGR.rpt; killing it harms no group."
+    )]
+    ManagerStuck(u32),
+    #[error("Manager is shutting down. Start it again with START MANAGER.")]
+    ManagerClosing,
+    #[error("Manager cannot purge: {0}")]
+    PurgeFailed(String),
+
+    #[error("{0} does not exist. INFO ALL lists the groups.")]
+    NoSuchGroup(Groups),
+    #[error("{0} already exists. Choose another name, or DELETE {0} first.")]
+    GroupExists(Group),
+    #[error("{0} is running. STOP {0} first.")]
+    Running(Group),
+    #[error("{0} is not currently running. Start it with START {0}.")]
+    NotRunning(Group),
+    #[error("{group} did not start: {cause}")]
+    StartFailed { group: Group, cause: String },
+    #[error("{0} is still starting, and goes on trying. See VIEW REPORT {name}.", name = .0.name)]
+    StillStarting(Group),
+    #[error(
+        "{0} was asked to stop, and has not yet. Wait, or use SEND {0}, FORCESTOP or KILL {0}."
+    )]
+    StillRunning(Group),
+    #[error("{group} abended while it was stopping: {cause}")]
+    AbendedWhileStopping { group: Group, cause: String },
+    #[error(
+        "Cannot kill {group}: {cause}. Run GGSCI as the user, and in the container, that runs it."
+    )]
+    CannotKill { group: Group, cause: std::io::Error },
+    #[error(
+        "{0} gave a reply that does not fit the request. Restart it, so that it is of this release."
+    )]
+    OddReply(Group),
+    #[error("{option} does not apply to {group}. {remedy}")]
+    WrongKind { option: &'static str, group: Group, remedy: &'static str },
+    #[error("{option} applies to one group, and {groups} is a wildcard. Name the group.")]
+    NeedsOneGroup { option: &'static str, groups: Groups },
+    #[error("ALTER was given nothing to change. HELP ALTER lists the options.")]
+    NothingToAlter,
+    #[error(
+        "NODBCHECKPOINT cannot be honoured: only a position that commits with the rows keeps a crash \
+         from applying them twice. Leave it out, and Replicat creates a checkpoint table itself."
+    )]
+    NoDbCheckpoint,
+
+    #[error("This command needs a database. Log in first with DBLOGIN.")]
+    NotLoggedIn,
+    #[error(
+        "The source of EXTRACT {0} is not known. Log in to it with DBLOGIN, or give SOURCEDB with \
+         EDIT PARAMS {0}."
+    )]
+    SourceUnknown(GroupName),
+    #[error(
+        "This is not the database that EXTRACT {0} was added for, so its positions mean nothing \
+         here. Correct the login, or begin afresh with ALTER EXTRACT {0}, BEGIN NOW."
+    )]
+    AnotherSource(GroupName),
+    #[error(
+        "The source does not keep its log for EXTRACT {group} from as early as {asked}. Use \
+         BEGIN {earliest} or later, or BEGIN NOW, and load the target again for what came before."
+    )]
+    TimeLetGo { group: GroupName, asked: Timestamp, earliest: Timestamp },
+    #[error(
+        "Transactions from {asked} on may have been in files of trail {trail} that are gone: its \
+         oldest, number {oldest}, was begun at {created}. Restore the files, give a later time, or \
+         use EXTSEQNO {oldest}."
+    )]
+    TimePurged { trail: TrailName, asked: Timestamp, oldest: Seqno, created: Timestamp },
+    #[error(
+        "Trail {trail} no longer has file number {asked}. Restore it, or use EXTSEQNO {oldest}, its oldest."
+    )]
+    FilePurged { trail: TrailName, asked: Seqno, oldest: Seqno },
+    #[error(
+        "No record of trail {trail} starts at {position}. Find one with Logdump, or use EXTRBA 0."
+    )]
+    NotARecord { trail: TrailName, position: TrailPosition },
+
+    #[error(
+        "No table in {database} matches {pattern}. LIST TABLES *.* shows those that there are."
+    )]
+    NoSuchTable { pattern: Box<TablePattern>, database: String },
+    #[error("Table {table} cannot be captured, because {cause}.")]
+    CannotCapture { table: TableName, cause: String },
+    #[error("NOKEY needs the columns that take the key's place. Add COLS (column, ...).")]
+    NoKeyWithoutColumns,
+    #[error("A checkpoint table is one table, and {0} is a wildcard. Write schema.table.")]
+    WildCheckpointTable(Box<TablePattern>),
+    #[error("{table} is not in database {database}. Log in to the database that it names.")]
+    OtherDatabase { table: Box<TablePattern>, database: String },
+    #[error(
+        "Checkpoint table {table} holds the position of REPLICAT {group}. DELETE REPLICAT {group} first."
+    )]
+    CheckpointTableInUse { table: TableName, group: GroupName },
+    #[error(
+        "Checkpoint table {table} holds the position of REPLICAT {group} of the home {home}. If that \
+         group is gone, use DELETE CHECKPOINTTABLE {table} !"
+    )]
+    CheckpointTableShared { table: TableName, group: GroupName, home: String },
+
+    #[error(
+        "Trail {trail} is already written by EXTRACT {writer}, and a trail has one writer. Choose another name."
+    )]
+    TrailTaken { trail: TrailName, writer: GroupName },
+    #[error("No Extract writes trail {0}. INFO EXTTRAIL * lists the trails.")]
+    NoSuchTrail(String),
+    #[error("The folder of trail {0} does not exist. Create it first.")]
+    NoTrailFolder(TrailName),
+    #[error("MEGABYTES {0} is out of range. Use 1 to 2000.")]
+    BadMegabytes(u32),
+    #[error("{} is there already, and differs from the trail file. Move it away, so that purge can go on.", .0.display())]
+    ArchiveDiffers(PathBuf),
+    #[error("{} is the trail's own folder. Give the purge rule another one to archive to.", .0.display())]
+    ArchiveIsTrailFolder(PathBuf),
+
+    #[error("There is no credential store. Create it with ADD CREDENTIALSTORE.")]
+    NoCredentialStore,
+    #[error("Alias {0} already exists. Use REPLACE USER to change it.")]
+    AliasExists(String),
+    #[error("There is no alias {alias} in domain {domain}. INFO CREDENTIALSTORE lists them.")]
+    NoSuchAlias { alias: String, domain: String },
+    #[error("A user id that is a URL cannot be its own alias. Add ALIAS and a name.")]
+    AliasNeeded,
+
+    #[error("{name} is not a group, nor a file in {folder}. Name one of those.")]
+    OutsideFolder { name: String, folder: &'static str },
+    #[error("{} does not exist. {remedy}", path.display())]
+    NothingToView { path: PathBuf, remedy: &'static str },
+}
+
+impl Error {
+    pub fn no_such_group(group: &Group) -> Self {
+        Self::NoSuchGroup(Groups { kind: Some(group.kind), pattern: group.name.to_string() })
+    }
+}
