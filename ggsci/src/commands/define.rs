@@ -1,0 +1,232 @@
+//! Adding, altering and deleting groups.
+
+use ogg_core::position::Rba;
+use ogg_core::trail::TrailName;
+use ogg_manager::{
+    AddExtract, AddReplicat, Alter, Begin, CheckpointChoice, GroupSettings, Request,
+};
+use ogg_params::Cursor;
+
+use super::clauses::{Refusals, forced, groups, once, option, seqno, table, trail};
+use super::{Action, Command, Parsed, Plan, Question, Section};
+
+pub const SECTION: Section = Section {
+    title: "Defining groups",
+    commands: &[
+        Command {
+            name: "ADD EXTRACT",
+            aliases: &[],
+            syntax: "name, TRANLOG, {BEGIN {NOW | time} | LSN lsn | CSN csn}\n\
+                     [, PARAMS file] [, REPORT file] [, DESC 'text']",
+            about: "Adds a group that captures a database's log into trails. BEGIN NOW is the \
+                    source's position as this command runs, not when the group first starts. A time \
+                    is yyyy-mm-dd [hh:mi[:ss]] in the host's zone. A position that the source no \
+                    longer keeps is refused.",
+            example: "ADD EXTRACT ext1, TRANLOG, BEGIN NOW",
+            action: Action::Parse(add_extract),
+        },
+        Command {
+            name: "ADD REPLICAT",
+            aliases: &[],
+            syntax: "name, EXTTRAIL trail [, CHECKPOINTTABLE table]\n\
+                     [, BEGIN {NOW | time} | EXTSEQNO n, EXTRBA n]\n\
+                     [, PARAMS file] [, REPORT file] [, DESC 'text']",
+            about: "Adds a group that applies a trail to a database. It begins at the trail's first \
+                    file unless told otherwise. Without CHECKPOINTTABLE it takes that of GLOBALS, or \
+                    else creates a default one.",
+            example: "ADD REPLICAT rep1, EXTTRAIL ./dirdat/aa, CHECKPOINTTABLE ggadmin.ckpt",
+            action: Action::Parse(add_replicat),
+        },
+        Command {
+            name: "ALTER",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT] group\n\
+                     [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
+                     [, ETROLLOVER] [, EXTTRAIL trail] [, PARAMS file] [, REPORT file] [, DESC 'text']",
+            about: "Moves a stopped group to another position, or changes its settings. A Replicat \
+                    that is moved back still skips what it has applied, unless it is started with \
+                    NOFILTERDUPTRANSACTIONS. ETROLLOVER, or ROLLOVER, makes an Extract begin a new \
+                    trail file when it starts; readers follow by themselves.",
+            example: "ALTER REPLICAT rep1, EXTSEQNO 4, EXTRBA 0",
+            action: Action::Parse(alter),
+        },
+        Command {
+            name: "DELETE",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [!]",
+            about: "Deletes stopped groups with their checkpoints. Parameter files and trail files \
+                    stay. A wildcard asks first, and in a script needs the !.",
+            example: "DELETE REPLICAT rep1",
+            action: Action::Parse(delete),
+        },
+        Command {
+            name: "CLEANUP",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [, SAVE n]",
+            about: "Trims the run history that INFO DETAIL shows. SAVE keeps the last n runs.",
+            example: "CLEANUP EXTRACT ext1, SAVE 5",
+            action: Action::Parse(cleanup),
+        },
+    ],
+};
+
+const COMMON: [&str; 9] =
+    ["BEGIN", "EOF", "LSN", "CSN", "EXTSEQNO", "EXTRBA", "PARAMS", "REPORT", "DESC"];
+
+const REFUSALS: Refusals = &[
+    (&["EXTTRAILSOURCE"], "OpenGG has no data pump yet. A Replicat can read the trail directly."),
+    (
+        &["SOURCEISTABLE", "SPECIALRUN", "EXTFILE", "EXTFILESOURCE"],
+        "OpenGG has no initial load yet.",
+    ),
+    (&["LOGNUM", "LOGPOS", "GTIDSET"], "OpenGG does not capture from MySQL yet."),
+    (&["INTEGRATED", "THREADS", "THREAD"], "it is for Oracle. Leave it out."),
+    (&["SCN"], "it is Oracle's kind of position. Give an LSN or a CSN."),
+    (
+        &["PARALLEL", "COORDINATED", "MAXTHREADS"],
+        "every Replicat applies in batches, in commit order. Leave it out.",
+    ),
+];
+
+/// The options of ADD and ALTER.
+#[derive(Default)]
+struct Options {
+    reads_log: bool,
+    begin: Option<Begin>,
+    roll_over: bool,
+    trail: Option<TrailName>,
+    checkpoint: Option<CheckpointChoice>,
+    settings: GroupSettings,
+}
+
+impl Options {
+    fn read(cursor: &mut Cursor, own: &[&'static str]) -> Parsed<Self> {
+        let allowed = [own, &COMMON].concat();
+        let mut all = Self::default();
+        let (mut file, mut rba) = (None, None);
+
+        while let Some(option) = option(cursor, &allowed, REFUSALS)? {
+            match option {
+                "TRANLOG" | "VAM" => all.reads_log = true,
+                "ETROLLOVER" | "ROLLOVER" => all.roll_over = true,
+                "EXTTRAIL" => {
+                    let trail = trail(cursor, &allowed)?;
+                    once(cursor, &mut all.trail, trail, option)?;
+                }
+                "CHECKPOINTTABLE" | "NODBCHECKPOINT" => {
+                    let choice = checkpoint_choice(option, cursor)?;
+                    once(cursor, &mut all.checkpoint, choice, "The checkpoint table")?;
+                }
+                "EXTSEQNO" => {
+                    let seqno = seqno(cursor)?;
+                    once(cursor, &mut file, seqno, option)?;
+                }
+                "EXTRBA" => {
+                    let offset = Rba(cursor.number("a byte address")?);
+                    once(cursor, &mut rba, offset, option)?;
+                }
+                "PARAMS" => {
+                    all.settings.parameter_file = Some(cursor.value("a file", &allowed)?.into())
+                }
+                "REPORT" => {
+                    all.settings.report_file = Some(cursor.value("a file", &allowed)?.into())
+                }
+                "DESC" => {
+                    all.settings.description = Some(cursor.value("a text in quotes", &allowed)?)
+                }
+                _ => {
+                    let begin = begin(option, cursor)?;
+                    once(cursor, &mut all.begin, begin, "The position")?;
+                }
+            }
+        }
+
+        if file.is_some() || rba.is_some() {
+            once(cursor, &mut all.begin, Begin::Trail { seqno: file, rba }, "The position")?;
+        }
+        Ok(all)
+    }
+}
+
+fn checkpoint_choice(option: &str, cursor: &mut Cursor) -> Parsed<CheckpointChoice> {
+    Ok(match option {
+        "NODBCHECKPOINT" => CheckpointChoice::FileOnly,
+        _ => CheckpointChoice::Table(table(cursor)?),
+    })
+}
+
+fn begin(option: &str, cursor: &mut Cursor) -> Parsed<Begin> {
+    if option == "LSN" || option == "CSN" {
+        return cursor.parse("a position such as 16/B374D848").map(Begin::Csn);
+    }
+    if option == "EOF" || cursor.accept("NOW") {
+        return Ok(Begin::Now);
+    }
+
+    let mut time = cursor.word("NOW or a time")?.trim_matches(['\'', '"']).to_owned();
+    if cursor.rest().starts_with(|c: char| c.is_ascii_digit()) {
+        time = format!("{time} {}", cursor.word("a time of day")?);
+    }
+    time.parse().map(Begin::Time).map_err(|error| cursor.error(error))
+}
+
+fn add_extract(cursor: &mut Cursor) -> Parsed {
+    let group = cursor.parse("a group name")?;
+    let Options { reads_log, begin, settings, .. } = Options::read(cursor, &["TRANLOG", "VAM"])?;
+
+    match begin {
+        _ if !reads_log => Err(cursor.error("An Extract needs a source. Add TRANLOG.")),
+        None => Err(cursor.error("An Extract needs a position to begin at. Add BEGIN NOW.")),
+        Some(begin) => Ok(Request::AddExtract(AddExtract { group, begin, settings }).into()),
+    }
+}
+
+fn add_replicat(cursor: &mut Cursor) -> Parsed {
+    let group = cursor.parse("a group name")?;
+    let Options { trail, begin, checkpoint, settings, .. } =
+        Options::read(cursor, &["EXTTRAIL", "CHECKPOINTTABLE", "NODBCHECKPOINT"])?;
+
+    let trail = trail.ok_or_else(|| cursor.error("A Replicat needs a trail. Add EXTTRAIL."))?;
+    let checkpoint = checkpoint.unwrap_or_default();
+    Ok(Request::AddReplicat(AddReplicat { group, trail, begin, checkpoint, settings }).into())
+}
+
+fn alter(cursor: &mut Cursor) -> Parsed {
+    const OWN: [&str; 5] = ["ETROLLOVER", "ROLLOVER", "EXTTRAIL", "TRANLOG", "VAM"];
+
+    let groups = groups(cursor, &[&OWN[..], &COMMON].concat())?;
+    if cursor.is_done() {
+        return Err(cursor.expected("what to change"));
+    }
+    if cursor.accept("CHECKPOINTTABLE") {
+        return Err(cursor.error(
+            "A Replicat keeps its checkpoint table. To change it, delete the group and add it \
+             again with the EXTSEQNO and EXTRBA that INFO shows.",
+        ));
+    }
+
+    let Options { begin, roll_over, trail, settings, .. } = Options::read(cursor, &OWN)?;
+    Ok(Request::Alter(Alter { groups, begin, roll_over, trail, settings }).into())
+}
+
+fn delete(cursor: &mut Cursor) -> Parsed {
+    let force = forced(cursor);
+    let groups = groups(cursor, &[])?;
+
+    let question = (!force && groups.pattern.contains(['*', '?'])).then(|| Question {
+        text: format!(
+            "Are you sure you want to delete all {} that match {}",
+            groups.kind.map_or("groups".to_owned(), |kind| format!("{kind} groups")),
+            groups.pattern
+        ),
+        yes_unattended: false,
+    });
+    Ok(Plan::from(Request::Delete(groups)).asking(question))
+}
+
+fn cleanup(cursor: &mut Cursor) -> Parsed {
+    let groups = groups(cursor, &["SAVE"])?;
+    let save = cursor.option(&["SAVE"])?.map(|_| cursor.number("a number of runs")).transpose()?;
+
+    Ok(Request::Cleanup { groups, save }.into())
+}

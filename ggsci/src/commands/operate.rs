@@ -1,0 +1,257 @@
+//! Starting, stopping and watching groups.
+
+use ogg_core::checkpoint::Skip;
+use ogg_core::process::StartOptions;
+use ogg_manager::Request;
+use ogg_params::Cursor;
+
+use super::clauses::{Refusals, forced, groups, once, option, tables_or_all};
+use super::{Action, Command, Parsed, Plan, Section, Step};
+use crate::render::{Rate, StatsView, View};
+
+pub const SECTION: Section = Section {
+    title: "Running groups",
+    commands: &[
+        Command {
+            name: "START",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [, ATCSN csn | AFTERCSN csn]\n\
+                     [, SKIPTRANSACTION] [, NOFILTERDUPTRANSACTIONS]",
+            about: "Starts groups through Manager, and waits until they run or fail. ATCSN passes \
+                    over the transactions before a CSN, and AFTERCSN over that one too. For a \
+                    Replicat, SKIPTRANSACTION passes over the first transaction, and \
+                    NOFILTERDUPTRANSACTIONS applies again what it has applied before.",
+            example: "START ER *",
+            action: Action::Parse(start),
+        },
+        Command {
+            name: "STOP",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [!]",
+            about: "Stops groups at a checkpoint, and waits until they have. With ! a group stops \
+                    even if it is blocked, and its next run does the unfinished work again.",
+            example: "STOP REPLICAT rep1",
+            action: Action::Parse(stop),
+        },
+        Command {
+            name: "KILL",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group",
+            about: "Ends a group's process at once, which leaves it ABENDED. Nothing is lost.",
+            example: "KILL EXTRACT ext1",
+            action: Action::Parse(|cursor| Ok(Request::Kill(groups(cursor, &[])?).into())),
+        },
+        Command {
+            name: "INFO ALL",
+            aliases: &["STATUS ALL"],
+            syntax: "",
+            about: "Shows the status and lag of Manager and of every group. The lag is that at the \
+                    last checkpoint, so in a group that is stuck only the last column grows.",
+            example: "INFO ALL",
+            action: Action::Parse(|cursor| processes(cursor, Request::InfoAll)),
+        },
+        Command {
+            name: "INFO",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [, DETAIL] [, SHOWCH [n]]",
+            about: "Shows a group's status and position. It also shows why it abended, and how much \
+                    log the source keeps for an Extract. DETAIL shows its trails, runs and files. \
+                    SHOWCH shows its checkpoints, with n past ones.",
+            example: "INFO EXTRACT ext1, SHOWCH",
+            action: Action::Parse(info),
+        },
+        Command {
+            name: "STATUS",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group",
+            about: "Shows only whether groups are running.",
+            example: "STATUS ER *",
+            action: Action::Parse(status),
+        },
+        Command {
+            name: "LAG",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group",
+            about: "Asks running groups how old their last transaction was when they finished it.",
+            example: "LAG REPLICAT rep1",
+            action: Action::Parse(|cursor| Ok(sent("GETLAG", Request::Lag(groups(cursor, &[])?)))),
+        },
+        Command {
+            name: "STATS",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group [, TOTAL] [, DAILY] [, HOURLY] [, LATEST] [, RESET]\n\
+                     [, TABLE table | TOTALSONLY table] [, REPORTRATE {HR | MIN | SEC}]",
+            about: "Counts the operations of each table since a running group started. They are the \
+                    source's operations, however they were batched. RESET starts LATEST again. \
+                    TOTALSONLY adds the tables up, and REPORTRATE gives rates in place of counts.",
+            example: "STATS REPLICAT rep1, TOTAL, TABLE shop.orders",
+            action: Action::Parse(stats),
+        },
+        Command {
+            name: "SEND",
+            aliases: &[],
+            syntax: "[EXTRACT | REPLICAT | ER] group,\n\
+                     {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | STOP | FORCESTOP}",
+            about: "Sends a request to running groups. STATUS gives the positions at this moment, \
+                    ahead of the checkpoint. LOGEND says whether all has been read. REPORT adds the \
+                    statistics to the report. ROLLOVER makes an Extract go on in a new trail file.",
+            example: "SEND EXTRACT ext1, STATUS",
+            action: Action::Parse(send),
+        },
+    ],
+};
+
+const PROCESS_KINDS: [&str; 2] = ["TASKS", "ALLPROCESSES"];
+const NO_TASKS: Step = Step::Say("No tasks found.");
+
+const THREAD_REFUSALS: Refusals =
+    &[(&["THREADS", "THREAD"], "a Replicat has no threads to choose.")];
+
+const STATS_REFUSALS: Refusals = &[(&["REPORTCDR"], "OpenGG has no conflict resolution yet.")];
+
+const SEND_REFUSALS: Refusals = &[
+    (
+        &["SHOWTRANS", "SKIPTRANS", "FORCETRANS", "CACHEMGR", "BR"],
+        "Extract holds no open transactions, since the source hands over only committed ones. \
+         INFO EXTRACT shows how much log they make the source keep.",
+    ),
+    (&["HANDLECOLLISIONS", "NOHANDLECOLLISIONS"], "Replicat does not handle collisions yet."),
+    (&["GETTCPSTATS"], "OpenGG has no data pump yet."),
+    (&["GETPARAMINFO"], "VIEW REPORT shows the parameters that the group is running with."),
+    (&["RESUME"], "nothing suspends a group. START one that is stopped."),
+    (&["TRACE", "TRACE2"], "OpenGG writes no trace files. See STATS and VIEW REPORT."),
+];
+
+fn sent(word: &'static str, request: Request) -> Plan {
+    Plan::from(request).shown_as(View { sent: word, ..View::default() })
+}
+
+fn start(cursor: &mut Cursor) -> Parsed {
+    const OPTIONS: [&str; 5] = [
+        "ATCSN",
+        "AFTERCSN",
+        "SKIPTRANSACTION",
+        "FILTERDUPTRANSACTIONS",
+        "NOFILTERDUPTRANSACTIONS",
+    ];
+
+    let groups = groups(cursor, &OPTIONS)?;
+    let mut options = StartOptions::default();
+
+    while let Some(option) = option(cursor, &OPTIONS, THREAD_REFUSALS)? {
+        match option {
+            "ATCSN" | "AFTERCSN" => {
+                let csn = cursor.parse("a CSN")?;
+                let skip = if option == "ATCSN" { Skip::BeforeCsn } else { Skip::ThroughCsn };
+                once(cursor, &mut options.skip, skip(csn), "The CSN")?;
+            }
+            "SKIPTRANSACTION" => options.skip_transaction = true,
+            _ => options.apply_duplicates = option == "NOFILTERDUPTRANSACTIONS",
+        }
+    }
+    Ok(Request::Start { groups, options }.into())
+}
+
+fn stop(cursor: &mut Cursor) -> Parsed {
+    let force = forced(cursor);
+    Ok(Request::Stop { groups: groups(cursor, &[])?, force }.into())
+}
+
+/// `request`, unless TASKS follows. Every group is an ordinary one, so ALLPROCESSES adds nothing.
+fn processes(cursor: &mut Cursor, request: Request) -> Parsed {
+    Ok(if cursor.option(&PROCESS_KINDS)? == Some("TASKS") {
+        NO_TASKS.into()
+    } else {
+        request.into()
+    })
+}
+
+fn status(cursor: &mut Cursor) -> Parsed {
+    let groups = groups(cursor, &PROCESS_KINDS)?;
+    processes(cursor, Request::Status(groups))
+}
+
+fn info(cursor: &mut Cursor) -> Parsed {
+    const OPTIONS: [&str; 4] = ["DETAIL", "SHOWCH", "TASKS", "ALLPROCESSES"];
+
+    let groups = groups(cursor, &OPTIONS)?;
+    let (mut view, mut tasks) = (View::default(), false);
+
+    while let Some(option) = cursor.option(&OPTIONS)? {
+        match option {
+            "DETAIL" => view.detail = true,
+            "SHOWCH" => view.checkpoints = Some(cursor.number("a number").unwrap_or(0)),
+            _ => tasks = option == "TASKS",
+        }
+    }
+
+    let request = Request::Info { groups, detail: view.detail };
+    Ok(if tasks { NO_TASKS.into() } else { Plan::from(request).shown_as(view) })
+}
+
+fn stats(cursor: &mut Cursor) -> Parsed {
+    const OPTIONS: [&str; 12] = [
+        "TOTAL",
+        "DAILY",
+        "HOURLY",
+        "LATEST",
+        "RESET",
+        "TABLE",
+        "TOTALSONLY",
+        "REPORTRATE",
+        "REPORTFETCH",
+        "NOREPORTFETCH",
+        "REPORTDETAIL",
+        "NOREPORTDETAIL",
+    ];
+
+    let groups = groups(cursor, &OPTIONS)?;
+    let (mut stats, mut tables, mut reset) = (StatsView::default(), None, false);
+
+    while let Some(option) = option(cursor, &OPTIONS, STATS_REFUSALS)? {
+        match option {
+            "TOTAL" => stats.periods.total = true,
+            "DAILY" => stats.periods.daily = true,
+            "HOURLY" => stats.periods.hourly = true,
+            "LATEST" => stats.periods.latest = true,
+            "RESET" => reset = true,
+            "TABLE" | "TOTALSONLY" => {
+                stats.totals_only = option == "TOTALSONLY";
+                let pattern = tables_or_all(cursor)?;
+                once(cursor, &mut tables, pattern, "The table")?;
+            }
+            "REPORTRATE" => stats.rate = Some(rate(cursor)?),
+            // They add counts of fetches and collisions, and there are none of either.
+            _ => {}
+        }
+    }
+
+    let view = View { stats, sent: "STATS", ..View::default() };
+    Ok(Plan::from(Request::Stats { groups, tables, reset }).shown_as(view))
+}
+
+fn rate(cursor: &mut Cursor) -> Parsed<Rate> {
+    Ok(match cursor.keyword(&["HR", "MIN", "SEC"])? {
+        "HR" => Rate { unit: "hour", seconds: 3600 },
+        "MIN" => Rate { unit: "minute", seconds: 60 },
+        _ => Rate { unit: "second", seconds: 1 },
+    })
+}
+
+fn send(cursor: &mut Cursor) -> Parsed {
+    const REQUESTS: [&str; 7] =
+        ["STATUS", "GETLAG", "LOGEND", "REPORT", "ROLLOVER", "STOP", "FORCESTOP"];
+
+    let groups = groups(cursor, &REQUESTS)?;
+    let word = option(cursor, &REQUESTS, SEND_REFUSALS)?;
+    let word = word.ok_or_else(|| cursor.expected_one_of(&REQUESTS))?;
+
+    let request = match word {
+        "STATUS" => Request::LiveStatus(groups),
+        "GETLAG" | "LOGEND" => Request::Lag(groups),
+        "REPORT" => Request::Report(groups),
+        "ROLLOVER" => Request::Rollover(groups),
+        _ => Request::Stop { groups, force: word == "FORCESTOP" },
+    };
+    Ok(sent(word, request))
+}

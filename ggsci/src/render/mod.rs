@@ -1,0 +1,107 @@
+//! Replies as text. Where GoldenGate has a layout it is kept to the column, because sites' scripts
+//! parse it, and whatever OpenGG adds stands where those scripts do not look.
+
+mod checkpoints;
+mod database;
+mod groups;
+mod home;
+mod info;
+mod manager;
+mod page;
+mod stats;
+
+use ogg_core::message::{Message, Severity};
+use ogg_manager::Reply;
+use ogg_prompt::Colour;
+
+use page::{Page, Paint};
+pub use stats::{Rate, StatsView};
+
+/// What a command says about the form of its reply, which is no concern of the handler's.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct View {
+    pub detail: bool,
+    /// SHOWCH, with the number of past checkpoints.
+    pub checkpoints: Option<usize>,
+    pub stats: StatsView,
+    /// The word after SEND, where several share a reply.
+    pub sent: &'static str,
+}
+
+pub fn render(reply: Option<&Reply>, messages: &[Message], view: &View, paint: Paint) -> String {
+    let mut page = Page::new(paint);
+
+    if let Some(reply) = reply {
+        show(&mut page, reply, view);
+    }
+    if !messages.is_empty() {
+        page.gap();
+    }
+    messages.iter().for_each(|each| message(&mut page, each));
+
+    page.into_text().trim_end().to_owned()
+}
+
+fn show(page: &mut Page, reply: &Reply, view: &View) {
+    match reply {
+        Reply::Subdirs { home, folders } => home::subdirs(page, home, folders),
+        Reply::Versions(versions) => home::versions(page, versions),
+        Reply::Text { text, .. } => text.lines().for_each(|line| page.line(line)),
+        Reply::Path(path) => page.line(path.display()),
+
+        Reply::ManagerStarted(effect) => manager::started(page, *effect),
+        Reply::ManagerStopped(effect) => manager::stopped(page, *effect),
+        Reply::Manager(info) => manager::info(page, info.as_ref(), view),
+        Reply::Children(children) => manager::children(page, children),
+        Reply::Purge(report) => manager::purge(page, report),
+
+        Reply::LoggedIn { .. } => page.line("Successfully logged into database."),
+        Reply::Tables(tables) => database::tables(page, tables),
+        Reply::TrandataAdded(tables) => page.each(tables, database::trandata_added),
+        Reply::Trandata(tables) => page.each(tables, database::trandata),
+        Reply::TrandataDeleted(tables) => page.each(tables, database::trandata_deleted),
+        Reply::Registered(change) => database::registered(page, change),
+        Reply::Unregistered(change) => database::unregistered(page, change),
+        Reply::CheckpointTable { table, result } => database::checkpoint_table(page, table, result),
+
+        Reply::GroupAdded(group) => page.line(format!("{} added.", group.kind)),
+        Reply::Altered(all) => page.each_group(all, groups::altered),
+        Reply::Deleted(all) => page.each_group(all, groups::deleted),
+        Reply::CleanedUp(all) => page.each_group(all, groups::cleaned_up),
+        Reply::Started(all) => page.each_group(all, groups::started),
+        Reply::Stopped(all) => page.each_group(all, groups::stopped),
+        Reply::Killed(all) => page.each_group(all, groups::killed),
+
+        Reply::Overview { manager, groups } => info::overview(page, manager.is_some(), groups),
+        Reply::Statuses(all) => page.each_group(all, info::status),
+        Reply::Info(all) => {
+            page.each_group(all, |page, group, of| info::group(page, group, of, view))
+        }
+        Reply::Live(all) => groups::answers(page, all, view, groups::live_status),
+        Reply::Lag(all) => groups::answers(page, all, view, groups::lag),
+        Reply::Stats(all) => groups::answers(page, all, view, stats::show),
+        Reply::Sent(all) => groups::answers(page, all, view, groups::delivery),
+
+        Reply::TrailAdded => page.line("EXTTRAIL added."),
+        Reply::TrailAltered => page.line("EXTTRAIL altered."),
+        Reply::TrailsDeleted(trails) => page.each(trails, home::trail_deleted),
+        Reply::Trails(trails) => home::trails(page, trails),
+
+        Reply::CredentialStoreCreated(effect) => home::store_created(page, *effect),
+        Reply::CredentialStoreAltered => page.line("Credential store altered."),
+        Reply::CredentialStoreDeleted => page.line("Credential store deleted."),
+        Reply::Credentials { domain, entries, other_domains } => {
+            home::credentials(page, domain, entries, other_domains);
+        }
+    }
+}
+
+fn message(page: &mut Page, message: &Message) {
+    page.line(message);
+
+    match message.severity {
+        Severity::Info => {}
+        Severity::Warning => page.colour("WARNING", Colour::Yellow),
+        Severity::Error => page.colour("ERROR", Colour::Red),
+    }
+}
