@@ -30,6 +30,11 @@ pub enum Colour {
     Yellow = 33,
 }
 
+/// `text` without the control characters by which a stored name or value could steer a terminal.
+pub fn printable(text: impl Display) -> String {
+    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ")
+}
+
 enum Input {
     Terminal(Box<Terminal>),
     Stream(Lines),
@@ -249,7 +254,8 @@ impl Console {
         if self.json {
             self.json(failure);
         } else {
-            self.say(format!("{} {failure}", self.paint(Colour::Red, "ERROR:")));
+            let cause = printable(failure);
+            self.say(format!("{} {cause}", self.paint(Colour::Red, "ERROR:")));
         }
     }
 

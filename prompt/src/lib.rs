@@ -18,7 +18,7 @@ mod terminal;
 
 use std::path::PathBuf;
 
-pub use console::{Colour, Console};
+pub use console::{Colour, Console, printable};
 pub use driver::{Options, run};
 pub use failure::Failure;
 pub use table::{Call, Command, Section, Table};

@@ -54,7 +54,9 @@ impl Lines {
 
         // A comment may be in any encoding. `check` refuses a command that lost a character.
         let line = String::from_utf8_lossy(&bytes);
-        Ok((!bytes.is_empty()).then(|| line.trim_end_matches(['\r', '\n']).to_owned()))
+        // Joining two files leaves the second one's mark at the start of a line.
+        let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        Ok((!bytes.is_empty()).then(|| line.to_owned()))
     }
 }
 

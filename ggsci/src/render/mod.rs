@@ -9,6 +9,8 @@ mod info;
 mod manager;
 mod page;
 mod stats;
+#[cfg(test)]
+mod tests;
 
 use ogg_core::message::{Message, Severity};
 use ogg_manager::Reply;

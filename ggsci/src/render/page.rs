@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use ogg_core::names::Group;
 use ogg_core::process::Status;
 use ogg_manager::{Each, Outcome, PerGroup};
-use ogg_prompt::Colour;
+use ogg_prompt::{Colour, printable};
 
 /// GoldenGate's values start in column 22.
 const LABEL_WIDTH: usize = 21;
@@ -27,10 +28,8 @@ impl<'a> Page<'a> {
     }
 
     pub fn line(&mut self, line: impl Display) {
-        let line = line.to_string().replace(|c: char| c.is_control() && !"\n\t".contains(c), " ");
-
         self.last_line = self.text.len();
-        self.text += line.trim_end();
+        self.text += printable(line).trim_end();
         self.text.push('\n');
     }
 
@@ -89,11 +88,7 @@ impl<'a> Page<'a> {
     }
 
     /// Like `each`, and says so if a wildcard matched nothing.
-    pub fn each_group<T>(
-        &mut self,
-        all: &PerGroup<T>,
-        show: impl FnMut(&mut Self, &ogg_core::names::Group, &T),
-    ) {
+    pub fn each_group<T>(&mut self, all: &PerGroup<T>, show: impl FnMut(&mut Self, &Group, &T)) {
         if all.is_empty() {
             self.line("No ER groups found.");
         }
