@@ -9,6 +9,7 @@ mod capture;
 mod catalog;
 mod checkpoint_table;
 mod error;
+mod sqlite;
 
 pub use admin::{Admin, Logging, StartAt, StartPoint, TrandataChange, TrandataRequest};
 pub use apply::{
@@ -31,6 +32,7 @@ fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
     let scheme = login.address.reveal().split_once(':').map(|(scheme, _)| scheme);
 
     match scheme.map(str::to_ascii_lowercase).as_deref() {
+        Some("sqlite") => Ok(&sqlite::Sqlite),
         _ => Err(Error::fatal(UnknownEngine)),
     }
 }

@@ -1,0 +1,185 @@
+//! Set-up of a SQLite database. Each command is one write transaction, or only reads.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use ogg_core::checkpoint::{Registration, Retention};
+use ogg_core::names::TableName;
+use ogg_core::schema::DatabaseDef;
+use ogg_core::time::Timestamp;
+
+use super::change_log::{self, Point, csn};
+use super::database::{Database, SCHEMA, checkpoint_table_name};
+use super::error::{SqliteError, is_busy};
+use super::install;
+use super::shape::{Fit, Shape, Shapes};
+use crate::{
+    Admin, CheckpointTable, ListedTable, Logging, Result, StartAt, StartPoint, TrandataChange,
+    TrandataRequest,
+};
+
+/// SQLite does not always wait for the lock that a change of journal mode needs.
+const WAL_PATIENCE: Duration = Duration::from_secs(5);
+const WAL_RETRY: Duration = Duration::from_millis(10);
+
+const INSTALLED: &str = "INSTALLED";
+
+pub(super) struct SqliteAdmin {
+    database: Database,
+}
+
+impl SqliteAdmin {
+    pub fn new(database: Database) -> Self {
+        Self { database }
+    }
+
+    /// False if the database was in WAL mode already.
+    fn turn_wal_on(&self) -> Result<bool> {
+        let is_wal_after = |pragma: &str| {
+            let mode =
+                self.database.connection.query_row(pragma, [], |row| row.get::<_, String>(0));
+            mode.map(|mode| mode == "wal")
+        };
+        if is_wal_after("PRAGMA journal_mode")? {
+            return Ok(false);
+        }
+        let started = Instant::now();
+
+        loop {
+            match is_wal_after("PRAGMA journal_mode = WAL") {
+                Ok(true) => return Ok(true),
+                Ok(false) => return Err(SqliteError::NoWal(self.database.path.clone()).into()),
+                Err(error) if is_busy(&error) && started.elapsed() < WAL_PATIENCE => {
+                    thread::sleep(WAL_RETRY);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+fn logging(shape: &Shape, value: String) -> Logging {
+    let definition = &shape.definition;
+    let key = definition.key.iter().map(|&column| definition.columns[column].name.clone());
+
+    Logging { key: key.collect(), all_columns: true, setting: "Capture triggers", value }
+}
+
+impl Admin for SqliteAdmin {
+    fn database(&self) -> &DatabaseDef {
+        &self.database.definition
+    }
+
+    fn who(&self) -> String {
+        self.database.path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    fn tables(&mut self) -> Result<Vec<ListedTable>> {
+        self.database.read(|connection| Shapes::read(connection)?.listed(connection))
+    }
+
+    fn check_capture_possible(&mut self) -> Result<()> {
+        match self.database.connection.is_readonly(SCHEMA)? {
+            true => Err(SqliteError::ReadOnly(self.database.path.clone()).into()),
+            false => Ok(()),
+        }
+    }
+
+    fn trandata(&mut self, table: &TableName) -> Result<Option<Logging>> {
+        let shapes = self.database.read(Shapes::read)?;
+
+        Ok(shapes.of(table).find_map(|shape| match shape.fit(&shapes.schema) {
+            Fit::Exact => Some(logging(shape, INSTALLED.into())),
+            Fit::Altered(cause) | Fit::Outflanked(cause) => {
+                Some(logging(shape, format!("OUTDATED, as {cause}")))
+            }
+            Fit::Gone(_) => None,
+        }))
+    }
+
+    fn add_trandata(
+        &mut self,
+        table: &TableName,
+        request: &TrandataRequest,
+    ) -> Result<TrandataChange> {
+        self.check_capture_possible()?;
+        let value_before = self.trandata(table)?.map_or("NONE".into(), |before| before.value);
+        let mut notices = Vec::new();
+
+        if self.turn_wal_on()? {
+            notices.push(format!(
+                "{} is now in WAL mode, so that Extract can read it without blocking commits. \
+                 Extract cleans its change log now and then, so the application should wait for \
+                 locks (busy_timeout) and open transactions that write with BEGIN IMMEDIATE.",
+                self.who()
+            ));
+        }
+        let installed = self.database.write(|connection| {
+            let installed = install::add(connection, table)?;
+            let columns = &installed.shape.definition.columns;
+            let is_unknown = |typed: &&String| {
+                !columns.iter().any(|c| c.name.eq_ignore_ascii_case(typed.trim_matches('"')))
+            };
+            match request.columns.iter().find(is_unknown).cloned() {
+                Some(column) => Err(SqliteError::NoColumn { table: table.clone(), column }.into()),
+                None => Ok(installed),
+            }
+        })?;
+
+        notices.extend(installed.notices);
+        let logging = logging(&installed.shape, INSTALLED.into());
+        Ok(TrandataChange { value_before, logging, notices })
+    }
+
+    fn delete_trandata(&mut self, table: &TableName) -> Result<bool> {
+        self.database.write(|connection| install::remove(connection, table))
+    }
+
+    fn register(&mut self, name: &str) -> Result<bool> {
+        self.check_capture_possible()?;
+        self.database.write(|connection| change_log::register(connection, name))
+    }
+
+    fn unregister(&mut self, name: &str) -> Result<bool> {
+        self.database.write(|connection| change_log::unregister(connection, name))
+    }
+
+    fn retention(&mut self, name: &str) -> Result<Option<Retention>> {
+        self.database.read(|connection| change_log::retention(connection, name))
+    }
+
+    fn locate(&mut self, name: &str, at: StartAt) -> Result<StartPoint> {
+        self.check_capture_possible()?;
+
+        self.database.write(|connection| {
+            change_log::register(connection, name)?;
+            let source_id = change_log::create(connection)?.to_string();
+            let kept = change_log::acknowledged(connection, name)?.ok_or(SqliteError::Damaged)?;
+
+            let oldest = Point::at(connection, kept)?;
+            let newest = match oldest {
+                Some(_) => Point::newest(connection)?,
+                None => change_log::restart(connection, name)?,
+            };
+            let oldest = oldest.unwrap_or(newest);
+
+            let start = match at {
+                StartAt::Now => newest,
+                StartAt::Oldest => oldest,
+                StartAt::Csn(wanted) => [oldest, newest]
+                    .into_iter()
+                    .find(|point| csn(point.id + 1) == wanted)
+                    .ok_or(SqliteError::NoBoundary { wanted, oldest: csn(oldest.id + 1) })?,
+            };
+            Ok(StartPoint {
+                registration: Registration { name: name.into(), source_id },
+                position: start.position(),
+                time: Some(if start == newest { Timestamp::now() } else { start.time }),
+            })
+        })
+    }
+
+    fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>> {
+        Ok(CheckpointTable::new(&mut self.database, checkpoint_table_name(name)?))
+    }
+}

@@ -1,0 +1,225 @@
+//! Applying changes. Each is carried out at once, so every failure is reported by its own call.
+//!
+//! The database's triggers are switched off for this connection. That would silence our capture
+//! triggers too, so a target that is itself captured gets temporary copies of them, which still run.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use ogg_core::names::{NameCase, TableName, quoted};
+use ogg_core::schema::DatabaseDef;
+use rusqlite::config::DbConfig;
+use rusqlite::params_from_iter;
+
+use super::catalog::{Index, Schema, Table};
+use super::database::{Database, checkpoint_table_name};
+use super::error::SqliteError;
+use super::writer::Writer;
+use crate::checkpoint_table::{fenced, move_statement, qualified};
+use crate::{
+    Apply, CaptureState, CheckpointKey, CheckpointRow, CheckpointTable, Durability, ListedTable,
+    Result, RouteId, RowSet, TargetColumn, TargetTable, WriteId,
+};
+
+const CACHE_KIB: i64 = 64 << 10;
+
+pub(super) struct SqliteApply {
+    database: Database,
+    owner: CheckpointKey,
+    checkpoint_table: TableName,
+    schema: Schema,
+    schema_version: Option<i64>,
+    writers: HashMap<RouteId, Writer>,
+    /// A write of the open transaction has failed.
+    spoiled: bool,
+}
+
+impl SqliteApply {
+    pub fn new(database: Database, owner: CheckpointKey) -> Result<Self> {
+        let connection = &database.connection;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
+        connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
+
+        let named = owner.table.as_ref().and_then(|table| table.exact(NameCase::Ignored));
+        Ok(Self {
+            checkpoint_table: checkpoint_table_name(named)?,
+            schema: database.read(Schema::read)?,
+            schema_version: None,
+            database,
+            owner,
+            writers: HashMap::new(),
+            spoiled: false,
+        })
+    }
+
+    fn checkpoint_table(&mut self) -> (CheckpointTable<'_>, &CheckpointKey) {
+        (CheckpointTable::new(&mut self.database, self.checkpoint_table.clone()), &self.owner)
+    }
+
+    /// Catches up with any change to the schema.
+    fn refresh(&mut self) -> Result<()> {
+        let version = Some(self.database.counter("schema_version")?);
+        if version == self.schema_version {
+            return Ok(());
+        }
+        self.schema = self.database.read(Schema::read)?;
+        self.writers.clear();
+        self.copy_capture_triggers()?;
+        self.schema_version = version;
+        Ok(())
+    }
+
+    fn copy_capture_triggers(&self) -> Result<()> {
+        let connection = &self.database.connection;
+        let mut query = connection.prepare("SELECT name FROM sqlite_temp_master")?;
+        let copies: Vec<String> =
+            query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+
+        for name in copies {
+            connection.execute_batch(&format!("DROP TRIGGER IF EXISTS temp.{}", quoted(&name)))?;
+        }
+        let triggers = self.schema.tables().into_iter().flat_map(|table| &table.triggers);
+
+        for trigger in triggers.filter(|trigger| trigger.is_ours()) {
+            connection.execute_batch(&trigger.sql.replacen("CREATE", "CREATE TEMP", 1))?;
+        }
+        Ok(())
+    }
+
+    fn write_set(&mut self, set: &RowSet<'_>) -> Result<()> {
+        let connection = &self.database.connection;
+        let writer = match self.writers.entry(set.route.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let name = &set.route.target.name;
+                let stored = self.schema.table(name).ok_or(SqliteError::NoTable(name.clone()))?;
+                unknown.insert(Writer::new(connection, set.route, stored)?)
+            }
+        };
+        writer.write(connection, set)
+    }
+
+    /// Keeps the transaction from committing after a failure.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        // SQLite ends the transaction itself after some errors. A write must not then commit alone.
+        if self.spoiled {
+            return Err(SqliteError::Spoiled.into());
+        }
+        work(self).inspect_err(|_| self.spoiled = true)
+    }
+}
+
+impl Apply for SqliteApply {
+    fn database(&self) -> &DatabaseDef {
+        &self.database.definition
+    }
+
+    fn tables(&mut self) -> Result<Vec<ListedTable>> {
+        self.refresh()?;
+        let tables = self.schema.tables().into_iter().map(|table| ListedTable {
+            name: table.table_name(),
+            ancestors: vec![],
+            capture: CaptureState::NotEnabled,
+        });
+        Ok(tables.collect())
+    }
+
+    fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
+        self.refresh()?;
+        let Some(stored) = self.schema.table(name) else { return Ok(None) };
+        if stored.is_virtual {
+            return Err(SqliteError::VirtualTarget(stored.table_name()).into());
+        }
+        let table = Table::inspect(&self.database.connection, stored)?;
+
+        let rowid = table.rowid_column.map(|column| vec![column]);
+        let unique_keys = table.indexes.iter().filter_map(Index::unique_columns);
+        let leading = table
+            .indexes
+            .iter()
+            .filter(|index| !index.partial)
+            .map(|index| index.terms.iter().map_while(|term| term.column).collect::<Vec<_>>());
+        let columns = table.columns.iter().enumerate().map(|(number, column)| TargetColumn {
+            column: column.column.clone(),
+            nullable: !column.not_null && table.rowid_column != Some(number),
+            insert_only: false,
+        });
+
+        Ok(Some(TargetTable {
+            name: stored.table_name(),
+            ancestors: vec![],
+            partitioned: false,
+            columns: columns.collect(),
+            unique_keys: rowid.clone().into_iter().chain(unique_keys).collect(),
+            indexes: rowid.into_iter().chain(leading.filter(|list| !list.is_empty())).collect(),
+            fires_triggers: false,
+        }))
+    }
+
+    fn load_checkpoint(&mut self) -> Result<Option<CheckpointRow>> {
+        let (mut table, owner) = self.checkpoint_table();
+        table.load(owner)
+    }
+
+    fn create_checkpoint(&mut self, row: &CheckpointRow) -> Result<()> {
+        let (mut table, owner) = self.checkpoint_table();
+        table.insert(owner, row)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.database.require_unmoved()?;
+
+        // The copies of triggers are made outside the transaction, so that they outlast a rollback.
+        loop {
+            self.refresh()?;
+            self.database.run_cached("BEGIN IMMEDIATE")?;
+
+            if Some(self.database.counter("schema_version")?) == self.schema_version {
+                return Ok(());
+            }
+            self.rollback()?;
+        }
+    }
+
+    fn move_checkpoint(&mut self, from: &CheckpointRow, to: &CheckpointRow) -> Result<()> {
+        self.guarded(|apply| {
+            let statement = move_statement(&apply.checkpoint_table, &apply.owner, from, to);
+            let mut update = apply.database.connection.prepare_cached(&statement.sql)?;
+
+            match update.execute(params_from_iter(&statement.values))? {
+                1 => Ok(()),
+                _ => Err(fenced(&apply.owner)),
+            }
+        })
+    }
+
+    fn write(&mut self, id: WriteId, set: &RowSet<'_>) -> Result<()> {
+        self.guarded(|apply| apply.write_set(set)).map_err(|error| error.in_write(id))
+    }
+
+    fn truncate(&mut self, id: WriteId, tables: &[&TargetTable]) -> Result<()> {
+        let emptied = self.guarded(|apply| {
+            tables.iter().try_for_each(|table| {
+                apply.database.run_cached(&format!("DELETE FROM {}", qualified(&table.name)))
+            })
+        });
+        emptied.map_err(|error| error.in_write(id))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.guarded(|_| Ok(()))
+    }
+
+    fn commit(&mut self, _wanted: Durability) -> Result<Durability> {
+        self.guarded(|apply| apply.database.run_cached("COMMIT"))?;
+        Ok(Durability::Durable)
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        if !self.database.connection.is_autocommit() {
+            self.database.run_cached("ROLLBACK")?;
+        }
+        self.spoiled = false;
+        Ok(())
+    }
+}

@@ -1,0 +1,333 @@
+//! Reading the change log. The log shows no commits, but a snapshot only ever ends at one, so each
+//! snapshot becomes one transaction of the trail.
+//!
+//! Each snapshot first proves that the log is still the history that was read so far, and that the
+//! triggers still fit their tables.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::{Duration, Instant};
+
+use ogg_core::position::SourcePosition;
+use ogg_core::row::{Image, RowChange};
+use ogg_core::schema::{DatabaseDef, TableId};
+use ogg_core::trail::{Begin, Record};
+
+use super::change_log::{self, Point, csn, id_of};
+use super::database::Database;
+use super::error::SqliteError;
+use super::history::{History, Page, Source, Sources};
+use super::shape::{Fit, Shape, Shapes, State};
+use super::sightings;
+use super::watch::CommitWatch;
+use crate::{Capture, CaptureSetup, Event, ListedTable, Result, Survey};
+
+/// A write of ours can fail an application's transaction that began by reading. So the log is
+/// cleaned when this much of it is spent, or else after a quiet spell.
+const CLEANED_ROWS_MAX: i64 = 50_000;
+const QUIET_SPELL: Duration = Duration::from_secs(10);
+
+pub(super) struct SqliteCapture {
+    database: Database,
+    setup: CaptureSetup,
+    watch: CommitWatch,
+    /// Where the last transaction ended.
+    position: SourcePosition,
+    catalog: Catalog,
+    /// The shapes whose definition has been given.
+    announced: HashSet<u32>,
+    /// As of the last snapshot.
+    data_version: Option<i64>,
+    snapshot: Option<Snapshot>,
+    page: Page,
+    cleaning: Cleaning,
+}
+
+/// What follows from one version of the schema.
+struct Catalog {
+    schema_version: Option<i64>,
+    sources: Sources,
+    tables: Vec<ListedTable>,
+    notices: Vec<String>,
+}
+
+struct Snapshot {
+    history: History,
+    /// Where its transactions end: at any cuts, then at its own end.
+    ends: VecDeque<Point>,
+    /// These two are about the first of those transactions.
+    begun: bool,
+    read_through: bool,
+}
+
+struct Cleaning {
+    acknowledged: i64,
+    /// How much of that the source has been told.
+    recorded: i64,
+    unfinished: bool,
+    last_activity: Instant,
+}
+
+impl SqliteCapture {
+    pub fn start(database: Database, setup: CaptureSetup) -> Result<Self> {
+        let start = id_of(setup.resume.csn);
+        let recorded = change_log::acknowledged(&database.connection, &setup.registration.name)?;
+        let recorded = recorded.unwrap_or(start);
+        database.connection.execute_batch(sightings::CREATE)?;
+
+        let mut capture = Self {
+            watch: CommitWatch::new(&database.path),
+            database,
+            position: setup.resume.clone(),
+            setup,
+            catalog: Catalog {
+                schema_version: None,
+                sources: Sources::new(HashMap::new()),
+                tables: vec![],
+                notices: vec![],
+            },
+            announced: HashSet::new(),
+            data_version: None,
+            snapshot: None,
+            page: Page::default(),
+            cleaning: Cleaning {
+                acknowledged: recorded,
+                recorded,
+                unfinished: false,
+                last_activity: Instant::now(),
+            },
+        };
+        capture.look()?;
+        Ok(capture)
+    }
+
+    /// Opens a snapshot if the log has grown.
+    fn look(&mut self) -> Result<()> {
+        self.database.require_unmoved()?;
+        let data_version = Some(self.database.counter("data_version")?);
+        if data_version == self.data_version {
+            return Ok(());
+        }
+        self.data_version = data_version;
+        self.cleaning.last_activity = Instant::now();
+
+        self.database.run_cached("BEGIN")?;
+        let schema_version = Some(self.database.counter("schema_version")?);
+        let start = self.verified_start()?;
+        if schema_version != self.catalog.schema_version {
+            self.catalog = self.read_catalog(schema_version)?;
+        }
+
+        let connection = &self.database.connection;
+        let newest = Point::newest(connection)?;
+        let mut ends = VecDeque::new();
+
+        for cut in std::mem::take(&mut self.setup.cuts) {
+            let point = Point::at(connection, id_of(cut))?.ok_or_else(|| self.rewound(cut))?;
+            ends.extend((start < point.id && point.id < newest.id).then_some(point));
+        }
+        if newest.id == start {
+            return self.database.run_cached("ROLLBACK");
+        }
+        ends.push_back(newest);
+
+        let history = History::new(start, newest.id);
+        self.snapshot = Some(Snapshot { history, ends, begun: false, read_through: false });
+        Ok(())
+    }
+
+    fn verified_start(&self) -> Result<i64> {
+        let connection = &self.database.connection;
+        let registration = &self.setup.registration;
+
+        if change_log::identity(connection)?
+            .is_none_or(|id| id.to_string() != registration.source_id)
+        {
+            return Err(SqliteError::OtherDatabase(self.database.path.clone()).into());
+        }
+        if change_log::acknowledged(connection, &registration.name)?.is_none() {
+            return Err(SqliteError::Unregistered(registration.name.clone()).into());
+        }
+        match Point::at(connection, id_of(self.position.csn))? {
+            Some(point) if point.position() == self.position => Ok(point.id),
+            _ => Err(self.rewound(self.position.csn).into()),
+        }
+    }
+
+    fn rewound(&self, csn: ogg_core::position::Csn) -> SqliteError {
+        SqliteError::Rewound { path: self.database.path.clone(), csn }
+    }
+
+    fn read_catalog(&self, schema_version: Option<i64>) -> Result<Catalog> {
+        let connection = &self.database.connection;
+        let shapes = Shapes::read(connection)?;
+        let mut sources = HashMap::new();
+        let mut notices = Vec::new();
+
+        for (shape, state) in &shapes.all {
+            if self.setup.tables.includes(&self.database.definition, [shape.name()]) {
+                let state = match state {
+                    State::Active => verified_state(shape, &shapes, &mut notices)?,
+                    settled => settled.clone(),
+                };
+                sources.insert(shape.id, Source::new(shape, state));
+            }
+        }
+        let tables = shapes.listed(connection)?;
+        Ok(Catalog { schema_version, sources: Sources::new(sources), tables, notices })
+    }
+
+    fn clean_if_due(&mut self) -> Result<()> {
+        let Cleaning { acknowledged, recorded, unfinished, last_activity } = self.cleaning;
+        let spent = acknowledged - recorded;
+
+        if unfinished
+            || spent >= CLEANED_ROWS_MAX
+            || (spent > 0 && last_activity.elapsed() >= QUIET_SPELL)
+        {
+            let reader = &self.setup.registration.name;
+            let cleaned = self.database.write_if_free(|connection| {
+                // The file may have been put back since the last snapshot.
+                self.verified_start()?;
+                change_log::clean(connection, reader, acknowledged, CLEANED_ROWS_MAX)
+            })?;
+
+            if let Some(unfinished) = cleaned {
+                self.cleaning = Cleaning { recorded: acknowledged, unfinished, ..self.cleaning };
+            }
+        }
+        Ok(())
+    }
+
+    /// The next record for the first change of the page.
+    fn next_record(&mut self, end: Point, begun: bool) -> Option<Record<'_>> {
+        let change = *self.page.changes.front()?;
+        let table = TableId(change.shape);
+
+        if !begun {
+            return Some(Record::Begin(Begin { csn: csn(end.id), xid: 0, committed: end.time }));
+        }
+        if self.announced.insert(change.shape) {
+            let source = self.catalog.sources.by_shape.get(&change.shape)?;
+            return Some(Record::Table(table, source.definition.clone()));
+        }
+        self.page.changes.pop_front();
+
+        Some(Record::Row(RowChange {
+            table,
+            operation: change.operation,
+            before: self.page.images.get(change.before),
+            after: self.page.images.get(change.after),
+            tokens: Image::default(),
+        }))
+    }
+}
+
+/// The state in which to read an active shape. Fails if its table has to be seen to first.
+fn verified_state(shape: &Shape, shapes: &Shapes, notices: &mut Vec<String>) -> Result<State> {
+    let name = shape.name();
+
+    match (shape.fit(&shapes.schema), shape.table(&shapes.schema)) {
+        (Fit::Exact, table) => {
+            let dropped = table.into_iter().flat_map(|table| shape.dropped_indexes(table));
+            notices.extend(dropped.map(|index| {
+                format!(
+                    "Unique index {} of {name} was dropped, so its capture triggers now scan the \
+                     table for each row. Run ADD TRANDATA {name}.",
+                    index.name
+                )
+            }));
+            Ok(State::Active)
+        }
+        (Fit::Altered(cause), table) => {
+            let table = table.map_or_else(|| name.clone(), |table| table.table_name());
+            Err(SqliteError::Altered { table, cause }.into())
+        }
+        (Fit::Gone(cause), None) => {
+            notices.push(format!("Table {name} was dropped, and is no longer captured."));
+            Ok(State::Incomplete(cause))
+        }
+        (Fit::Outflanked(cause) | Fit::Gone(cause), _) => {
+            Err(SqliteError::Broken { table: name.clone(), cause }.into())
+        }
+    }
+}
+
+impl Capture for SqliteCapture {
+    fn database(&self) -> &DatabaseDef {
+        &self.database.definition
+    }
+
+    fn next(&mut self, wait: Duration) -> Result<Event<'_>> {
+        let started = Instant::now();
+
+        loop {
+            let Some(snapshot) = &mut self.snapshot else {
+                self.clean_if_due()?;
+                self.look()?;
+
+                if self.snapshot.is_none() {
+                    match wait.checked_sub(started.elapsed()) {
+                        Some(left) => self.watch.wait(left),
+                        None => return Ok(Event::Idle),
+                    }
+                }
+                continue;
+            };
+            let end = snapshot.ends[0];
+
+            if !self.page.changes.is_empty() {
+                let begun = std::mem::replace(&mut snapshot.begun, true);
+                return Ok(Event::Record(
+                    self.next_record(end, begun).ok_or(SqliteError::Damaged)?,
+                ));
+            }
+            self.page.images.clear();
+
+            if !snapshot.read_through {
+                let (connection, sources) = (&self.database.connection, &self.catalog.sources);
+                snapshot.read_through =
+                    snapshot.history.step(connection, sources, end.id, &mut self.page)?;
+
+                let has_nothing = self.page.changes.is_empty() && !snapshot.read_through;
+                if has_nothing && started.elapsed() > wait {
+                    return Ok(Event::Idle);
+                }
+                continue;
+            }
+
+            let begun = std::mem::take(&mut snapshot.begun);
+            snapshot.read_through = false;
+            snapshot.ends.pop_front();
+            if snapshot.ends.is_empty() {
+                self.snapshot = None;
+                self.database.run_cached("ROLLBACK")?;
+            }
+            self.position = end.position();
+
+            return Ok(match begun {
+                true => Event::Record(Record::Commit(end.position())),
+                false => Event::Reached(end.position()),
+            });
+        }
+    }
+
+    fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
+        self.cleaning.acknowledged = self.cleaning.acknowledged.max(id_of(position.csn));
+        Ok(())
+    }
+
+    fn survey(&mut self) -> Result<Survey> {
+        if self.snapshot.is_none() {
+            self.look()?;
+        }
+        let reader = &self.setup.registration.name;
+        let retention =
+            self.database.read(|connection| change_log::retention(connection, reader))?;
+
+        Ok(Survey {
+            tables: self.catalog.tables.clone(),
+            retention: retention.ok_or_else(|| SqliteError::Unregistered(reader.clone()))?,
+            notices: self.catalog.notices.clone(),
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! Putting capture triggers on a table and taking them off, inside the caller's write transaction.
+//!
+//! The log is read against the table's present rows. So before triggers go, the rows that the log
+//! speaks of are copied into it, and it can still be read whatever happens to the table next.
+
+use ogg_core::names::{TableName, quoted};
+use ogg_core::schema::Derivation;
+use rusqlite::Connection;
+
+use super::catalog::{Stored, Table};
+use super::change_log::{self, Kind};
+use super::error::SqliteError;
+use super::shape::{Fit, Shape, Shapes, State, capturable};
+use super::sql_text::{any_of, joined, listed};
+use super::triggers::{BEFORE_COUNT, Entries};
+use crate::Result;
+
+pub(super) struct Installed {
+    pub shape: Shape,
+    pub notices: Vec<String>,
+}
+
+pub(super) fn add(connection: &Connection, name: &TableName) -> Result<Installed> {
+    change_log::create(connection)?;
+    let shapes = Shapes::read(connection)?;
+    let stored = shapes.schema.table(name).filter(|stored| !stored.is_checkpoint_table());
+    let stored = stored.ok_or_else(|| SqliteError::NoTable(name.clone()))?;
+    let impossible = |cause| SqliteError::Impossible { table: stored.table_name(), cause };
+
+    let (shape, table) = capturable(connection, stored, shapes.next_id())?.map_err(impossible)?;
+    let mut notices = Vec::new();
+    let mut earlier = None;
+
+    for old in shapes.of(name) {
+        let is_here = old.table(&shapes.schema).is_some_and(|table| table.name == stored.name);
+
+        match old.fit(&shapes.schema) {
+            Fit::Exact if old.dropped_indexes(stored).next().is_none() => {
+                return Ok(Installed { shape: old.clone(), notices });
+            }
+            Fit::Exact | Fit::Altered(_) if is_here && seal(connection, old, stored)? => {
+                earlier = Some(old);
+            }
+            Fit::Exact | Fit::Altered(_) => give_up(connection, old, "it was replaced".into())?,
+            Fit::Outflanked(cause) | Fit::Gone(cause) => {
+                notices.push(format!(
+                    "Changes to {} may have gone unlogged, as {cause}. An Extract that captures it \
+                     stops here: load the table again, then run ALTER EXTRACT ..., BEGIN NOW.",
+                    old.name()
+                ));
+                give_up(connection, old, cause)?;
+            }
+        }
+        drop_objects(connection, old)?;
+    }
+
+    create_objects(connection, &shape, stored, &table)?.map_err(impossible)?;
+    shape.save(connection, &State::Active)?;
+    if let Some(old) = earlier {
+        log_added_columns(connection, old, &shape, &table)?;
+    }
+    Ok(Installed { shape, notices })
+}
+
+/// The operator asks for this, so changes that were missed before are not held against the table.
+pub(super) fn remove(connection: &Connection, name: &TableName) -> Result<bool> {
+    let shapes = Shapes::read(connection)?;
+
+    for old in shapes.of(name) {
+        match (old.fit(&shapes.schema), old.table(&shapes.schema)) {
+            (Fit::Gone(cause), _) => old.save(connection, &State::Incomplete(cause))?,
+            (_, Some(stored)) if seal(connection, old, stored)? => {}
+            _ => old.save(connection, &State::Incomplete("it was replaced".into()))?,
+        }
+        drop_objects(connection, old)?;
+    }
+    Ok(shapes.of(name).next().is_some())
+}
+
+/// Stops every Extract of this table that has not passed the present.
+fn give_up(connection: &Connection, shape: &Shape, cause: String) -> Result<()> {
+    shape.save(connection, &State::Incomplete(cause))?;
+    change_log::mark(connection, Some(shape.id)).map(drop)
+}
+
+/// False if the table's rows are no longer named as the log names them.
+fn seal(connection: &Connection, old: &Shape, stored: &Stored) -> Result<bool> {
+    // Names may have changed, but each column is still in its place.
+    let table = Table::inspect(connection, stored)?;
+    let is_declared = |name: &String| name.starts_with('"');
+    let locator = table.locator().filter(|new| {
+        new.collations == old.locator.collations
+            && new.is_rowid == old.locator.is_rowid
+            && (new.names.iter().all(is_declared) || new.names == old.locator.names)
+    });
+    let Some(locator) = locator else { return Ok(false) };
+
+    let columns = table.columns.iter().take(old.definition.columns.len());
+    let logged = columns.filter(|c| c.column.derivation != Derivation::GeneratedUnlogged);
+    let entries = Entries {
+        table: quoted(&stored.name),
+        locator: locator.names,
+        columns: logged.map(|column| column.quoted()).collect(),
+        ..Entries::of(old)
+    };
+
+    connection.execute_batch(&entries.rows(Kind::Last, None, &is_in_log(old, &entries)))?;
+    old.save(connection, &State::Sealed)?;
+    Ok(true)
+}
+
+/// A condition that holds for each row that the log's entries of `shape` may refer to.
+fn is_in_log(shape: &Shape, entries: &Entries) -> String {
+    let width = entries.locator.len();
+    let from_log =
+        |values: String| format!("SELECT {values} FROM _opengg_log WHERE shape = {}", shape.id);
+    let locator_at = |start: usize| listed((start..start + width).map(|n| format!("v{n}")));
+    let mut named = vec![from_log(locator_at(1)), from_log(locator_at(1 + width))];
+
+    if entries.is_rowid {
+        named.push(from_log("top".into()));
+        named.push(format!("SELECT max({}) FROM {}", entries.locator[0], entries.table));
+    }
+    format!(
+        "EXISTS (SELECT 1 FROM _opengg_readers) AND ({}) IN (SELECT * FROM ({}))",
+        listed(&entries.locator),
+        joined(named, " UNION ALL ")
+    )
+}
+
+/// The old triggers did not see the added columns. So each row that no longer has the defaults in
+/// them is logged as if an update were about to give it what it has.
+fn log_added_columns(
+    connection: &Connection,
+    old: &Shape,
+    new: &Shape,
+    table: &Table,
+) -> Result<()> {
+    let added = table.columns.iter().skip(old.definition.columns.len());
+    let added: Vec<_> = added.filter(|column| column.column.derivation.is_none()).collect();
+    if added.is_empty() {
+        return Ok(());
+    }
+
+    // A table gives each default the affinity of its column.
+    let columns = added.iter().map(|column| {
+        format!("{} {}", column.quoted(), column.affinity.cast_type().unwrap_or_default())
+    });
+    let values = added.iter().map(|column| column.default.as_deref().unwrap_or("NULL"));
+    connection.execute_batch(&format!(
+        "CREATE TEMP TABLE _opengg_defaults ({}); INSERT INTO _opengg_defaults VALUES ({})",
+        listed(columns),
+        listed(values)
+    ))?;
+
+    let default_of = |name: &str| format!("(SELECT {name} FROM _opengg_defaults)");
+    let differs = any_of(added.iter().map(|column| {
+        let (name, default) = (column.quoted(), default_of(&column.quoted()));
+        format!("{name} IS NOT {default} COLLATE BINARY OR typeof({name}) <> typeof({default})")
+    }));
+    let mut entries = Entries::of(new);
+    entries.columns.truncate(old.logged_columns().len());
+    entries.columns.extend(added.iter().map(|column| default_of(&column.quoted())));
+
+    let condition = format!("EXISTS (SELECT 1 FROM _opengg_readers) AND {differs}");
+    connection.execute_batch(&entries.rows(Kind::Update, Some(&entries.locator), &condition))?;
+    Ok(connection.execute_batch("DROP TABLE temp._opengg_defaults")?)
+}
+
+fn drop_objects(connection: &Connection, shape: &Shape) -> Result<()> {
+    for trigger in &shape.triggers {
+        connection.execute_batch(&format!("DROP TRIGGER IF EXISTS {}", quoted(&trigger.name)))?;
+    }
+    if let Some(index) = &shape.rowid_index {
+        connection.execute_batch(&format!("DROP INDEX IF EXISTS {}", quoted(index)))?;
+    }
+    Ok(())
+}
+
+/// Gives a clause that says why, if the triggers would not work.
+fn create_objects(
+    connection: &Connection,
+    shape: &Shape,
+    stored: &Stored,
+    table: &Table,
+) -> Result<Result<(), String>> {
+    let name = quoted(&stored.name);
+    let theirs: Vec<_> = stored.triggers.iter().filter(|trigger| !trigger.is_ours()).collect();
+
+    // Theirs are made again from the same text and in the same order, so that ours are older.
+    for trigger in &theirs {
+        connection.execute_batch(&format!("DROP TRIGGER {}", quoted(&trigger.name)))?;
+    }
+    let written = table.columns.iter().find(|column| column.column.derivation.is_none());
+    let written = written.ok_or(SqliteError::Damaged)?.quoted();
+
+    // A write that needs the application's own functions or collations cannot be tried here.
+    let mut trials = vec![
+        format!("INSERT INTO {name} DEFAULT VALUES"),
+        format!("UPDATE {name} SET {written} = NULL"),
+        format!("DELETE FROM {name}"),
+    ];
+    trials.retain(|trial| connection.prepare(trial).is_ok());
+    trials.push(super::history::current_row_query(shape));
+
+    let (before, after) = shape.triggers.split_at(BEFORE_COUNT);
+    for trigger in before {
+        connection.execute_batch(&trigger.sql)?;
+    }
+    if let Some(error) = trials.iter().find_map(|trial| connection.prepare(trial).err()) {
+        return Ok(Err(format!("SQLite refuses what capture needs ({})", brief(&error))));
+    }
+    for trigger in theirs.into_iter().chain(after) {
+        connection.execute_batch(&trigger.sql)?;
+    }
+
+    // VACUUM keeps the rowids of a table that has any index, even one that is always empty.
+    if let Some(index) = &shape.rowid_index {
+        connection.execute_batch(&format!(
+            "CREATE INDEX {index} ON {name} ({written} COLLATE BINARY) WHERE 0"
+        ))?;
+    }
+    Ok(Ok(()))
+}
+
+fn brief(error: &rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        error => error.to_string(),
+    }
+}

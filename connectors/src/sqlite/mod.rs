@@ -1,0 +1,43 @@
+//! SQLite, which has no log to read: triggers keep one in the database itself.
+//!
+//! `triggers` says what is logged and `history` how that becomes changes. `docs/sqlite.md` is the
+//! operator's view.
+
+mod admin;
+mod apply;
+mod capture;
+mod catalog;
+mod change_log;
+mod database;
+mod error;
+mod history;
+mod install;
+mod matching;
+mod shape;
+mod sightings;
+mod sql_text;
+mod triggers;
+mod value;
+mod watch;
+mod writer;
+
+use ogg_core::login::Login;
+
+use crate::{Admin, Apply, Capture, CaptureSetup, CheckpointKey, Engine, Result};
+use database::Database;
+
+pub(crate) struct Sqlite;
+
+impl Engine for Sqlite {
+    fn admin(&self, login: &Login) -> Result<Box<dyn Admin>> {
+        Ok(Box::new(admin::SqliteAdmin::new(Database::open(login)?)))
+    }
+
+    fn capture(&self, login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
+        Ok(Box::new(capture::SqliteCapture::start(Database::open(login)?, setup)?))
+    }
+
+    fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
+        Ok(Box::new(apply::SqliteApply::new(Database::open(login)?, checkpoint)?))
+    }
+}
