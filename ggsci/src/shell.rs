@@ -128,12 +128,9 @@ impl Shell {
         }
     }
 
-    fn handle(&self, request: Request, console: &mut Console) -> Result<Response, Failure> {
-        let (home, session) = (self.home.clone(), self.session.clone());
-
-        console
-            .wait_for(move |cancelled| ogg_manager::handle(&home, &session, request, cancelled))
-            .ok_or_else(|| Failure::new("Cancelled. The command was blocked, and may yet finish."))
+    fn handle(&self, request: Request, console: &mut Console) -> Response {
+        console.flush();
+        ogg_manager::handle(&self.home, &self.session, request, console.interrupted())
     }
 
     fn request(
@@ -142,7 +139,7 @@ impl Shell {
         view: &View,
         console: &mut Console,
     ) -> Result<(), Failure> {
-        let response = self.handle(request.clone(), console)?;
+        let response = self.handle(request.clone(), console);
 
         if let (Request::DbLogin(login), Outcome::Ok(Reply::LoggedIn { who, .. })) =
             (request, &response.outcome)
@@ -153,7 +150,7 @@ impl Shell {
     }
 
     fn edit(&self, name: String, console: &mut Console) -> Result<(), Failure> {
-        let response = self.handle(Request::FindParameters(name), console)?;
+        let response = self.handle(Request::FindParameters(name), console);
         let Outcome::Ok(Reply::Path(file)) = &response.outcome else {
             return show(&response, &View::default(), console);
         };

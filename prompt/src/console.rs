@@ -3,14 +3,13 @@
 //! Printing never fails or panics. Once standard output is gone, the rest is dropped, and
 //! [`Console::should_stop`] tells a long command to end.
 
+use std::env;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::path::PathBuf;
 use std::process::{self, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
-use std::{env, thread};
 
 use serde::Serialize;
 use serde_json::json;
@@ -19,9 +18,6 @@ use crate::driver::Options;
 use crate::failure::Failure;
 use crate::lines::{self, Lines};
 use crate::terminal::{self, Complete, Terminal, Typed};
-
-const CTRL_C_NOTICED_WITHIN: Duration = Duration::from_millis(50);
-const TIME_TO_WIND_UP: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Colour {
@@ -80,8 +76,8 @@ impl Console {
         })
     }
 
-    /// Whether the commands come from `-c` or `-f`, where nobody expects a question.
-    pub fn is_batch(&self) -> bool {
+    /// Whether the commands come from `-c` or `-f`.
+    pub(crate) fn is_batch(&self) -> bool {
         self.batch
     }
 
@@ -130,31 +126,9 @@ impl Console {
         self.output_failure.is_some() || self.interrupted.load(Ordering::Relaxed)
     }
 
-    /// Waits for `work`, whose flag is set on Ctrl-C. If it is blocked and does not end soon after
-    /// that, the result is `None` and it is left to finish unseen.
-    pub fn wait_for<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce(&AtomicBool) -> T + Send + 'static,
-    ) -> Option<T> {
-        self.flush();
-        if !self.is_interactive() {
-            return Some(work(&self.interrupted));
-        }
-
-        // A flag of its own, which stays set when the next prompt clears ours.
-        let cancelled = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&cancelled);
-        let (sender, outcome) = mpsc::channel();
-        thread::spawn(move || sender.send(work(&flag)).ok());
-
-        while !self.should_stop() {
-            match outcome.recv_timeout(CTRL_C_NOTICED_WITHIN) {
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-                ended => return ended.ok(),
-            }
-        }
-        cancelled.store(true, Ordering::Relaxed);
-        outcome.recv_timeout(TIME_TO_WIND_UP).ok()
+    /// Set by Ctrl-C, for work that knows nothing of the console.
+    pub fn interrupted(&self) -> &AtomicBool {
+        &self.interrupted
     }
 
     /// Reads one line in answer to `question`. `None` is Ctrl-C or the end of the input.
@@ -247,7 +221,7 @@ impl Console {
 
     /// Errors go to standard output, where scripts written for GoldenGate look for them.
     pub(crate) fn report(&mut self, failure: &Failure) {
-        if failure.in_reply && (self.json || !failure.is_located()) {
+        if failure.in_reply && (self.json || failure.place.is_none()) {
             return;
         }
 
