@@ -44,20 +44,28 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// `names` are a table's own, then those of its ancestors.
+    /// `names` are a table's own, then those of its ancestors. The first that is named outright, or
+    /// excluded, decides.
     pub fn includes<'a>(
         &self,
         database: &DatabaseDef,
         names: impl IntoIterator<Item = &'a TableName>,
     ) -> bool {
-        let names: Vec<_> = names.into_iter().collect();
-        let matches = |pattern: &TablePattern| {
-            names.iter().any(|name| pattern.matches(&database.name, name, database.name_case))
-        };
-        let excluded = self.excluded.iter().any(matches);
+        let mut matched = false;
 
-        self.included
-            .iter()
-            .any(|pattern| !(excluded && pattern.has_wildcard()) && matches(pattern))
+        for name in names {
+            let matches = |it: &&TablePattern| it.matches(&database.name, name, database.name_case);
+
+            for pattern in self.included.iter().filter(matches) {
+                if !pattern.has_wildcard() {
+                    return true;
+                }
+                matched = true;
+            }
+            if self.excluded.iter().any(|pattern| matches(&pattern)) {
+                return false;
+            }
+        }
+        matched
     }
 }

@@ -10,6 +10,8 @@ mod catalog;
 mod checkpoint_table;
 mod error;
 mod sqlite;
+mod fit;
+mod postgres;
 
 pub use admin::{Admin, Logging, StartAt, StartPoint, TrandataChange, TrandataRequest};
 pub use apply::{
@@ -33,6 +35,9 @@ fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
 
     match scheme.map(str::to_ascii_lowercase).as_deref() {
         Some("sqlite") => Ok(&sqlite::Sqlite),
+        Some("postgres" | "postgresql") => Ok(&postgres::Postgres),
+        // A service's name, `database@host:port` or `host:port/database`.
+        _ if !login.address.reveal().contains("://") => Ok(&postgres::Postgres),
         _ => Err(Error::fatal(UnknownEngine)),
     }
 }

@@ -1,0 +1,257 @@
+//! Whether a value of one type fits a column of another, and its canonical form there.
+//!
+//! Databases round, cut and reinterpret in silence. Whatever a target would change is refused here;
+//! whatever it would refuse by itself is left for it to refuse.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+use bigdecimal::BigDecimal;
+use ogg_core::schema::DataType;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Misfit {
+    #[error("it has more than {0} characters. Widen the column.")]
+    TooLong(u32),
+    #[error("it would be rounded. Give the column more precision.")]
+    Rounded,
+    #[error("it is not UTF-8 text without NUL characters. Use a binary column.")]
+    NotText,
+    #[error(
+        "it is not a date or time in ISO 8601 form. Use a text column, or mend the source's value."
+    )]
+    NotTime,
+    #[error("its time zone would be dropped. Use a column with a time zone.")]
+    ZoneDropped,
+    #[error(
+        "the column's type could change it. Give the column the source's type, or a text type."
+    )]
+    OtherType,
+}
+
+/// The way from one source column to one target column.
+#[derive(Debug, Clone, Copy)]
+pub enum Conversion {
+    /// Both have the same type on the same engine.
+    None,
+    Checked {
+        from: DataType,
+        to: DataType,
+    },
+    /// The target's type is one that we cannot check, and that may alter values.
+    Unsafe,
+}
+
+impl Conversion {
+    #[inline]
+    pub fn apply(self, value: &[u8]) -> Result<Cow<'_, [u8]>, Misfit> {
+        match self {
+            Self::None => Ok(Cow::Borrowed(value)),
+            Self::Checked { from, to } => {
+                let (from, value) = from.resolve(value);
+                fit(value, from, to)
+            }
+            Self::Unsafe => Err(Misfit::OtherType),
+        }
+    }
+}
+
+fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misfit> {
+    use DataType::*;
+
+    let text = match (from, to) {
+        (Binary | Text { .. }, Binary) => return Ok(Cow::Borrowed(value)),
+        (Binary, Uuid) if value.len() == 16 => return Ok(Cow::Owned(hex::encode(value).into())),
+        (Binary, _) | (_, Binary) => return Err(Misfit::OtherType),
+        _ => {
+            str::from_utf8(value).ok().filter(|text| !text.contains('\0')).ok_or(Misfit::NotText)?
+        }
+    };
+
+    let fitted = match (from, to) {
+        (Boolean, Integer | Decimal { .. } | Float32 | Float64) => {
+            if text == "t" {
+                "1"
+            } else {
+                "0"
+            }
+        }
+        (Decimal { .. } | Float32 | Float64, Integer) => without_zero_fraction(text),
+        (_, Decimal { scale: Some(scale) }) => within_scale(text, scale)?,
+        (Float32, Float32) | (Float32 | Float64, Float64) => text,
+        (_, Float32) => exact_as::<f32>(text)?,
+        (_, Float64) => exact_as::<f64>(text)?,
+        (_, Text { chars_max: Some(chars_max), .. }) => {
+            within_length(text, chars_max, matches!(from, Text { padded: true, .. }))?
+        }
+        (_, Date | Time { .. } | Timestamp { .. } | TimestampTz { .. }) => exact_as_time(text, to)?,
+        _ => text,
+    };
+    Ok(Cow::Borrowed(fitted.as_bytes()))
+}
+
+fn without_zero_fraction(number: &str) -> &str {
+    match number.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => number,
+    }
+}
+
+/// The digits of a number and its decimal places, with no zeros at the end.
+fn significant(number: &str) -> Option<(bigdecimal::num_bigint::BigInt, i64)> {
+    Some(BigDecimal::from_str(number.trim()).ok()?.normalized().into_bigint_and_exponent())
+}
+
+fn within_scale(number: &str, scale: i16) -> Result<&str, Misfit> {
+    let written_places = number.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
+    let plainly_fits = written_places <= scale.into() && !number.contains(['e', 'E']);
+
+    match plainly_fits
+        || significant(number).is_none_or(|it| it.1 <= scale.into() || it.0.bits() == 0)
+    {
+        true => Ok(number),
+        false => Err(Misfit::Rounded),
+    }
+}
+
+/// A number fits a floating-point type if that type prints it back the same.
+fn exact_as<Float: FromStr + std::fmt::LowerExp>(number: &str) -> Result<&str, Misfit> {
+    match number.trim().parse::<Float>() {
+        Ok(float) if significant(&format!("{float:e}")) != significant(number) => {
+            Err(Misfit::Rounded)
+        }
+        _ => Ok(number),
+    }
+}
+
+fn within_length(text: &str, chars_max: u32, padded: bool) -> Result<&str, Misfit> {
+    let fits = |text: &&str| {
+        text.len() <= chars_max as usize || text.chars().count() <= chars_max as usize
+    };
+    let unpadded = if padded { text.trim_end_matches(' ') } else { text };
+
+    [text, unpadded].into_iter().find(fits).ok_or(Misfit::TooLong(chars_max))
+}
+
+/// Databases also read `now`, `01/02/03` and much else as times, so only ISO 8601 is let through.
+fn exact_as_time(text: &str, to: DataType) -> Result<&str, Misfit> {
+    if matches!(text, "infinity" | "-infinity") {
+        return Ok(text);
+    }
+    let moment = Moment::parse(text).ok_or(Misfit::NotTime)?;
+    let is_zero = |digits: &str| !digits.contains(|c: char| ('1'..='9').contains(&c));
+
+    let (precision, keeps_zone) = match to {
+        DataType::Time { precision } if !moment.has_date => (precision, false),
+        DataType::Time { .. } => return Err(Misfit::OtherType),
+        _ if !moment.has_date => return Err(Misfit::NotTime),
+        DataType::Timestamp { precision } => (precision, false),
+        DataType::TimestampTz { precision } => (precision, true),
+        _ if is_zero(moment.clock) => (0, false),
+        _ => return Err(Misfit::Rounded),
+    };
+
+    if !is_zero(moment.fraction.get(precision.into()..).unwrap_or_default()) {
+        Err(Misfit::Rounded)
+    } else if !keeps_zone && !is_zero(moment.zone) {
+        Err(Misfit::ZoneDropped)
+    } else {
+        Ok(text)
+    }
+}
+
+/// The parts of `[YYYY-MM-DD] [HH:MM[:SS[.f]] [zone]] [BC]`.
+struct Moment<'a> {
+    has_date: bool,
+    clock: &'a str,
+    fraction: &'a str,
+    zone: &'a str,
+}
+
+impl<'a> Moment<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let text = text.strip_suffix(" BC").unwrap_or(text);
+        let (first, rest) = text.split_once([' ', 'T']).unwrap_or((text, ""));
+        let has_date = !first.contains(':');
+
+        let time = if has_date { rest } else { text };
+        let (time, zone) = time.split_at(time.find(['+', '-', 'Z', ' ']).unwrap_or(time.len()));
+        let (clock, fraction) = time.split_once('.').unwrap_or((time, ""));
+
+        let made_of = |part: &str, others: &str| {
+            part.chars().all(|c| c.is_ascii_digit() || others.contains(c))
+        };
+        let date_is_iso =
+            made_of(first, "-") && first.find('-') >= Some(4) && first.matches('-').count() == 2;
+        let clock_is_iso = made_of(clock, ":") && (clock.is_empty() || clock.contains(':'));
+
+        ((date_is_iso || !has_date)
+            && clock_is_iso
+            && made_of(fraction, "")
+            && made_of(zone, "+-:Z "))
+        .then_some(Self { has_date, clock, fraction, zone })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use DataType::*;
+
+    use super::*;
+
+    const MONEY: DataType = Decimal { scale: Some(2) };
+    const NUMBER: DataType = Decimal { scale: None };
+    const THREE: DataType = Text { chars_max: Some(3), padded: false };
+    const PADDED: DataType = Text { chars_max: Some(9), padded: true };
+    const SECONDS: DataType = Timestamp { precision: 0 };
+    const ZONED: DataType = TimestampTz { precision: 6 };
+    const TEXT: DataType = DataType::TEXT;
+
+    #[test]
+    fn what_fits_keeps_its_meaning() {
+        for (value, from, to, expected) in [
+            ("1.500", NUMBER, MONEY, "1.500"),
+            ("1.234e1", Float64, MONEY, "1.234e1"),
+            ("NaN", NUMBER, MONEY, "NaN"),
+            ("5.00", MONEY, Integer, "5"),
+            ("t", Boolean, Integer, "1"),
+            ("0.1", NUMBER, Float32, "0.1"),
+            ("-Infinity", Float64, Float32, "-Infinity"),
+            ("ééé", TEXT, THREE, "ééé"),
+            ("ab       ", PADDED, THREE, "ab"),
+            ("2026-01-01T02:00:00.000", TEXT, SECONDS, "2026-01-01T02:00:00.000"),
+            ("0044-03-15 00:00:00+00 BC", ZONED, Date, "0044-03-15 00:00:00+00 BC"),
+            ("2026-01-01 02:00-03:30", TEXT, ZONED, "2026-01-01 02:00-03:30"),
+            ("24:00:00", TEXT, Time { precision: 0 }, "24:00:00"),
+        ] {
+            assert_eq!(
+                fit(value.as_bytes(), from, to).as_deref(),
+                Ok(expected.as_bytes()),
+                "{value}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_would_be_altered_is_refused() {
+        for (value, from, to, expected) in [
+            ("1.005", NUMBER, MONEY, Misfit::Rounded),
+            ("1e-3", Float64, MONEY, Misfit::Rounded),
+            ("150", Integer, Decimal { scale: Some(-2) }, Misfit::Rounded),
+            ("9007199254740993", Integer, Float64, Misfit::Rounded),
+            ("0.30000000000000004", Float64, Float32, Misfit::Rounded),
+            ("abc ", TEXT, THREE, Misfit::TooLong(3)),
+            ("a\0b", TEXT, TEXT, Misfit::NotText),
+            ("a", Binary, TEXT, Misfit::OtherType),
+            ("2026-01-01 00:00:00.5", ZONED, SECONDS, Misfit::Rounded),
+            ("2026-01-01 00:00:01", SECONDS, Date, Misfit::Rounded),
+            ("2026-01-01 02:00+02", TEXT, SECONDS, Misfit::ZoneDropped),
+            ("now", TEXT, SECONDS, Misfit::NotTime),
+            ("01-02-03", TEXT, Date, Misfit::NotTime),
+            ("20260203", Integer, Date, Misfit::NotTime),
+            ("", TEXT, Date, Misfit::NotTime),
+        ] {
+            assert_eq!(fit(value.as_bytes(), from, to), Err(expected), "{value}");
+        }
+    }
+}

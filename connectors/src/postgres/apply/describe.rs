@@ -1,0 +1,133 @@
+//! Target tables, and whether this login can write them without setting off their side effects.
+//!
+//! The source has already run its triggers and cascades. The replica role keeps the target's from
+//! running. Without that role, only tables that have none are accepted.
+
+use std::collections::HashMap;
+
+use ogg_core::names::{TableName, quoted_if_needed};
+use ogg_core::schema::{Column, Derivation};
+
+use crate::postgres::catalog::{self, Table};
+use crate::postgres::client::Client;
+use crate::postgres::error::{PgError, PgResult};
+use crate::postgres::types::{PgType, Types};
+use crate::{TargetColumn, TargetTable};
+
+/// What would run for a row written to the table or its partitions, and whether its owner has asked
+/// for that even on a replica. A deferred check is no side effect: it waits for the commit.
+const REACTIONS: &str = "
+    WITH family AS (SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+    SELECT CASE WHEN k.contype = 'f' THEN format('foreign key %I, which cascades or cannot be deferred', k.conname)
+                ELSE format('trigger %I', t.tgname) END,
+           t.tgenabled <> 'O'
+    FROM family JOIN pg_trigger t ON t.tgrelid = family.oid
+    LEFT JOIN pg_constraint k ON k.oid = t.tgconstraint
+    WHERE t.tgenabled IN ('A', $2) AND NOT (t.tgisinternal AND t.tgdeferrable AND k.contype <> 't')
+    UNION ALL
+    SELECT format('rule %I', r.rulename), r.ev_enabled <> 'O'
+    FROM family JOIN pg_rewrite r ON r.ev_class = family.oid
+    WHERE r.ev_enabled IN ('A', $2)";
+
+pub struct Describer {
+    pub is_replica: bool,
+    types: Types,
+    column_types: HashMap<TableName, Vec<PgType>>,
+}
+
+impl Describer {
+    pub fn new(is_replica: bool) -> Self {
+        Self { is_replica, types: Types::default(), column_types: HashMap::new() }
+    }
+
+    /// # Panics
+    /// If the table was never described.
+    pub fn types_of(&self, table: &TableName) -> &[PgType] {
+        &self.column_types[table]
+    }
+
+    pub fn describe(
+        &mut self,
+        client: &mut Client,
+        name: &TableName,
+    ) -> PgResult<Option<TargetTable>> {
+        let Some(table) = catalog::describe(client, name)? else { return Ok(None) };
+        check_rights(client, &table)?;
+        let fires_triggers = table.reacts && self.fires_triggers(client, &table)?;
+
+        let types = table.columns.iter().map(|column| self.types.resolve(client, column.type_ref));
+        let types = types.collect::<PgResult<Vec<_>>>()?;
+
+        let columns = table.columns.iter().zip(&types).map(|(column, its_type)| TargetColumn {
+            column: Column {
+                name: column.name.clone(),
+                data_type: its_type.data_type(),
+                native: its_type.exact_sql.clone(),
+                derivation: if column.generated { Derivation::Generated } else { Derivation::None },
+            },
+            nullable: column.nullable,
+            insert_only: column.identity_always,
+        });
+        let indexes = table.indexes.iter().map(|index| table.leading_columns(index));
+
+        let target = TargetTable {
+            columns: columns.collect(),
+            unique_keys: table.unique_indexes().map(|(_, columns)| columns).collect(),
+            indexes: indexes.filter(|columns| !columns.is_empty()).collect(),
+            name: table.name,
+            ancestors: table.ancestors,
+            partitioned: table.partitioned,
+            fires_triggers,
+        };
+        self.column_types.insert(target.name.clone(), types);
+        Ok(Some(target))
+    }
+
+    /// Fails if anything would run that was not asked to.
+    fn fires_triggers(&self, client: &mut Client, table: &Table) -> PgResult<bool> {
+        let enabled_for_us = if self.is_replica { "R" } else { "O" };
+        let reactions = client.query(REACTIONS, &[&table.oid.to_string(), enabled_for_us])?;
+
+        let Some(unwanted) = reactions.iter().find(|reaction| !reaction.flag(1)) else {
+            return Ok(!reactions.is_empty());
+        };
+        Err(PgError::MissingRight {
+            problem: format!(
+                "Target table {} has {}. It must not run for replicated rows, and {} may not switch it off",
+                table.name,
+                unwanted.text(0),
+                client.user
+            ),
+            grant: match client.major_version {
+                15.. => {
+                    format!("GRANT SET ON PARAMETER session_replication_role TO {}", client.role())
+                }
+                _ => format!("ALTER ROLE {} SET session_replication_role = replica", client.role()),
+            },
+        })
+    }
+}
+
+fn check_rights(client: &Client, table: &Table) -> PgResult<()> {
+    let (name, role) = (&table.name, client.role());
+
+    if !table.writable {
+        let schema = quoted_if_needed(&name.schema);
+        return Err(PgError::MissingRight {
+            problem: format!("{} may not write target table {name}", client.user),
+            grant: format!(
+                "GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {name} TO {role}"
+            ),
+        });
+    }
+    if table.row_security {
+        return Err(PgError::MissingRight {
+            problem: format!(
+                "Row security on target table {name} would hide rows from {}",
+                client.user
+            ),
+            grant: format!("ALTER ROLE {role} BYPASSRLS"),
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,203 @@
+//! Set-based apply: COPY for inserts, and arrays joined to the table for everything else.
+//!
+//! A whole batch goes to the server without waiting for replies, and its row counts are checked
+//! before COMMIT is sent. Commits are asynchronous unless the caller asks for a durable one.
+
+mod describe;
+mod encode;
+mod pipeline;
+mod plan;
+mod statement;
+
+use std::collections::HashMap;
+
+use ogg_core::login::Login;
+use ogg_core::names::TableName;
+use ogg_core::schema::DatabaseDef;
+
+use super::catalog;
+use super::client::{Client, Purpose, put_call};
+use super::error::{PgError, PgResult, sqlstate};
+use crate::checkpoint_table::{self, qualified};
+use crate::{
+    Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, ListedTable, Result,
+    RouteId, RowSet, TargetTable, WriteId,
+};
+use describe::Describer;
+use encode::Encoder;
+use pipeline::{Expected, Pipeline};
+use plan::Plan;
+use statement::Planner;
+
+/// Each statement is planned once, under settings that fix the plan whatever the statistics say.
+const SESSION: &str = "
+    SET plan_cache_mode = force_generic_plan;
+    SET client_min_messages = error;
+    SET work_mem = '64MB'";
+
+/// The server works on one statement while we encode the next.
+const STATEMENT_ROWS_MAX: usize = 4096;
+
+pub struct PostgresApply {
+    pipeline: Pipeline,
+    owner: CheckpointKey,
+    checkpoint_table: TableName,
+    describer: Describer,
+    plans: HashMap<RouteId, Plan>,
+    encoder: Encoder,
+    /// What the open transaction's planner settings are for.
+    planner: Option<Planner>,
+}
+
+impl PostgresApply {
+    pub fn connect(login: &Login, owner: CheckpointKey) -> PgResult<Self> {
+        let mut client = Client::connect(login, Purpose::Queries)?;
+        client.execute(SESSION)?;
+
+        // A login that may not set the role can still have been given it.
+        match client.execute("SET session_replication_role = replica") {
+            Err(error) if !error.is(sqlstate::NO_PRIVILEGE) => return Err(error),
+            _ => {}
+        }
+        let is_replica =
+            client.query_one("SHOW session_replication_role", &[])?.text(0) == "replica";
+
+        // Durable means at least on the server's own disk, and on its standbys if it waits for those.
+        client.execute(
+            "SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'",
+        )?;
+
+        let checkpoint_table = match &owner.table {
+            Some(name) => name.spell(&TableName::new("*", "*"), client.database.name_case),
+            None => catalog::default_checkpoint_table(&mut client)?,
+        };
+        Ok(Self {
+            pipeline: Pipeline::new(client),
+            owner,
+            checkpoint_table,
+            describer: Describer::new(is_replica),
+            plans: HashMap::new(),
+            encoder: Encoder::default(),
+            planner: None,
+        })
+    }
+}
+
+impl Apply for PostgresApply {
+    fn database(&self) -> &DatabaseDef {
+        &self.pipeline.client.database
+    }
+
+    fn tables(&mut self) -> Result<Vec<ListedTable>> {
+        let listings = catalog::list(&mut self.pipeline.client)?.into_iter();
+        Ok(listings.filter(|listing| listing.writable).map(|listing| listing.table).collect())
+    }
+
+    fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
+        Ok(self.describer.describe(&mut self.pipeline.client, name)?)
+    }
+
+    fn load_checkpoint(&mut self) -> Result<Option<CheckpointRow>> {
+        CheckpointTable::new(&mut self.pipeline.client, self.checkpoint_table.clone())
+            .load(&self.owner)
+    }
+
+    fn create_checkpoint(&mut self, row: &CheckpointRow) -> Result<()> {
+        CheckpointTable::new(&mut self.pipeline.client, self.checkpoint_table.clone())
+            .insert(&self.owner, row)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.planner = None;
+        self.pipeline.run("BEGIN", Expected::Anything)?;
+
+        // Under the replica role, constraints that need a trigger are not checked at all.
+        if !self.describer.is_replica {
+            self.pipeline.run("SET CONSTRAINTS ALL DEFERRED", Expected::Anything)?;
+        }
+        Ok(())
+    }
+
+    fn move_checkpoint(&mut self, from: &CheckpointRow, to: &CheckpointRow) -> Result<()> {
+        let statement =
+            checkpoint_table::move_statement(&self.checkpoint_table, &self.owner, from, to);
+        let name = self.pipeline.prepare(&statement.sql)?;
+
+        put_call(
+            &mut self.pipeline.client.wire.output,
+            &name,
+            statement.values.iter().map(Option::as_ref),
+        );
+        Ok(self.pipeline.sent(Expected::CheckpointMoved)?)
+    }
+
+    fn write(&mut self, id: WriteId, set: &RowSet<'_>) -> Result<()> {
+        let plan = match self.plans.get_mut(&set.route.id) {
+            Some(plan) => plan,
+            None => {
+                let plan = Plan::new(set.route, self.describer.types_of(&set.route.target.name));
+                self.plans.entry(set.route.id).or_insert(plan)
+            }
+        };
+        let splits = set.route.unique && matches!(set.action, Action::Update | Action::Delete);
+
+        for rows in set.rows.chunks(if splits { STATEMENT_ROWS_MAX } else { usize::MAX }) {
+            let statement = plan.statement(set.action, rows);
+
+            if let Some(planner) = statement.planner.filter(|&wanted| self.planner != Some(wanted))
+            {
+                self.pipeline.run(planner.settings(), Expected::Anything)?;
+                self.planner = Some(planner);
+            }
+            let name = self.pipeline.prepare(&statement.sql)?;
+            let wire = &mut self.pipeline.client.wire;
+
+            match self.encoder.call(wire, &name, &statement, &plan.columns, rows) {
+                Ok(()) => self.pipeline.sent(Expected::Rows {
+                    write: id,
+                    count: rows.len(),
+                    statement,
+                })?,
+                Err(error @ PgError::Misfit { .. }) => {
+                    // An earlier write may have failed too, and comes first.
+                    self.pipeline.sent(Expected::Abandoned)?;
+                    self.pipeline.settle(&self.owner)?;
+                    return Err(crate::Error::from(error).in_write(id));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if self.pipeline.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn truncate(&mut self, id: WriteId, tables: &[&TargetTable]) -> Result<()> {
+        let names: Vec<_> = tables.iter().map(|table| itself(table)).collect();
+        self.pipeline.run(&format!("TRUNCATE {}", names.join(", ")), Expected::Done(id))?;
+
+        if self.pipeline.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.pipeline.settle(&self.owner)
+    }
+
+    fn commit(&mut self, wanted: Durability) -> Result<Durability> {
+        if wanted == Durability::Visible {
+            self.pipeline.run("SET LOCAL synchronous_commit = off", Expected::Anything)?;
+        }
+        self.flush()?;
+        self.pipeline.run("COMMIT", Expected::Committed)?;
+        self.flush().map(|()| wanted)
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        // What is still under way may fail, which no longer matters.
+        _ = self.flush();
+        Ok(self.pipeline.client.execute("ROLLBACK").map(drop)?)
+    }
+}
+
+/// A table without the ones that inherit from it, whose changes come under their own names.
+fn itself(table: &TargetTable) -> String {
+    format!("{}{}", if table.partitioned { "" } else { "ONLY " }, qualified(&table.name))
+}

@@ -1,0 +1,144 @@
+//! A route in PostgreSQL's terms, with the statements that it has needed so far.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ogg_core::names::quoted;
+use ogg_core::row::Cell;
+use ogg_core::schema::DataType;
+
+use super::statement::{self, Presence, Shape, Statement};
+use crate::fit::Conversion;
+use crate::postgres::types::PgType;
+use crate::{Action, Route, Row};
+
+/// A wide table with many large columns could otherwise collect shapes without end.
+const SHAPES_MAX: usize = 64;
+
+/// A source column and the target column that it goes to.
+#[derive(Debug)]
+pub struct PlannedColumn {
+    /// Its place in an image.
+    pub source: usize,
+    pub source_type: DataType,
+    pub conversion: Conversion,
+    pub name: String,
+    pub sql_name: String,
+    pub target_type: PgType,
+    pub matched: bool,
+    pub insert_only: bool,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// For COPY and INSERT.
+    pub table: String,
+    /// For UPDATE, DELETE and SELECT.
+    pub table_itself: String,
+    /// In the order of an image.
+    pub columns: Vec<PlannedColumn>,
+    /// The stored columns that only the target has.
+    pub own_columns: Vec<String>,
+    pub unique: bool,
+    /// Which of `columns` leads an index that finds matched rows.
+    pub index_column: Option<usize>,
+    statements: HashMap<Shape, Arc<Statement>>,
+}
+
+impl Plan {
+    pub fn new(route: &Route, target_types: &[PgType]) -> Self {
+        let targets = &route.target.columns;
+        let mapped = || {
+            route
+                .columns
+                .iter()
+                .enumerate()
+                .filter_map(|(source, target)| Some((source, (*target)?)))
+        };
+
+        let columns: Vec<_> = mapped()
+            .map(|(source, target)| {
+                let (from, to) = (&route.source.columns[source], &targets[target].column);
+                let conversion = if route.same_engine && from.native == to.native {
+                    Conversion::None
+                } else if to.data_type == DataType::Other && target_types[target].may_alter_values()
+                {
+                    Conversion::Unsafe
+                } else {
+                    Conversion::Checked { from: from.data_type, to: to.data_type }
+                };
+                PlannedColumn {
+                    source,
+                    source_type: from.data_type,
+                    conversion,
+                    name: to.name.clone(),
+                    sql_name: quoted(&to.name),
+                    target_type: target_types[target].clone(),
+                    matched: route.matched.contains(&source),
+                    insert_only: targets[target].insert_only,
+                }
+            })
+            .collect();
+
+        let matched_place = |target: &usize| {
+            mapped().position(|(_, it)| it == *target).filter(|&place| columns[place].matched)
+        };
+        let fully_matched = route
+            .target
+            .unique_keys
+            .iter()
+            .filter(|key| key.iter().all(|it| matched_place(it).is_some()));
+        let index_column = fully_matched
+            .chain(&route.target.indexes)
+            .find_map(|index| matched_place(index.first()?))
+            .filter(|&place| !columns[place].target_type.is_array);
+
+        let own_columns = targets.iter().enumerate().filter(|(place, target)| {
+            target.column.derivation.is_none() && !route.columns.contains(&Some(*place))
+        });
+
+        Self {
+            table: crate::checkpoint_table::qualified(&route.target.name),
+            table_itself: super::itself(&route.target),
+            own_columns: own_columns.map(|(_, target)| quoted(&target.column.name)).collect(),
+            columns,
+            unique: route.unique,
+            index_column,
+            statements: HashMap::new(),
+        }
+    }
+
+    pub fn statement(&mut self, action: Action, rows: &[Row<'_>]) -> Arc<Statement> {
+        let shape = match action {
+            Action::Insert => Shape { action, single: false, presence: Vec::new() },
+            Action::Delete => Shape { action, single: rows.len() == 1, presence: Vec::new() },
+            _ => Shape { action, single: rows.len() == 1, presence: self.presence(rows) },
+        };
+        if let Some(known) = self.statements.get(&shape) {
+            return known.clone();
+        }
+        if self.statements.len() >= SHAPES_MAX {
+            self.statements.clear();
+        }
+        let statement = Arc::new(statement::build(self, &shape));
+        self.statements.insert(shape, statement.clone());
+        statement
+    }
+
+    /// For each of `columns`, whether the rows have a new value for it.
+    fn presence(&self, rows: &[Row<'_>]) -> Vec<Presence> {
+        let mut counts = vec![0; self.columns.last().map_or(0, |last| last.source + 1)];
+
+        for row in rows {
+            for (count, cell) in counts.iter_mut().zip(row.new.cells()) {
+                *count += usize::from(cell != Cell::Absent);
+            }
+        }
+        let presence = self.columns.iter().map(|column| match counts[column.source] {
+            0 => Presence::Never,
+            count if count == rows.len() => Presence::Always,
+            _ => Presence::Sometimes,
+        });
+        presence.collect()
+    }
+}

@@ -1,0 +1,337 @@
+//! The SQL that changes a set of rows. Values are always parameters, and names always quoted.
+//!
+//! In each statement `t` is the target table and `u` the rows that were sent: one array for each
+//! input, or plain values for a single row, so that the server's errors can name the column.
+
+use super::plan::{Plan, PlannedColumn};
+use crate::Action;
+use crate::fit::Conversion;
+use crate::postgres::types;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Presence {
+    Never,
+    Sometimes,
+    Always,
+}
+
+/// All that a statement's text depends on, besides its plan.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub action: Action,
+    pub single: bool,
+    pub presence: Vec<Presence>,
+}
+
+/// Settings under which the planner has only the plan that we want.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Planner {
+    /// One index lookup for each row.
+    Lookups,
+    /// One pass over the candidates, joined by hash or sort.
+    OnePass,
+}
+
+impl Planner {
+    pub fn settings(self) -> &'static str {
+        match self {
+            Self::Lookups => {
+                "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_nestloop', 'on', true),
+                        set_config('enable_bitmapscan', 'off', true), set_config('enable_hashjoin', 'off', true),
+                        set_config('enable_mergejoin', 'off', true)"
+            }
+            Self::OnePass => {
+                "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_nestloop', 'off', true),
+                        set_config('enable_bitmapscan', 'on', true), set_config('enable_hashjoin', 'on', true),
+                        set_config('enable_mergejoin', 'on', true)"
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Old,
+    New,
+    /// Whether there is a new value.
+    HasNew,
+}
+
+/// How a value goes over the wire.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Carrier {
+    Text,
+    Bytes,
+    Flag,
+    /// As a binary number, which spares the server the parsing.
+    Integer,
+}
+
+impl Carrier {
+    pub fn type_oid(self) -> u32 {
+        match self {
+            Self::Text => types::TEXT,
+            Self::Bytes => types::BYTEA,
+            Self::Flag => types::BOOL,
+            Self::Integer => types::INT8,
+        }
+    }
+
+    fn sql(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Bytes => "bytea",
+            Self::Flag => "bool",
+            Self::Integer => "int8",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub part: Part,
+    /// Its place in the plan's columns.
+    pub column: usize,
+    pub carrier: Carrier,
+    name: String,
+}
+
+#[derive(Debug)]
+pub struct Statement {
+    pub sql: String,
+    /// The parameters, or the columns of a COPY.
+    pub inputs: Vec<Input>,
+    pub single: bool,
+    /// `None` for a COPY.
+    pub planner: Option<Planner>,
+}
+
+impl Statement {
+    pub fn is_copy(&self) -> bool {
+        self.planner.is_none()
+    }
+
+    /// The column that the context of a server's error points to.
+    pub fn column_named_in(&self, context: &str) -> Option<String> {
+        let number = context.split_once("parameter $").map(|(_, rest)| rest.split(' ').next());
+        let number = number.flatten().and_then(|digits| digits.parse::<usize>().ok());
+
+        let input = match number {
+            _ if self.is_copy() => {
+                self.inputs.iter().find(|it| context.contains(&format!("column {}:", it.name)))
+            }
+            number => self.inputs.get(number?.checked_sub(1)?),
+        };
+        input.map(|input| input.name.clone())
+    }
+}
+
+pub fn build(plan: &Plan, shape: &Shape) -> Statement {
+    let mut builder = Builder { plan, shape, inputs: Vec::new() };
+
+    let sql = match shape.action {
+        Action::Insert => builder.copy(),
+        Action::Delete => builder.delete(),
+        Action::Update | Action::Move if builder.can_update() => builder.update(),
+        Action::Update | Action::Move | Action::Rewrite => builder.rewrite(),
+    };
+    let planner = match shape.action {
+        Action::Insert => None,
+        _ if plan.unique => Some(Planner::Lookups),
+        _ => Some(Planner::OnePass),
+    };
+    Statement { sql, inputs: builder.inputs, single: shape.single, planner }
+}
+
+struct Builder<'a> {
+    plan: &'a Plan,
+    shape: &'a Shape,
+    inputs: Vec<Input>,
+}
+
+/// How `t` is joined to `u`.
+struct Matching {
+    /// Common table expressions that end by defining `u`.
+    with: String,
+    condition: String,
+}
+
+impl<'a> Builder<'a> {
+    fn copy(&mut self) -> String {
+        (0..self.plan.columns.len()).for_each(|column| _ = self.input(Part::New, column));
+        let names = list(self.plan.columns.iter().map(|column| column.sql_name.clone()), ", ");
+
+        format!("COPY {} ({names}) FROM STDIN", self.plan.table)
+    }
+
+    fn delete(&mut self) -> String {
+        let Matching { with, condition } = self.matching();
+        format!("WITH {with} DELETE FROM {} AS t USING u WHERE {condition}", self.plan.table_itself)
+    }
+
+    fn update(&mut self) -> String {
+        let assignments = self
+            .assigned()
+            .map(|(at, column)| format!("{} = {}", column.sql_name, self.new_value(at)));
+        let assignments = list(assignments, ", ");
+        let Matching { with, condition } = self.matching();
+
+        format!(
+            "WITH {with} UPDATE {} AS t SET {assignments} FROM u WHERE {condition}",
+            self.plan.table_itself
+        )
+    }
+
+    /// Counting `lifted` makes the delete finish before the first row goes back in.
+    fn rewrite(&mut self) -> String {
+        let Plan { table, table_itself, columns, own_columns, .. } = self.plan;
+        let names =
+            list(columns.iter().map(|column| &column.sql_name).chain(own_columns).cloned(), ", ");
+
+        let kept = own_columns.iter().map(|name| format!("t.{name}"));
+        let values = (0..columns.len()).map(|at| self.new_value(at)).chain(kept);
+        let values =
+            list(values.enumerate().map(|(at, value)| format!("{value} AS value{at}")), ", ");
+        let Matching { with, condition } = self.matching();
+
+        format!(
+            "WITH {with},
+             lifted AS (DELETE FROM {table_itself} AS t USING u WHERE {condition} RETURNING {values})
+             INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE
+             SELECT * FROM lifted WHERE (SELECT count(*) FROM lifted) > 0"
+        )
+    }
+
+    /// The columns that an update in place would set.
+    fn assigned(&self) -> impl Iterator<Item = (usize, &'a PlannedColumn)> + use<'a> {
+        let shape = self.shape;
+
+        self.plan.columns.iter().enumerate().filter(move |(at, column)| {
+            shape.presence[*at] != Presence::Never
+                && (shape.action == Action::Move || !column.matched)
+        })
+    }
+
+    fn can_update(&self) -> bool {
+        self.assigned().next().is_some() && self.assigned().all(|(_, column)| !column.insert_only)
+    }
+
+    fn new_value(&mut self, at: usize) -> String {
+        let present = format!("t.{}", self.plan.columns[at].sql_name);
+
+        match self.shape.presence[at] {
+            Presence::Never => present,
+            Presence::Always => format!("u.{}", self.input(Part::New, at)),
+            Presence::Sometimes => {
+                let (has_new, new) = (self.input(Part::HasNew, at), self.input(Part::New, at));
+                format!("CASE WHEN u.{has_new} THEN u.{new} ELSE {present} END")
+            }
+        }
+    }
+
+    /// Comes last, as it lists all the inputs.
+    fn matching(&mut self) -> Matching {
+        let matched = self.plan.columns.iter().enumerate().filter(|(_, column)| column.matched);
+        let matched: Vec<_> =
+            matched.map(|(at, column)| (at, column, self.input(Part::Old, at))).collect();
+
+        if self.plan.unique { self.by_key(&matched) } else { self.by_exact_image(&matched) }
+    }
+
+    /// `= ANY` can use the index but cannot be merge-joined. With plain `=`, a table that is thought
+    /// to be tiny would be read whole through its index, and `u` again for each of its rows.
+    fn by_key(&self, matched: &[(usize, &PlannedColumn, String)]) -> Matching {
+        let comparisons = matched.iter().map(|(at, column, old)| {
+            match self.plan.index_column == Some(*at) && !self.shape.single {
+                true => compare(column, &format!("ANY (ARRAY[u.{old}])")),
+                false => compare(column, &format!("u.{old}")),
+            }
+        });
+        Matching {
+            with: format!("u AS ({})", self.sent_rows()),
+            condition: list(comparisons, " AND "),
+        }
+    }
+
+    /// Rows are compared as text, which is exact, works for every type, and makes NULL equal NULL.
+    /// Equal rows are numbered on both sides, so that each sent row takes a different one.
+    fn by_exact_image(&self, matched: &[(usize, &PlannedColumn, String)]) -> Matching {
+        let sent_cells = matched
+            .iter()
+            .map(|(_, column, old)| format!("{old}::{}", column.target_type.exact_sql));
+        let sent_cells = list(sent_cells, ", ");
+        let stored_cells =
+            list(matched.iter().map(|(_, column, _)| format!("t.{}", column.sql_name)), ", ");
+
+        let indexed = matched.iter().find(|(at, ..)| self.plan.index_column == Some(*at));
+        let narrowed = indexed.map_or("true".to_owned(), |(_, column, old)| {
+            let among_sent = compare(column, &format!("ANY (ARRAY(SELECT {old} FROM sent))"));
+            format!("{among_sent} OR t.{} IS NULL", column.sql_name)
+        });
+
+        let with = format!(
+            r#"sent AS MATERIALIZED (
+                   SELECT *, ROW({sent_cells})::text COLLATE "C" AS image FROM ({sent_rows}) AS cells),
+               stored AS (
+                   SELECT t.tableoid AS part, t.ctid AS place, ROW({stored_cells})::text COLLATE "C" AS image
+                   FROM {table} AS t WHERE {narrowed}),
+               u AS MATERIALIZED (
+                   SELECT *
+                   FROM (SELECT *, row_number() OVER (PARTITION BY image) AS copy FROM sent) AS wanted
+                   JOIN (SELECT *, row_number() OVER (PARTITION BY image) AS copy
+                         FROM stored WHERE image IN (SELECT image FROM sent)) AS found
+                   USING (image, copy))"#,
+            sent_rows = self.sent_rows(),
+            table = self.plan.table_itself,
+        );
+        let condition = "t.ctid = ANY (ARRAY(SELECT place FROM u)) AND t.ctid = u.place AND t.tableoid = u.part";
+        Matching { with, condition: condition.to_owned() }
+    }
+
+    fn sent_rows(&self) -> String {
+        let cells = self.inputs.iter().zip(1..).map(|(input, number)| {
+            let its_type = match input.part {
+                Part::HasNew => "bool",
+                Part::Old | Part::New => &self.plan.columns[input.column].target_type.plain_sql,
+            };
+            match self.shape.single {
+                true => format!("${number}::{its_type} AS input{number}"),
+                false => format!(
+                    "unnest(${number}::{}[])::{its_type} AS input{number}",
+                    input.carrier.sql()
+                ),
+            }
+        });
+        format!("SELECT {}", list(cells, ", "))
+    }
+
+    /// Adds an input, and returns its name in `u`.
+    fn input(&mut self, part: Part, at: usize) -> String {
+        let column = &self.plan.columns[at];
+        let in_array = !self.shape.single && self.shape.action != Action::Insert;
+        let unconverted = matches!(column.conversion, Conversion::None);
+
+        let carrier = match (part, column.target_type.oid) {
+            (Part::HasNew, _) => Carrier::Flag,
+            (_, types::BYTEA) => Carrier::Bytes,
+            (_, types::INT2 | types::INT4 | types::INT8) if in_array && unconverted => {
+                Carrier::Integer
+            }
+            _ => Carrier::Text,
+        };
+        self.inputs.push(Input { part, column: at, carrier, name: column.name.clone() });
+        format!("input{}", self.inputs.len())
+    }
+}
+
+/// The cast lets a domain be compared as the type that it is built on.
+fn compare(column: &PlannedColumn, value: &str) -> String {
+    format!(
+        "t.{}::{} {} {value}",
+        column.sql_name, column.target_type.plain_sql, column.target_type.equals_sql
+    )
+}
+
+fn list(items: impl Iterator<Item = String>, separator: &str) -> String {
+    items.collect::<Vec<_>>().join(separator)
+}

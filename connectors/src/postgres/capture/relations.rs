@@ -1,0 +1,164 @@
+//! The tables of the stream, each in the shape that it had at that point of the log.
+//!
+//! Columns and identity come from the stream. Today's catalog, which may be newer, adds only what
+//! the stream lacks: the names of types, ancestors, generated columns, and the key of a table whose
+//! whole rows are logged.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ogg_core::names::TableName;
+use ogg_core::schema::{Column, Derivation, TableDef, TableId};
+use ogg_core::trail::Truncate;
+
+use super::pgoutput::{ColumnForm, Relation};
+use crate::Selection;
+use crate::postgres::catalog::{self, Attribute};
+use crate::postgres::client::Client;
+use crate::postgres::error::{PgError, PgResult};
+use crate::postgres::types::{TypeRef, Types};
+
+pub struct Captured {
+    pub id: TableId,
+    pub forms: Vec<ColumnForm>,
+    definition: Arc<TableDef>,
+}
+
+struct Known {
+    relation: Relation,
+    /// `None` if the table is not selected.
+    captured: Option<Captured>,
+}
+
+pub struct Relations {
+    pub selection: Selection,
+    known: BTreeMap<u32, Known>,
+    types: Types,
+    next_id: u32,
+}
+
+impl Relations {
+    pub fn new(selection: Selection) -> Self {
+        Self { selection, known: BTreeMap::new(), types: Types::default(), next_id: 0 }
+    }
+
+    /// `None` if the table is not selected.
+    #[inline]
+    pub fn get(&self, oid: u32) -> PgResult<Option<&Captured>> {
+        match self.known.get(&oid) {
+            Some(known) => Ok(known.captured.as_ref()),
+            None => Err(PgError::Protocol("a change to a table that it never described")),
+        }
+    }
+
+    /// Takes in a table's shape. Returns its definition if it is selected and has changed.
+    pub fn learn(
+        &mut self,
+        client: &mut Client,
+        relation: Relation,
+    ) -> PgResult<Option<(TableId, Arc<TableDef>)>> {
+        let earlier = self.known.get(&relation.oid);
+        if earlier.is_some_and(|known| known.relation == relation && known.captured.is_some()) {
+            return Ok(None);
+        }
+        let earlier = earlier.and_then(|known| known.captured.as_ref());
+        let (earlier_id, earlier_name) =
+            earlier.map(|it| (it.id, it.definition.name.clone())).unzip();
+        let definition = Arc::new(self.define(client, &relation)?);
+
+        let captured = if self.selection.includes(&client.database, definition.names()) {
+            let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
+                ColumnForm { data_type: column.data_type, in_identity: logged.in_identity }
+            });
+            let id = earlier_id.unwrap_or_else(|| {
+                self.next_id += 1;
+                TableId(self.next_id)
+            });
+            Some(Captured { id, forms: forms.collect(), definition })
+        } else if let Some(old) = earlier_name.filter(|old| *old != relation.name) {
+            return Err(PgError::Renamed { old, new: relation.name });
+        } else {
+            None
+        };
+
+        let news = captured.as_ref().map(|captured| (captured.id, captured.definition.clone()));
+        self.known.insert(relation.oid, Known { relation, captured });
+        Ok(news)
+    }
+
+    /// `None` if none of the tables is selected.
+    pub fn truncate(&self, client: &mut Client, oids: &[u32]) -> PgResult<Option<Truncate>> {
+        let captured = oids
+            .iter()
+            .filter_map(|&oid| self.get(oid).transpose())
+            .collect::<PgResult<Vec<_>>>()?;
+        let mut emptied_ancestors: Vec<TableName> =
+            captured.iter().flat_map(|table| table.definition.ancestors.clone()).collect();
+        emptied_ancestors.sort();
+        emptied_ancestors.dedup();
+
+        if !emptied_ancestors.is_empty() {
+            for untouched in
+                catalog::list(client)?.iter().filter(|listing| !oids.contains(&listing.oid))
+            {
+                emptied_ancestors.retain(|ancestor| !untouched.table.ancestors.contains(ancestor));
+            }
+        }
+        let tables: Vec<_> = captured.iter().map(|table| table.id).collect();
+        Ok((!tables.is_empty()).then_some(Truncate { tables, emptied_ancestors }))
+    }
+
+    fn define(&mut self, client: &mut Client, relation: &Relation) -> PgResult<TableDef> {
+        let today = catalog::describe_oid(client, relation.oid)?;
+        let generated: Vec<&Attribute> =
+            today.iter().flat_map(|it| &it.columns).filter(|it| it.generated).collect();
+        let place = |name: &str| relation.columns.iter().position(|column| column.name == name);
+        let mut columns = Vec::new();
+
+        for logged in &relation.columns {
+            let is_generated = generated.iter().any(|column| column.name == logged.name);
+            let derivation = if is_generated { Derivation::Generated } else { Derivation::None };
+            columns.push(self.column(client, &logged.name, logged.type_ref, derivation)?);
+        }
+        for unlogged in generated.iter().filter(|column| place(&column.name).is_none()) {
+            columns.push(self.column(
+                client,
+                &unlogged.name,
+                unlogged.type_ref,
+                Derivation::GeneratedUnlogged,
+            )?);
+        }
+
+        let mut key: Vec<usize> = if relation.full_identity {
+            let mut keys = today.iter().flat_map(|table| table.keys(client.major_version));
+            keys.find_map(|(_, names)| names.into_iter().map(place).collect()).unwrap_or_default()
+        } else {
+            (0..relation.columns.len()).filter(|&at| relation.columns[at].in_identity).collect()
+        };
+        key.sort_unstable();
+
+        Ok(TableDef {
+            name: relation.name.clone(),
+            ancestors: today.map(|table| table.ancestors).unwrap_or_default(),
+            columns,
+            key,
+            full_before: relation.full_identity,
+        })
+    }
+
+    fn column(
+        &mut self,
+        client: &mut Client,
+        name: &str,
+        type_ref: TypeRef,
+        derivation: Derivation,
+    ) -> PgResult<Column> {
+        let found = self.types.resolve(client, type_ref)?;
+        Ok(Column {
+            name: name.to_owned(),
+            data_type: found.data_type(),
+            native: found.exact_sql,
+            derivation,
+        })
+    }
+}

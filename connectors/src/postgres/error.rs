@@ -1,0 +1,238 @@
+//! What can go wrong with PostgreSQL, and the one function that decides whether it passes.
+
+use std::fmt;
+use std::io;
+
+use ogg_core::names::TableName;
+use ogg_core::position::Csn;
+
+use super::client::AddressError;
+use crate::Fault;
+use crate::fit::Misfit;
+
+pub type PgResult<T> = Result<T, PgError>;
+
+pub mod sqlstate {
+    pub const UNIQUE_VIOLATION: &str = "23505";
+    pub const EXCLUSION_VIOLATION: &str = "23P01";
+    pub const NOT_AUTHORIZED: &str = "28000";
+    pub const WRONG_PASSWORD: &str = "28P01";
+    pub const NO_SUCH_DATABASE: &str = "3D000";
+    pub const SERIALIZATION_FAILURE: &str = "40001";
+    pub const DEADLOCK: &str = "40P01";
+    pub const NO_PRIVILEGE: &str = "42501";
+    pub const TOO_MANY_CONNECTIONS: &str = "53300";
+    pub const LIMIT_EXCEEDED: &str = "53400";
+    pub const IN_USE: &str = "55006";
+    pub const LOCK_TIMEOUT: &str = "55P03";
+}
+
+/// An error or a warning as the server sent it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, thiserror::Error)]
+pub struct ServerError {
+    pub sqlstate: String,
+    pub message: String,
+    pub detail: Option<String>,
+    pub context: Option<String>,
+}
+
+impl ServerError {
+    /// The server repeats whole rows in its details.
+    const DETAIL_CHARS_MAX: usize = 500;
+
+    pub fn parse(body: &[u8]) -> Self {
+        let mut error = Self::default();
+
+        for (code, value) in body.split(|&byte| byte == 0).filter_map(<[u8]>::split_first) {
+            let value =
+                String::from_utf8_lossy(value).chars().take(Self::DETAIL_CHARS_MAX).collect();
+            match code {
+                b'C' => error.sqlstate = value,
+                b'M' => error.message = value,
+                b'D' => error.detail = Some(value),
+                b'W' => error.context = Some(value),
+                _ => {}
+            }
+        }
+        error
+    }
+}
+
+impl fmt::Display for ServerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (SQLSTATE {}).", self.message.trim_end_matches('.'), self.sqlstate)?;
+        self.detail.iter().try_for_each(|detail| write!(f, " {detail}"))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PgError {
+    #[error(transparent)]
+    Address(#[from] AddressError),
+
+    #[error(
+        "Cannot reach PostgreSQL at {place}: {cause}. Check the host and port, and that the server is running."
+    )]
+    Unreachable { place: String, cause: io::Error },
+
+    #[error("The connection to PostgreSQL was lost: {0}.")]
+    Lost(#[from] io::Error),
+
+    #[error(
+        "TLS with PostgreSQL at {place} failed: {cause}. Check sslmode, sslrootcert and the server's certificate."
+    )]
+    Tls { place: String, cause: String },
+
+    #[error("PostgreSQL at {place} refused the login of {user}: {refusal} {remedy}")]
+    LoginRefused { place: String, user: String, refusal: Box<ServerError>, remedy: String },
+
+    #[error(
+        "PostgreSQL at {place} wants a password for {user}. Give it with PASSWORD or USERIDALIAS, or in .pgpass."
+    )]
+    NoPassword { place: String, user: String },
+
+    #[error("Cannot log in to PostgreSQL at {place}: {cause}")]
+    Authentication { place: String, cause: &'static str },
+
+    #[error("PostgreSQL {0} is too old. OpenGG needs version 12 or later.")]
+    TooOld(String),
+
+    #[error(
+        "The server sent {0}, which OpenGG does not understand. Check that this is PostgreSQL."
+    )]
+    Protocol(&'static str),
+
+    #[error("PostgreSQL says: {0}")]
+    Server(Box<ServerError>),
+
+    #[error("{problem}. Have an administrator run: {grant};")]
+    MissingRight { problem: String, grant: String },
+
+    #[error(
+        "wal_level is {0}, so the log lacks what capture needs. Run ALTER SYSTEM SET wal_level = logical; \
+         and restart the server. On a hosted service, turn on its logical replication setting."
+    )]
+    WalLevel(String),
+
+    #[error("This server is a standby, where capture cannot be set up. Log in to the primary.")]
+    Standby,
+
+    #[error(
+        "Cannot {action}, because {blockers}. Nothing was changed. Try again when that has ended."
+    )]
+    Blocked { action: String, blockers: String },
+
+    #[error(
+        "Table {0} does not exist. Check its name, and the database that you are logged in to."
+    )]
+    NoSuchTable(TableName),
+
+    #[error("Table {table} has no column {column}. Check the names in COLS.")]
+    NoSuchColumn { table: TableName, column: String },
+
+    #[error(
+        "Table {table} was left as it is, because capturing it would make the application's \
+         updates and deletes fail: {refusal} Give the table a primary key, and leave ALLCOLS out."
+    )]
+    WouldBreakWrites { table: TableName, refusal: Box<ServerError> },
+
+    #[error(
+        "Replication slot {slot} does not exist in this database. For a new group, run REGISTER \
+         EXTRACT {group}. If the group has run before, the changes since its checkpoint are lost: {RELOAD}"
+    )]
+    NoSlot { slot: String, group: String },
+
+    #[error(
+        "Replication slot {0} belongs to another database of this server. Log in to that one, and UNREGISTER EXTRACT there."
+    )]
+    ForeignSlot(String),
+
+    #[error(
+        "The server has no replication slot left. UNREGISTER an Extract, or raise max_replication_slots and restart."
+    )]
+    NoSlotLeft,
+
+    #[error(
+        "Replication slot {slot} is in use by server process {pid}. Stop whatever is reading it."
+    )]
+    SlotBusy { slot: String, pid: u32 },
+
+    #[error("The source has a gap: {0}. Changes may be lost, so {RELOAD}")]
+    Gap(String),
+
+    #[error(
+        "The source cannot begin at {wanted}: it keeps its log from {oldest} to {newest}. Choose an LSN in that range, or BEGIN NOW."
+    )]
+    OutOfRange { wanted: Csn, oldest: Csn, newest: Csn },
+
+    #[error(
+        "Table {old} was renamed to {new}, which no TABLE parameter matches. Add TABLE {new}; and a MAP for it, then start the group."
+    )]
+    Renamed { old: TableName, new: TableName },
+
+    #[error(
+        "Partition {partition} of the captured table {parent} is not captured: {why}. Run ADD TRANDATA {partition} \
+         and copy its rows to the target, or leave it out with TABLEEXCLUDE. Then start the group."
+    )]
+    PartitionMissed { partition: TableName, parent: TableName, why: String },
+
+    #[error("Column {column} cannot hold {value}: {misfit}")]
+    Misfit { column: String, value: String, misfit: Misfit },
+
+    #[error("{}PostgreSQL says: {refusal}", column.as_ref().map(|name| format!("Column {name}: ")).unwrap_or_default())]
+    WriteRefused { column: Option<String>, refusal: Box<ServerError> },
+
+    #[error("The target has {found} of the {wanted} rows to be changed.")]
+    RowsMissing { wanted: usize, found: u64 },
+
+    #[error(
+        "The target took {found} of the {wanted} rows to be inserted, so a trigger must have dropped the rest."
+    )]
+    RowsDropped { wanted: usize, found: u64 },
+}
+
+const RELOAD: &str = "run UNREGISTER EXTRACT, REGISTER EXTRACT and ALTER EXTRACT ..., BEGIN NOW, and reload the target.";
+
+impl PgError {
+    pub fn sqlstate(&self) -> Option<&str> {
+        match self {
+            Self::Server(refusal)
+            | Self::LoginRefused { refusal, .. }
+            | Self::WriteRefused { refusal, .. } => Some(&refusal.sqlstate),
+            _ => None,
+        }
+    }
+
+    pub fn is(&self, sqlstate: &str) -> bool {
+        self.sqlstate() == Some(sqlstate)
+    }
+
+    pub fn fault(&self) -> Fault {
+        use sqlstate::*;
+
+        match (self, self.sqlstate()) {
+            (Self::Unreachable { .. } | Self::Lost(_) | Self::SlotBusy { .. }, _) => Fault::Passing,
+            (_, Some(SERIALIZATION_FAILURE | DEADLOCK | TOO_MANY_CONNECTIONS | IN_USE)) => {
+                Fault::Passing
+            }
+            // A broken connection, a shutdown, a start, or an operator's cancel.
+            (_, Some(state)) if state.starts_with("080") || state.starts_with("57") => {
+                Fault::Passing
+            }
+            (Self::WriteRefused { .. }, Some(UNIQUE_VIOLATION | EXCLUSION_VIOLATION)) => {
+                Fault::Duplicate
+            }
+            (Self::WriteRefused { .. } | Self::Misfit { .. } | Self::RowsDropped { .. }, _) => {
+                Fault::Rejected
+            }
+            (Self::RowsMissing { .. }, _) => Fault::RowMissing,
+            _ => Fault::Fatal,
+        }
+    }
+}
+
+impl From<PgError> for crate::Error {
+    fn from(error: PgError) -> Self {
+        Self::new(error.fault(), error)
+    }
+}

@@ -1,0 +1,168 @@
+//! Replication slots, and the proof that a position still means what it meant when it was saved.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use ogg_core::checkpoint::Retention;
+use ogg_core::position::{Csn, SourcePosition};
+
+use super::client::Client;
+use super::error::{PgError, PgResult, sqlstate};
+
+const RELEASE_WAIT: Duration = Duration::from_secs(3);
+
+/// Columns that older servers lack are read through JSON, where they come out as NULL.
+const SLOT: &str = "
+    SELECT s.database = current_database(), s.active_pid, s.restart_lsn, s.confirmed_flush_lsn,
+           CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END,
+           to_json(s) ->> 'safe_wal_size',
+           to_json(s) ->> 'wal_status' = 'lost' OR to_json(s) ->> 'invalidation_reason' IS NOT NULL
+    FROM pg_replication_slots s
+    WHERE s.slot_name = $1";
+
+#[derive(Debug, Clone)]
+pub struct Slot {
+    name: String,
+    pub retention: Retention,
+    /// The server has given up on it, and removed log that it needed.
+    lost: bool,
+}
+
+impl Slot {
+    pub fn find(client: &mut Client, name: &str) -> PgResult<Option<Self>> {
+        let Some(row) = client.query(SLOT, &[name])?.pop() else { return Ok(None) };
+        if !row.flag(0) {
+            return Err(PgError::ForeignSlot(name.to_owned()));
+        }
+        let newest: Csn = row.value(4)?;
+        let oldest = row.optional(2).unwrap_or(newest);
+
+        let retention = Retention {
+            holder: "Replication Slot".to_owned(),
+            reader_pid: row.optional(1),
+            oldest,
+            acknowledged: row.optional(3).unwrap_or(newest),
+            newest,
+            bytes: newest.number().saturating_sub(oldest.number()),
+            bytes_left: row.optional::<i64>(5).map(|bytes| bytes.max(0).unsigned_abs()),
+        };
+        Ok(Some(Self { name: name.to_owned(), retention, lost: row.flag(6) }))
+    }
+
+    /// Fails unless the slot exists and can still be read.
+    pub fn require(client: &mut Client, name: &str) -> PgResult<Self> {
+        match Self::find(client, name)? {
+            Some(slot) if slot.lost => Err(PgError::Gap(format!(
+                "the server has invalidated replication slot {name}, most likely because of max_slot_wal_keep_size"
+            ))),
+            Some(slot) => Ok(slot),
+            None => {
+                let group = name.rsplit_once('_').map_or(name, |(group, _)| group).to_uppercase();
+                Err(PgError::NoSlot { slot: name.to_owned(), group })
+            }
+        }
+    }
+
+    /// Runs a replication command that needs the slot to itself. The server process of an Extract
+    /// that has just ended may take a moment to let go of it.
+    pub fn command(&self, stream: &mut Client, command: &str) -> PgResult<()> {
+        let deadline = Instant::now() + RELEASE_WAIT;
+
+        loop {
+            match stream.execute(command) {
+                Err(error) if error.is(sqlstate::IN_USE) && Instant::now() < deadline => {
+                    thread::sleep(Duration::from_millis(10));
+                }
+                Err(error) if error.is(sqlstate::IN_USE) => {
+                    let pid = self.retention.reader_pid.unwrap_or_default();
+                    return Err(PgError::SlotBusy { slot: self.name.clone(), pid });
+                }
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    /// Asked for a position that it has passed, the server would start later and say nothing.
+    pub fn check_holds(&self, resume: Csn) -> PgResult<()> {
+        match self.retention.acknowledged {
+            passed if passed > resume => Err(PgError::Gap(format!(
+                "replication slot {} is at {passed}, past this group's checkpoint at {resume}, so \
+                 someone else has advanced it or made it anew",
+                self.name
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The database behind a replication connection, and the branch of its history that it is on.
+#[derive(Debug, Clone)]
+pub struct System {
+    pub source_id: String,
+    timeline: u32,
+    pub flushed: Csn,
+}
+
+impl System {
+    pub fn identify(stream: &mut Client) -> PgResult<Self> {
+        const DATABASE: &str = "SELECT oid FROM pg_database WHERE datname = current_database()";
+        let database = stream.execute(DATABASE)?.pop().unwrap_or_default();
+        let system = stream.execute("IDENTIFY_SYSTEM")?.pop().unwrap_or_default();
+
+        Ok(Self {
+            source_id: format!("system {}, database {}", system.text(0), database.text(0)),
+            timeline: system.value(1)?,
+            flushed: system.value(2)?,
+        })
+    }
+
+    pub fn position(&self, csn: Csn) -> SourcePosition {
+        SourcePosition { csn, anchor: self.timeline.to_le_bytes().to_vec() }
+    }
+
+    /// Fails unless `resume` was taken from this database, and lies in its history.
+    pub fn check_continues(
+        &self,
+        stream: &mut Client,
+        source_id: &str,
+        resume: &SourcePosition,
+    ) -> PgResult<()> {
+        if source_id != self.source_id {
+            return Err(PgError::Gap(format!(
+                "another database answers at this address ({}) than the one that the group was added \
+                 for ({source_id}). Correct SOURCEDB if that is a mistake",
+                self.source_id
+            )));
+        }
+        let timeline = resume.anchor.first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
+        let end = match timeline == self.timeline {
+            true => Some(self.flushed),
+            false => self.end_of_timeline(stream, timeline)?,
+        };
+
+        if end.is_none_or(|end| end < resume.csn) {
+            return Err(PgError::Gap(format!(
+                "the server's history does not reach this group's checkpoint at {} on timeline \
+                 {timeline}, so it was restored or has failed over",
+                resume.csn
+            )));
+        }
+        Ok(())
+    }
+
+    /// Where the server's history left `timeline`, if it was ever on it.
+    fn end_of_timeline(&self, stream: &mut Client, timeline: u32) -> PgResult<Option<Csn>> {
+        if timeline > self.timeline {
+            return Ok(None);
+        }
+        let history = stream
+            .execute(&format!("TIMELINE_HISTORY {}", self.timeline))?
+            .pop()
+            .unwrap_or_default();
+
+        Ok(history.text(1).lines().find_map(|line| {
+            let mut fields = line.split_whitespace();
+            (fields.next()?.parse() == Ok(timeline)).then(|| fields.next()?.parse().ok())?
+        }))
+    }
+}
