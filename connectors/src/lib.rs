@@ -9,9 +9,9 @@ mod capture;
 mod catalog;
 mod checkpoint_table;
 mod error;
-mod sqlite;
 mod fit;
 mod postgres;
+mod sqlite;
 
 pub use admin::{Admin, Logging, StartAt, StartPoint, TrandataChange, TrandataRequest};
 pub use apply::{

@@ -66,6 +66,8 @@ impl<'a> Cell<'a> {
 pub struct Image<'a>(&'a [u8]);
 
 impl<'a> Image<'a> {
+    pub const EMPTY: Self = Self(&[]);
+
     /// Checks stored bytes.
     #[inline]
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {

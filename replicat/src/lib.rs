@@ -1,1 +1,39 @@
-//! Replicat: from a trail to a target.
+//! Replicat: applies a trail to a target, exactly once. It knows no engine.
+//!
+//! Whole transactions are collected into a batch, each row's changes are folded into one, and the
+//! batch commits together with the checkpoint row. That row is the only truth about what has been
+//! applied: after any doubt, Replicat reads it again and goes on from there.
+
+mod applier;
+mod batch;
+mod collector;
+mod error;
+mod fold;
+mod mapping;
+mod router;
+mod run;
+mod writes;
+
+use std::process::ExitCode;
+
+use ogg_core::checkpoint::ReplicatProgress;
+use ogg_core::credentials;
+use ogg_core::process::{self, Process};
+use ogg_params::ReplicatParams;
+
+use error::ReplicatError;
+use run::Replicat;
+
+/// The program `replicat`.
+pub fn main() -> ExitCode {
+    process::run(replicat)
+}
+
+fn replicat(process: &Process<ReplicatProgress>) -> Result<(), ReplicatError> {
+    let parsed = ReplicatParams::load(&process.parameter_path, &process.group.name)?;
+    process.announce(&parsed.masked_text);
+    parsed.notices.iter().for_each(|notice| process.log(notice));
+
+    let login = credentials::resolve(&process.home, &parsed.params.login)?;
+    Replicat::new(process, login, &parsed.params).run()
+}

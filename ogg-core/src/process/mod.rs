@@ -6,6 +6,7 @@
 
 mod arguments;
 mod monitor;
+mod pace;
 mod retry;
 mod status;
 
@@ -18,6 +19,7 @@ use std::{fs, panic, process, thread};
 
 pub use arguments::{Arguments, StartOptions};
 pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor};
+pub use pace::{IDLE_CHECKPOINT_INTERVAL, Pace};
 pub use retry::Outage;
 pub use status::{GroupState, Status};
 
@@ -33,9 +35,6 @@ use crate::state_file::StateError;
 
 /// The longest that a loop may block before it looks for a request to stop.
 pub const PATIENCE: Duration = Duration::from_millis(100);
-
-/// How often an idle group saves its checkpoint, to show that it is alive.
-pub const IDLE_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A command may hold the claim for a moment while it alters the group.
 const CLAIM_WAIT: Duration = Duration::from_secs(2);

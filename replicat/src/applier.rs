@@ -1,0 +1,227 @@
+//! Commits batches on the target, and narrows a failure down to one change.
+//!
+//! A failed batch is rolled back and tried again with more care for the table that failed, until it
+//! either commits or one change is to blame. Everything before that change's transaction is then
+//! committed, and Replicat stops. The other tables stay folded throughout.
+
+use std::mem;
+use std::ops::Range;
+
+use ogg_connectors::{Apply, CheckpointRow, Durability, Fault};
+use ogg_core::message::{Code, Message};
+use ogg_core::names::GroupName;
+use ogg_core::process::Monitor;
+
+use crate::ReplicatError;
+use crate::batch::{Batch, Change};
+use crate::error::MappingError;
+use crate::mapping::Mapping;
+use crate::router::Router;
+use crate::writes::{Care, Cares, Failure, Tally, Writes};
+
+/// After this many failures without a commit, every table gets more care rather than one at a time.
+const FAILURES_PER_STEP: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Applied,
+    /// The earlier parts of a large transaction were rolled back, and must be read again.
+    Rewind,
+}
+
+pub struct Applier<'a> {
+    target: Box<dyn Apply>,
+    router: Router<'a>,
+    monitor: &'a Monitor,
+    group: &'a GroupName,
+    /// The checkpoint row as the target has it, and whether it would survive a crash there.
+    applied: CheckpointRow,
+    durability: Durability,
+    /// The operations of a target transaction that is open between parts.
+    open: Option<Tally>,
+    cares: Cares,
+    failures: usize,
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(
+        target: Box<dyn Apply>,
+        router: Router<'a>,
+        monitor: &'a Monitor,
+        group: &'a GroupName,
+        applied: CheckpointRow,
+    ) -> Self {
+        let durability = Durability::Visible;
+        Self {
+            target,
+            router,
+            monitor,
+            group,
+            applied,
+            durability,
+            open: None,
+            cares: Cares::default(),
+            failures: 0,
+        }
+    }
+
+    pub fn applied(&self) -> CheckpointRow {
+        self.applied
+    }
+
+    pub fn is_between_parts(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn apply(&mut self, batch: &Batch) -> Result<Outcome, ReplicatError> {
+        let count = batch.transactions.len();
+        let mut attempt = 0..count;
+
+        while !attempt.is_empty() {
+            let has_earlier_parts = self.is_between_parts();
+            let Err(failure) = self.attempt(batch, &attempt) else {
+                attempt = attempt.end..count;
+                continue;
+            };
+            let stop_at = |cause| {
+                let transaction = &batch.transactions[attempt.start];
+                let (csn, start, group) = (transaction.csn, transaction.start, self.group.clone());
+                Err(ReplicatError::Transaction { cause, csn, start, group })
+            };
+
+            match failure {
+                Failure::Change(at, cause) if batch.transaction_of(at) == attempt.start => {
+                    return stop_at(cause);
+                }
+                Failure::Change(at, _) => attempt.end = batch.transaction_of(at),
+                Failure::Set(mapping, error) => self.take_more_care(&mapping, &error),
+                Failure::Target(error)
+                    if !matches!(error.fault, Fault::Duplicate | Fault::Rejected) =>
+                {
+                    return Err(error.into());
+                }
+                Failure::Target(error) if attempt.len() == 1 => {
+                    return stop_at(MappingError::Refused(error).into());
+                }
+                Failure::Target(_) => attempt.end -= attempt.len() / 2,
+            }
+            self.roll_back()?;
+
+            if has_earlier_parts {
+                return Ok(Outcome::Rewind);
+            }
+        }
+        Ok(Outcome::Applied)
+    }
+
+    /// Moves the checkpoint past records that change nothing, or, moved nowhere, makes it durable.
+    pub fn move_to(
+        &mut self,
+        row: CheckpointRow,
+        wanted: Durability,
+    ) -> Result<(), ogg_connectors::Error> {
+        if row == self.applied
+            && (wanted == Durability::Visible || self.durability == Durability::Durable)
+        {
+            return Ok(());
+        }
+        self.target.begin()?;
+        self.target.move_checkpoint(&self.applied, &row)?;
+        (self.durability, self.applied) = (self.target.commit(wanted)?, row);
+        Ok(())
+    }
+
+    pub fn roll_back(&mut self) -> Result<(), ogg_connectors::Error> {
+        self.open = None;
+        self.target.rollback()
+    }
+
+    /// Applies some of a batch's transactions, and commits unless the last is unfinished.
+    fn attempt(&mut self, batch: &Batch, transactions: &Range<usize>) -> Result<(), Failure> {
+        let changes = batch.changes_of(transactions);
+        let after = batch.transactions[transactions.end - 1].after;
+        self.resolve_tables(batch, changes.clone())?;
+
+        // The checkpoint row is the first write, and, when the end is only known later, the last too.
+        let first_part = self.open.is_none();
+        if first_part {
+            self.target.begin().map_err(Failure::Target)?;
+        }
+        if first_part || after.is_some() {
+            self.target
+                .move_checkpoint(&self.applied, &after.unwrap_or(self.applied))
+                .map_err(Failure::Target)?;
+        }
+
+        let mut tally = self.open.take().unwrap_or_default();
+        let mut writes = Writes::new(batch, &self.router, &self.cares);
+        writes.send(self.target.as_mut(), changes, &mut tally)?;
+
+        let Some(after) = after else {
+            self.target.flush().map_err(|error| writes.blame(error))?;
+            self.open = Some(tally);
+            return Ok(());
+        };
+        self.durability =
+            self.target.commit(Durability::Visible).map_err(|error| writes.blame(error))?;
+        self.applied = after;
+
+        self.monitor.count(tally.values().map(|(mapping, counts)| (&mapping.flow, *counts)));
+        self.relax();
+        Ok(())
+    }
+
+    fn resolve_tables(&mut self, batch: &Batch, changes: Range<usize>) -> Result<(), Failure> {
+        for at in changes {
+            let tables = match &batch.changes[at] {
+                Change::Row(row) => std::slice::from_ref(&row.table),
+                Change::Truncate(truncate) => &truncate.tables[..],
+                Change::Barrier => &[],
+            };
+            for table in tables {
+                if self.router.mappings(table).is_none() {
+                    self.router.resolve(table, self.target.as_mut()).map_err(
+                        |error| match *error {
+                            MappingError::Refused(error) if error.is_passing() => {
+                                Failure::Target(error)
+                            }
+                            _ => Failure::Change(at, error),
+                        },
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_more_care(&mut self, mapping: &Mapping, error: &ogg_connectors::Error) {
+        let target = &mapping.route.target;
+        let (care, how) = match (self.cares.of(target), error.fault) {
+            (Care::Folded, Fault::Duplicate) => {
+                (Care::Lifted, "in a way that lets unique values change rows")
+            }
+            _ => (Care::OneByOne, "one by one"),
+        };
+        self.cares.by_target.insert(target.name.clone(), care);
+
+        self.failures += 1;
+        self.cares.least = match self.failures / FAILURES_PER_STEP {
+            0 => Care::Folded,
+            1 => Care::Lifted,
+            _ => Care::OneByOne,
+        };
+        let text = format!(
+            "A batch failed on {}, whose changes are now applied {how}. {error}",
+            target.name
+        );
+        self.monitor.report.text(&Message::info(Code::BATCH_NARROWED, text).to_string());
+    }
+
+    /// A table whose unique values have moved once will move them again, so it stays lifted.
+    fn relax(&mut self) {
+        if mem::take(&mut self.failures) > 0 {
+            self.cares.least = self.cares.least.min(Care::Lifted);
+            self.cares.by_target.retain(|_, care| *care == Care::Lifted);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A batch: changes as the trail gave them, kept whole so that any run of its transactions can be
+//! applied again in another way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ogg_connectors::CheckpointRow;
+use ogg_core::names::TableName;
+use ogg_core::position::{Csn, TrailPosition};
+use ogg_core::row::{ImageBuffer, ImageSpan, Operation};
+use ogg_core::schema::{SourceDef, TableDef};
+
+/// A batch takes no new transaction past this, and a transaction that passes it goes on in parts.
+const BATCH_BYTES_MAX: usize = 32 << 20;
+
+/// What a change costs besides its images, here and in folding.
+const CHANGE_OVERHEAD_BYTES: usize = 128;
+
+/// One shape of one source table.
+#[derive(Debug)]
+pub struct SourceTable {
+    /// Counts from zero, and is never used for another shape.
+    pub number: usize,
+    pub source: Arc<SourceDef>,
+    pub definition: Arc<TableDef>,
+}
+
+#[derive(Debug, Clone)]
+pub struct StoredRow {
+    pub table: Arc<SourceTable>,
+    pub operation: Operation,
+    pub before: ImageSpan,
+    pub after: ImageSpan,
+}
+
+#[derive(Debug, Clone)]
+pub struct StoredTruncate {
+    pub tables: Vec<Arc<SourceTable>>,
+    pub emptied_ancestors: Vec<TableName>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Change {
+    Row(StoredRow),
+    Truncate(Box<StoredTruncate>),
+    /// A table has changed its shape, so nothing may be folded across this.
+    Barrier,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Transaction {
+    pub csn: Csn,
+    pub start: TrailPosition,
+    /// The index just past its last change.
+    pub changes_end: usize,
+    /// The checkpoint once it has been applied. `None` for a part that is not its last.
+    pub after: Option<CheckpointRow>,
+}
+
+/// Either whole transactions, or one part of a transaction that is too large for one batch.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub images: ImageBuffer,
+    pub changes: Vec<Change>,
+    pub transactions: Vec<Transaction>,
+}
+
+impl Batch {
+    pub fn is_full(&self) -> bool {
+        self.images.size_bytes()
+            + (self.changes.len() + self.transactions.len()) * CHANGE_OVERHEAD_BYTES
+            >= BATCH_BYTES_MAX
+    }
+
+    pub fn clear(&mut self) {
+        self.images.clear();
+        self.changes.clear();
+        self.transactions.clear();
+    }
+
+    /// The indexes of the changes of some of its transactions.
+    pub fn changes_of(&self, transactions: &Range<usize>) -> Range<usize> {
+        let end_of_first = |count: usize| {
+            count.checked_sub(1).map_or(0, |last| self.transactions[last].changes_end)
+        };
+        end_of_first(transactions.start)..end_of_first(transactions.end)
+    }
+
+    pub fn transaction_of(&self, change: usize) -> usize {
+        self.transactions.partition_point(|transaction| transaction.changes_end <= change)
+    }
+
+    /// Where the changes begin that belong to none of its transactions yet.
+    pub fn open_start(&self) -> usize {
+        self.changes_of(&(0..self.transactions.len())).end
+    }
+
+    /// Moves those changes to the end of `next`.
+    pub fn pass_open_changes(&mut self, next: &mut Self) {
+        for mut change in self.changes.drain(self.open_start()..) {
+            if let Change::Row(row) = &mut change {
+                row.before = next.images.copy(self.images.get(row.before));
+                row.after = next.images.copy(self.images.get(row.after));
+            }
+            next.changes.push(change);
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! Reads the trail into batches: whatever whole transactions are waiting, up to a batch's size.
+//!
+//! A transaction that was applied before, or that the operator has asked to skip, stays in the batch
+//! with no changes, so that the checkpoint moves past it in the ordinary way.
+
+use std::collections::{BTreeMap, HashMap};
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ogg_connectors::{Applied, CheckpointRow};
+use ogg_core::checkpoint::{Skip, TrailPoint};
+use ogg_core::names::TableName;
+use ogg_core::position::TrailPosition;
+use ogg_core::schema::{SourceDef, TableDef, TableId};
+use ogg_core::trail::{
+    Begin, Damage, Entry, Record, TrailError, TrailMark, TrailName, TrailReader,
+};
+
+use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
+
+/// What the operator has asked to pass over.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Skips {
+    pub range: Option<Skip>,
+    pub next_transaction: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Collected {
+    /// The trail has nothing more for now. The batch may be empty.
+    All,
+    /// More is waiting.
+    Some,
+    /// The batch ends with the last transaction that was to be skipped.
+    UpToSkipsEnd,
+    /// The transaction whose first parts were handed out will not be finished.
+    Abandoned,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Apply,
+    AppliedBefore,
+    Skip,
+}
+
+#[derive(Debug)]
+struct Open {
+    begin: Begin,
+    start: TrailPosition,
+    fate: Fate,
+    in_parts: bool,
+}
+
+/// How many transactions were passed over since this was last taken.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct PassedOver {
+    pub applied_before: u64,
+    pub skipped: u64,
+}
+
+pub struct Collector {
+    trail: TrailName,
+    reader: TrailReader,
+    tables: Tables,
+    skips: Skips,
+    /// The checkpoint once everything handed out, and all whole in `filling`, has been applied.
+    reached: CheckpointRow,
+    open: Option<Open>,
+    filling: Batch,
+    damage: Option<TrailError>,
+    pub passed_over: PassedOver,
+}
+
+impl Collector {
+    pub fn new(trail: &TrailName, from: CheckpointRow, skips: Skips) -> Self {
+        Self {
+            trail: trail.clone(),
+            reader: TrailReader::new(trail.clone(), from.read.trail, from.read.position),
+            tables: Tables::default(),
+            skips,
+            reached: from,
+            open: None,
+            filling: Batch::default(),
+            damage: None,
+            passed_over: PassedOver::default(),
+        }
+    }
+
+    /// Reads again from `from`. Source tables keep their numbers.
+    pub fn rewind(&mut self, from: CheckpointRow, skips: Skips) {
+        let tables = mem::take(&mut self.tables);
+        *self = Self { tables, ..Self::new(&self.trail, from, skips) };
+    }
+
+    pub fn wait(&mut self, timeout: Duration) {
+        self.reader.wait(timeout);
+    }
+
+    /// Where the checkpoint can move to while no transaction is waiting, such as into a new file.
+    pub fn reached(&self) -> CheckpointRow {
+        self.reached
+    }
+
+    /// Fills `batch` anew. Damage is reported only once all before it has been handed out.
+    pub fn collect(&mut self, batch: &mut Batch) -> Result<Collected, TrailError> {
+        let collected = match self.damage.take().map_or_else(|| self.fill(), Err) {
+            Err(damage) if !self.filling.transactions.is_empty() => {
+                self.damage = Some(damage);
+                Collected::Some
+            }
+            outcome => outcome?,
+        };
+        batch.clear();
+
+        if !self.filling.transactions.is_empty() {
+            self.filling.pass_open_changes(batch);
+            mem::swap(batch, &mut self.filling);
+        }
+        Ok(collected)
+    }
+
+    fn fill(&mut self) -> Result<Collected, TrailError> {
+        loop {
+            if self.filling.is_full() {
+                if let Some(open) =
+                    self.open.as_mut().filter(|_| self.filling.transactions.is_empty())
+                {
+                    open.in_parts = true;
+                    self.filling
+                        .transactions
+                        .push(open.transaction(self.filling.changes.len(), None));
+                }
+                return Ok(Collected::Some);
+            }
+            let Some(Entry { record, start }) = self.reader.read()? else {
+                self.note_boundary();
+                return Ok(Collected::All);
+            };
+            let applying = self.open.as_ref().is_some_and(|open| open.fate == Fate::Apply);
+
+            let ending = match record {
+                Record::Row(row) if applying => {
+                    let (table, images) = (self.tables.get(row.table), &mut self.filling.images);
+                    let (before, after) = (images.copy(row.before), images.copy(row.after));
+                    self.filling.changes.push(Change::Row(StoredRow {
+                        table,
+                        operation: row.operation,
+                        before,
+                        after,
+                    }));
+                    None
+                }
+                Record::Truncate(truncate) if applying => {
+                    let tables = truncate.tables.iter().map(|&id| self.tables.get(id)).collect();
+                    let stored =
+                        StoredTruncate { tables, emptied_ancestors: truncate.emptied_ancestors };
+                    self.filling.changes.push(Change::Truncate(Box::new(stored)));
+                    None
+                }
+                Record::Source(source) => {
+                    self.tables.source = Some(source);
+                    None
+                }
+                Record::Table(id, definition) => {
+                    self.define(id, definition, start).map(|()| None)?
+                }
+                Record::Begin(begin) => self.begin(begin, start),
+                Record::Commit(_) => self.commit(),
+                Record::Abandon => self.abandon(),
+                _ => None,
+            };
+            if let Some(collected) = ending {
+                return Ok(collected);
+            }
+        }
+    }
+
+    fn define(
+        &mut self,
+        id: TableId,
+        definition: Arc<TableDef>,
+        at: TrailPosition,
+    ) -> Result<(), TrailError> {
+        let reshaped = self.tables.define(id, definition).ok_or_else(|| TrailError::Damaged {
+            path: self.trail.file(at.seqno),
+            rba: at.rba,
+            damage: Damage::OutOfPlace,
+        })?;
+
+        if reshaped && !self.filling.changes.is_empty() {
+            self.filling.changes.push(Change::Barrier);
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, begin: Begin, start: TrailPosition) -> Option<Collected> {
+        let was_applied = self.reached.applied.is_some_and(|applied| {
+            let same_lineage =
+                self.tables.source.as_ref().is_some_and(|it| it.lineage == applied.lineage);
+            let same_trail = self.reader.identity() == Some(applied.end.trail);
+            (same_lineage && begin.csn <= applied.csn)
+                || (same_trail && start < applied.end.position)
+        });
+        let in_range =
+            self.skips.range.is_some_and(|range| range.covers(begin.csn, begin.committed));
+        let range_ends = !in_range && self.skips.range.take().is_some();
+
+        let fate = match was_applied {
+            true => Fate::AppliedBefore,
+            false if in_range || self.skips.next_transaction => Fate::Skip,
+            false => Fate::Apply,
+        };
+        self.open = Some(Open { begin, start, fate, in_parts: false });
+        range_ends.then_some(Collected::UpToSkipsEnd)
+    }
+
+    fn commit(&mut self) -> Option<Collected> {
+        let open = self.open.take()?;
+        let (trail, position) = (self.reader.identity(), self.reader.position());
+        self.reached.read = TrailPoint { trail, position, time: Some(open.begin.committed) };
+
+        match (open.fate, trail, &self.tables.source) {
+            (Fate::Apply, Some(trail), Some(source)) => {
+                let end = TrailMark { trail, position };
+                self.reached.applied =
+                    Some(Applied { lineage: source.lineage, csn: open.begin.csn, end });
+            }
+            (Fate::Apply, ..) => {}
+            (Fate::AppliedBefore, ..) => self.passed_over.applied_before += 1,
+            (Fate::Skip, ..) => self.passed_over.skipped += 1,
+        }
+        self.filling
+            .transactions
+            .push(open.transaction(self.filling.changes.len(), Some(self.reached)));
+
+        if open.fate == Fate::Skip
+            && self.skips.range.is_none()
+            && mem::take(&mut self.skips.next_transaction)
+        {
+            return Some(Collected::UpToSkipsEnd);
+        }
+        open.in_parts.then_some(Collected::Some)
+    }
+
+    fn abandon(&mut self) -> Option<Collected> {
+        // The abandoned changes may have held a barrier that still applies.
+        self.filling.changes.truncate(self.filling.open_start());
+        self.filling.changes.push(Change::Barrier);
+
+        if self.filling.transactions.is_empty() {
+            self.filling.clear();
+        }
+        self.open.take().filter(|open| open.in_parts).map(|_| Collected::Abandoned)
+    }
+
+    fn note_boundary(&mut self) {
+        if self.open.is_none() && self.reader.identity().is_some() {
+            self.reached.read.trail = self.reader.identity();
+            self.reached.read.position = self.reader.position();
+        }
+    }
+}
+
+impl Open {
+    fn transaction(&self, changes_end: usize, after: Option<CheckpointRow>) -> Transaction {
+        Transaction { csn: self.begin.csn, start: self.start, changes_end, after }
+    }
+}
+
+/// The source tables that the trail has defined. One that is defined again alike stays the same.
+#[derive(Default)]
+struct Tables {
+    source: Option<Arc<SourceDef>>,
+    by_id: BTreeMap<TableId, Arc<SourceTable>>,
+    by_name: HashMap<TableName, Arc<SourceTable>>,
+    count: usize,
+}
+
+impl Tables {
+    /// The reader gives no change to a table that it has not defined.
+    #[inline]
+    fn get(&self, id: TableId) -> Arc<SourceTable> {
+        self.by_id[&id].clone()
+    }
+
+    /// Whether a table has changed its shape or name. `None` if no source has been defined.
+    fn define(&mut self, id: TableId, definition: Arc<TableDef>) -> Option<bool> {
+        let source = self.source.clone()?;
+        let known = self.by_name.get(&definition.name);
+
+        if let Some(same) =
+            known.filter(|it| it.definition == definition && it.source.database == source.database)
+        {
+            self.by_id.insert(id, same.clone());
+            return Some(false);
+        }
+        let table = Arc::new(SourceTable { number: self.count, source, definition });
+        self.count += 1;
+
+        let reshaped = self.by_name.insert(table.definition.name.clone(), table.clone()).is_some();
+        Some(self.by_id.insert(id, table).is_some() || reshaped)
+    }
+}

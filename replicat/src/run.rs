@@ -1,0 +1,232 @@
+//! Replicat's loop: find the checkpoint row, then apply batches until asked to stop.
+//!
+//! A target's crash can take back commits that were only visible. So the checkpoint file, which
+//! purge relies on, follows only positions that a durable commit has covered.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use ogg_connectors::{Apply, CheckpointKey, CheckpointRow, Durability};
+use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress};
+use ogg_core::login::Login;
+use ogg_core::message::{Code, Message};
+use ogg_core::position::TrailPosition;
+use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process};
+use ogg_core::time::Timestamp;
+use ogg_params::ReplicatParams;
+
+use crate::ReplicatError;
+use crate::applier::{Applier, Outcome};
+use crate::batch::Batch;
+use crate::collector::{Collected, Collector, PassedOver, Skips};
+use crate::router::Router;
+
+/// If the rest of a large transaction takes longer than this to come, its locks are given up.
+const STARVED_AFTER: Duration = Duration::from_secs(30);
+
+pub struct Replicat<'a> {
+    process: &'a Process<ReplicatProgress>,
+    params: &'a ReplicatParams,
+    login: Login,
+    progress: ReplicatProgress,
+    /// SKIPTRANSACTION holds at this position only, so that no reconnect can skip a second one.
+    skip_at: Option<TrailPosition>,
+    pace: Pace,
+}
+
+impl<'a> Replicat<'a> {
+    pub fn new(
+        process: &'a Process<ReplicatProgress>,
+        login: Login,
+        params: &'a ReplicatParams,
+    ) -> Self {
+        let mut progress = process.progress();
+        progress.skip = process.options.skip.or(progress.skip);
+
+        Self { process, params, login, progress, skip_at: None, pace: Pace::default() }
+    }
+
+    pub fn run(mut self) -> Result<(), ReplicatError> {
+        let monitor = &self.process.monitor;
+        let mut connection = Ok(self.start()?);
+        let mut outage = Outage::default();
+
+        loop {
+            let ending = connection.and_then(|mut applier| {
+                let ending = self.follow(&mut applier);
+                // Also after an abend, what was applied should show in the checkpoint file.
+                let saved =
+                    applier.roll_back().map_err(Into::into).and_then(|()| self.save(&mut applier));
+                ending.and(saved)
+            });
+
+            match ending {
+                Err(error) if error.is_passing() => outage.wait(monitor, &error),
+                ending => return ending,
+            }
+            if monitor.stop_requested() {
+                return Ok(());
+            }
+            connection = self.connect().map(|(target, row)| self.applier(target, row));
+            connection = connection.inspect(|_| outage.reconnected(monitor));
+        }
+    }
+
+    /// Carries out what the operator has asked of this run.
+    fn start(&mut self) -> Result<Applier<'a>, ReplicatError> {
+        let options = self.process.options;
+        let (mut target, found) = self.connect()?;
+        Router::new(self.params, &self.process.monitor.report).check_targets(target.as_mut())?;
+
+        let mut row = found;
+        if self.progress.row == CheckpointRowState::Overruled {
+            row.read = self.progress.read;
+        }
+        if options.apply_duplicates {
+            row.applied = None;
+        }
+        let mut applier = self.applier(target, found);
+        applier.move_to(row, Durability::Durable)?;
+
+        self.progress.row = CheckpointRowState::Rules;
+        self.progress.startup = row.read;
+        self.skip_at = options.skip_transaction.then_some(row.read.position);
+        self.save(&mut applier)?;
+
+        self.process.started()?;
+        Ok(applier)
+    }
+
+    fn connect(&self) -> Result<(Box<dyn Apply>, CheckpointRow), ReplicatError> {
+        let group = &self.process.group.name;
+        let key = CheckpointKey {
+            table: self.progress.checkpoint_table.clone(),
+            group: group.clone(),
+            key: self.progress.key,
+            home: self.process.home.root().display().to_string(),
+        };
+        let mut target = ogg_connectors::apply(&self.login, key)?;
+
+        let row = match target.load_checkpoint()? {
+            Some(row) => row,
+            None if self.progress.row == CheckpointRowState::Rules => {
+                return Err(ReplicatError::CheckpointRowGone(group.clone()));
+            }
+            None => {
+                let row = CheckpointRow { read: self.progress.read, applied: None };
+                target.create_checkpoint(&row).map(|()| row)?
+            }
+        };
+        Ok((target, row))
+    }
+
+    fn applier(&self, target: Box<dyn Apply>, row: CheckpointRow) -> Applier<'a> {
+        let monitor = &self.process.monitor;
+        Applier::new(
+            target,
+            Router::new(self.params, &monitor.report),
+            monitor,
+            &self.process.group.name,
+            row,
+        )
+    }
+
+    /// Returns `Ok` only when asked to stop.
+    fn follow(&mut self, applier: &mut Applier<'_>) -> Result<(), ReplicatError> {
+        let mut collector =
+            Collector::new(&self.progress.trail, applier.applied(), self.skips(applier));
+        let mut batch = Batch::default();
+        let mut last_work = Instant::now();
+        let mut starved = false;
+
+        while !self.process.monitor.stop_requested() {
+            let collected = collector.collect(&mut batch)?;
+            let has_work = !batch.transactions.is_empty();
+
+            if collected == Collected::Abandoned {
+                starved = applier.roll_back().map(|()| false)?;
+            } else if has_work
+                && (mem::take(&mut starved) || applier.apply(&batch)? == Outcome::Rewind)
+            {
+                collector.rewind(applier.applied(), self.skips(applier));
+                continue;
+            }
+
+            if has_work {
+                last_work = Instant::now();
+            } else if !applier.is_between_parts() {
+                applier.move_to(collector.reached(), Durability::Visible)?;
+            } else if last_work.elapsed() > STARVED_AFTER {
+                starved = applier.roll_back().map(|()| true)?;
+            }
+            self.show(applier, &batch, collected);
+
+            let skips_end = collected == Collected::UpToSkipsEnd;
+            if skips_end {
+                self.progress.skip = None;
+            }
+            let is_due =
+                self.pace.is_due(Instant::now(), || applier.applied().read != self.progress.read);
+
+            if (skips_end || is_due) && !applier.is_between_parts() {
+                self.save(applier)?;
+                self.report(mem::take(&mut collector.passed_over));
+            }
+            if collected == Collected::All && !has_work {
+                collector.wait(PATIENCE);
+            }
+        }
+        self.report(collector.passed_over);
+        Ok(())
+    }
+
+    fn skips(&self, applier: &Applier<'_>) -> Skips {
+        let next_transaction = self.skip_at == Some(applier.applied().read.position);
+        Skips { range: self.progress.skip, next_transaction }
+    }
+
+    fn save(&mut self, applier: &mut Applier<'_>) -> Result<(), ReplicatError> {
+        let row = applier.applied();
+        applier.move_to(row, Durability::Durable)?;
+
+        self.progress.read = row.read;
+        self.progress.last_csn = row.applied.map(|applied| applied.csn);
+        self.process.save(self.progress.clone())?;
+        self.pace = Pace::default();
+        Ok(())
+    }
+
+    fn show(&self, applier: &Applier<'_>, batch: &Batch, collected: Collected) {
+        let read = applier.applied().read;
+        let mut live = self.process.monitor.live();
+
+        if applier.is_between_parts() {
+            live.records_in_transaction += batch.changes.len() as u64;
+        } else {
+            live.records_in_transaction = 0;
+        }
+        if batch.transactions.last().is_some_and(|last| last.after.is_some()) {
+            live.last_lag = read.time.map(|committed| Timestamp::now().since(committed));
+        }
+        let caught_up = collected == Collected::All
+            && batch.transactions.is_empty()
+            && !applier.is_between_parts();
+        live.activity = if caught_up { Activity::AtEof } else { Activity::Processing };
+        live.trails = vec![(self.progress.trail.clone(), read)];
+    }
+
+    fn report(&self, PassedOver { applied_before, skipped }: PassedOver) {
+        if applied_before > 0 {
+            let text = format!(
+                "Passed over {applied_before} transactions that were applied before. NOFILTERDUPTRANSACTIONS would apply them again."
+            );
+            self.process.log(&Message::info(Code::DUPLICATES_SKIPPED, text));
+        }
+        if skipped > 0 {
+            self.process.log(&Message::warning(
+                Code::TRANSACTIONS_SKIPPED,
+                format!("Skipped {skipped} transactions, as asked."),
+            ));
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! Turns a run of changes into writes on the target, and a failed write back into its cause.
+//!
+//! Tables are independent of each other on the target, as its triggers and foreign keys are off. So
+//! each is folded on its own, and only one that needs it gets its changes one by one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use ogg_connectors::{Action, Apply, Fault, RouteId, Row, RowSet, TargetTable, WriteId};
+use ogg_core::names::TableName;
+use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
+use ogg_core::stats::Counts;
+
+use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
+use crate::error::MappingError;
+use crate::fold::{self, Fold, PHASES, Unlogged};
+use crate::mapping::Mapping;
+use crate::router::Router;
+
+/// How gently a target table's changes must be applied.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Care {
+    #[default]
+    Folded,
+    /// Folded, but with no update in place.
+    Lifted,
+    OneByOne,
+}
+
+#[derive(Debug, Default)]
+pub struct Cares {
+    pub least: Care,
+    pub by_target: HashMap<TableName, Care>,
+}
+
+impl Cares {
+    pub fn of(&self, target: &TargetTable) -> Care {
+        match target.fires_triggers {
+            true => Care::OneByOne,
+            false => self.by_target.get(&target.name).copied().unwrap_or_default().max(self.least),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// This change of the batch cannot be applied.
+    Change(usize, Box<MappingError>),
+    /// A folded set for this table failed, which may or may not be the fault of one change.
+    Set(Arc<Mapping>, ogg_connectors::Error),
+    /// The target refused, and no write is to blame.
+    Target(ogg_connectors::Error),
+}
+
+/// Source operations, by the route that they took.
+pub type Tally = BTreeMap<RouteId, (Arc<Mapping>, Counts)>;
+
+/// What a `WriteId` stands for.
+enum Sent {
+    Set(Arc<Mapping>),
+    Row(usize, Arc<Mapping>),
+    Truncate(usize),
+}
+
+/// The changes to one route between two barriers.
+struct Pending<'a> {
+    mapping: &'a Arc<Mapping>,
+    care: Care,
+    fold: Fold<'a>,
+    counts: Counts,
+}
+
+pub struct Writes<'a> {
+    batch: &'a Batch,
+    router: &'a Router<'a>,
+    cares: &'a Cares,
+    sent: Vec<Sent>,
+}
+
+impl<'a> Writes<'a> {
+    /// `router` must have resolved every table of the changes that are sent.
+    pub fn new(batch: &'a Batch, router: &'a Router<'a>, cares: &'a Cares) -> Self {
+        Self { batch, router, cares, sent: Vec::new() }
+    }
+
+    /// Some of the writes may still fail afterwards: pass such an error to `blame`.
+    pub fn send(
+        &mut self,
+        target: &mut dyn Apply,
+        changes: Range<usize>,
+        tally: &mut Tally,
+    ) -> Result<(), Failure> {
+        let mut start = changes.start;
+
+        for at in changes.clone() {
+            let change = &self.batch.changes[at];
+            if matches!(change, Change::Row(_)) {
+                continue;
+            }
+            self.send_rows(target, start..at, tally)?;
+            start = at + 1;
+
+            if let Change::Truncate(truncate) = change {
+                self.send_truncate(target, at, truncate, tally)?;
+            }
+        }
+        self.send_rows(target, start..changes.end, tally)
+    }
+
+    pub fn blame(&self, error: ogg_connectors::Error) -> Failure {
+        let about_data =
+            matches!(error.fault, Fault::Duplicate | Fault::RowMissing | Fault::Rejected);
+
+        match error.write.filter(|_| about_data).and_then(|id| self.sent.get(id.0)) {
+            None => Failure::Target(error),
+            Some(Sent::Set(mapping)) => Failure::Set(mapping.clone(), error),
+            Some(Sent::Truncate(at)) => Failure::Change(*at, MappingError::Refused(error).into()),
+            Some(Sent::Row(at, mapping)) => {
+                let row = self.row(*at);
+                let (from, to) = (mapping.flow.source.clone(), mapping.flow.target.clone());
+                let (operation, key) =
+                    (row.operation.to_string(), mapping.show_key(self.images(row).old));
+
+                let cause = match error.fault {
+                    Fault::RowMissing => MappingError::RowMissing { from, to, operation, key },
+                    _ => MappingError::RowRefused { from, to, operation, key, cause: error },
+                };
+                Failure::Change(*at, cause.into())
+            }
+        }
+    }
+
+    fn send_rows(
+        &mut self,
+        target: &mut dyn Apply,
+        changes: Range<usize>,
+        tally: &mut Tally,
+    ) -> Result<(), Failure> {
+        let (batch, router) = (self.batch, self.router);
+        let mut pending: BTreeMap<RouteId, Pending<'a>> = BTreeMap::new();
+        let mut one_by_one = Vec::new();
+
+        for at in changes {
+            let row = self.row(at);
+
+            for mapping in router.mappings(&row.table).unwrap_or_default() {
+                let route = &mapping.route;
+                let table = pending.entry(route.id).or_insert_with(|| Pending {
+                    mapping,
+                    care: self.cares.of(&route.target),
+                    fold: Fold::new(route),
+                    counts: Counts::default(),
+                });
+                table.counts.count(row.operation);
+
+                if table.care == Care::OneByOne {
+                    one_by_one.push((at, mapping));
+                } else {
+                    let (before, after) =
+                        (batch.images.get(row.before), batch.images.get(row.after));
+                    table
+                        .fold
+                        .add(row.operation, before, after)
+                        .map_err(|column| unlogged(at, mapping, column))?;
+                }
+            }
+        }
+
+        let mut nets = Vec::with_capacity(pending.len());
+        for Pending { mapping, care, fold, counts } in pending.into_values() {
+            *counts_of(tally, mapping) += counts;
+            nets.push((mapping, fold.finish(care == Care::Lifted)));
+        }
+
+        // Phase by phase across tables, as a row can move between partitions of one target.
+        for action in PHASES {
+            for (mapping, net) in &nets {
+                let rows = net.rows(action);
+                if !rows.is_empty() {
+                    self.write(
+                        target,
+                        Sent::Set(Arc::clone(mapping)),
+                        &RowSet { route: &mapping.route, action, rows: &rows },
+                    )?;
+                }
+            }
+        }
+        let mut keys = ImageBuffer::default();
+        one_by_one
+            .into_iter()
+            .try_for_each(|(at, mapping)| self.send_row(target, at, mapping, &mut keys))
+    }
+
+    fn send_row(
+        &mut self,
+        target: &mut dyn Apply,
+        at: usize,
+        mapping: &Arc<Mapping>,
+        keys: &mut ImageBuffer,
+    ) -> Result<(), Failure> {
+        let (route, operation) = (&mapping.route, self.row(at).operation);
+        let Row { old, new } = self.images(self.row(at));
+
+        let (action, old) = if operation == Operation::Insert {
+            (Action::Insert, Image::EMPTY)
+        } else {
+            keys.clear();
+            let key = fold::store_key(route, old.padded(), keys)
+                .map_err(|column| unlogged(at, mapping, column))?;
+            let key = keys.get(key);
+            let keeps_key = key
+                .cells()
+                .zip(new.cells())
+                .all(|(old, new)| old == Cell::Absent || new.or(old) == old);
+
+            match operation {
+                Operation::Delete => (Action::Delete, key),
+                _ if keeps_key => (Action::Update, key),
+                _ => (Action::Move, key),
+            }
+        };
+        self.write(
+            target,
+            Sent::Row(at, mapping.clone()),
+            &RowSet { route, action, rows: &[Row { old, new }] },
+        )
+    }
+
+    fn send_truncate(
+        &mut self,
+        target: &mut dyn Apply,
+        at: usize,
+        truncate: &StoredTruncate,
+        tally: &mut Tally,
+    ) -> Result<(), Failure> {
+        let router = self.router;
+        let mut tables: BTreeMap<&TableName, &TargetTable> = BTreeMap::new();
+
+        for mapping in
+            truncate.tables.iter().flat_map(|table| router.mappings(table).unwrap_or_default())
+        {
+            let (source, to) = (mapping.flow.source.clone(), &mapping.route.target);
+            let partial = mapping
+                .through_ancestor
+                .as_ref()
+                .is_some_and(|it| !truncate.emptied_ancestors.contains(it));
+
+            let refusal = match mapping.spec.truncates {
+                Some(false) => continue,
+                None => {
+                    MappingError::TruncateUndecided { at: mapping.spec.at.clone(), table: source }
+                }
+                Some(true) if partial => {
+                    MappingError::PartialTruncate { partition: source, target: to.name.clone() }
+                }
+                Some(true) => {
+                    counts_of(tally, mapping).truncates += 1;
+                    tables.insert(&to.name, to);
+                    continue;
+                }
+            };
+            return Err(Failure::Change(at, refusal.into()));
+        }
+        if tables.is_empty() {
+            return Ok(());
+        }
+        let id = self.note(Sent::Truncate(at));
+        target
+            .truncate(id, &tables.into_values().collect::<Vec<_>>())
+            .map_err(|error| self.blame(error))
+    }
+
+    fn write(
+        &mut self,
+        target: &mut dyn Apply,
+        sent: Sent,
+        set: &RowSet<'_>,
+    ) -> Result<(), Failure> {
+        let id = self.note(sent);
+        target.write(id, set).map_err(|error| self.blame(error))
+    }
+
+    fn note(&mut self, sent: Sent) -> WriteId {
+        self.sent.push(sent);
+        WriteId(self.sent.len() - 1)
+    }
+
+    #[inline]
+    fn row(&self, at: usize) -> &'a StoredRow {
+        match &self.batch.changes[at] {
+            Change::Row(row) => row,
+            _ => unreachable!("only rows lie between barriers"),
+        }
+    }
+
+    /// `old` is the image that names the row.
+    fn images(&self, row: &StoredRow) -> Row<'a> {
+        let (before, new) = (self.batch.images.get(row.before), self.batch.images.get(row.after));
+        Row { old: if before.is_empty() { new } else { before }, new }
+    }
+}
+
+fn counts_of<'t>(tally: &'t mut Tally, mapping: &Arc<Mapping>) -> &'t mut Counts {
+    &mut tally.entry(mapping.route.id).or_insert_with(|| (mapping.clone(), Counts::default())).1
+}
+
+fn unlogged(at: usize, mapping: &Mapping, Unlogged(column): Unlogged) -> Failure {
+    let source = &mapping.route.source;
+    let error = MappingError::NotLogged {
+        column: source.columns[column].name.clone(),
+        table: source.name.clone(),
+    };
+    Failure::Change(at, error.into())
+}
