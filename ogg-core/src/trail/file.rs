@@ -17,6 +17,10 @@ use crate::position::{Identity, Rba, Seqno};
 const BLOCK_BYTES: usize = 256 << 10;
 const HEADER_BYTES_MAX: u64 = 4096;
 
+/// In a search through damage, a longer record is worth its checksum only if others follow it.
+const GUESSED_BYTES_MAX: u64 = 4096;
+const WITNESSES: usize = 4;
+
 /// A record whose checksum holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Frame {
@@ -122,6 +126,58 @@ impl TrailFile {
         Ok(Some(Frame { kind, start, end: self.rba() }))
     }
 
+    /// Moves from a bad record to the next good one, or else to `limit`. This is for looking at a
+    /// damaged file: what lay in between is lost, so nothing may be applied from there on.
+    pub fn skip_damage(&mut self, limit: Rba) -> Result<(), TrailError> {
+        let (bad, end) = (self.next, limit.min(self.size()?));
+
+        // Damage is most often inside the body, which leaves the length true.
+        if let Some(next) = self.stated_end(bad, end)
+            && (next == end.0 || self.seek_record(next, end)?)
+        {
+            self.next = next;
+            return Ok(());
+        }
+        for start in bad + 1..end.0.saturating_sub(FRAME_BYTES as u64 - 1) {
+            self.next = start;
+            let Some(length) = stated_length(self.load(FRAME_BYTES, end)?) else { continue };
+
+            if start + length <= end.0
+                && (length <= GUESSED_BYTES_MAX || self.has_witnesses(start + length, end))
+                && self.seek_record(start, end)?
+            {
+                return Ok(());
+            }
+        }
+        self.next = limit.0;
+        Ok(())
+    }
+
+    /// Moves to `start`, and says whether a good record is there.
+    fn seek_record(&mut self, start: u64, limit: Rba) -> Result<bool, TrailError> {
+        self.next = start;
+        let read = self.next_frame(limit);
+        self.next = start;
+
+        match read {
+            Err(error @ TrailError::File(_)) => Err(error),
+            read => Ok(matches!(read, Ok(Some(_)))),
+        }
+    }
+
+    /// Whether several frames in a row, or all up to `limit`, look right from `start` on.
+    fn has_witnesses(&self, start: u64, limit: Rba) -> bool {
+        let follow = |at, _| if at == limit.0 { Some(at) } else { self.stated_end(at, limit) };
+        (0..WITNESSES).try_fold(start, follow).is_some()
+    }
+
+    /// Where the frame at `start` says that it ends, if that can be true.
+    fn stated_end(&self, start: u64, limit: Rba) -> Option<u64> {
+        let mut frame = [0; FRAME_BYTES];
+        self.file.read_exact_at(&mut frame, start).ok()?;
+        Some(start + stated_length(&frame)?).filter(|end| *end <= limit.0)
+    }
+
     /// The stored bytes of the frame that was read last.
     #[inline]
     pub fn bytes(&self, frame: Frame) -> &[u8] {
@@ -182,4 +238,11 @@ impl TrailFile {
         }
         Ok(())
     }
+}
+
+/// The length of a whole record by its first bytes, if they name a kind of record.
+fn stated_length(frame: &[u8]) -> Option<u64> {
+    let &[_, _, _, _, l0, l1, l2, l3, kind] = frame else { return None };
+    Kind::from_byte(kind)?;
+    Some(FRAME_BYTES as u64 + u64::from(u32::from_le_bytes([l0, l1, l2, l3])))
 }
