@@ -130,7 +130,7 @@ pub enum Error {
     NotARecord { trail: TrailName, position: TrailPosition },
 
     #[error(
-        "No table in {database} matches {pattern}. LIST TABLES *.* shows those that there are."
+        "No table in database {database} matches {pattern}. LIST TABLES *.* shows those that there are."
     )]
     NoSuchTable { pattern: Box<TablePattern>, database: String },
     #[error("Table {table} cannot be captured, because {cause}.")]

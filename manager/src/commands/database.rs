@@ -11,7 +11,7 @@ use super::Context;
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
 use crate::registry::Registry;
-use crate::{AddTrandata, Each, Logging, PerTable, RegistrationChange, Reply, TrandataAdded};
+use crate::{AddTrandata, Logging, PerTable, RegistrationChange, Reply, TrandataAdded};
 use crate::{group, source_log};
 
 pub fn log_in(context: &Context, login: &LoginSpec) -> Result<Reply> {
@@ -34,17 +34,31 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
     let mut admin = context.database()?;
     admin.check_capture_possible()?;
 
-    let added = for_tables(context, &mut *admin, &tables, |admin, table| {
-        if let CaptureState::Impossible(cause) = &table.capture {
-            return Err(Error::CannotCapture { table: table.name.clone(), cause: cause.clone() });
+    let mut capturable = Vec::new();
+
+    // A wildcard passes over what can never be captured, or no script could ever succeed with it.
+    for table in existing(&mut *admin, &tables)? {
+        match table.capture {
+            CaptureState::Impossible(cause) => {
+                let error = Error::CannotCapture { table: table.name, cause };
+
+                if !tables.has_wildcard() {
+                    return Err(error);
+                }
+                context.tell(Message::warning(Code::TABLE_NOT_CAPTURED, error));
+            }
+            CaptureState::Captured | CaptureState::NotEnabled => capturable.push(table.name),
         }
-        let change = admin.add_trandata(&table.name, &request)?;
+    }
+
+    let added = context.for_each(capturable, |table| {
+        let change = admin.add_trandata(table, &request)?;
 
         for notice in change.notices {
             context.tell(Message::info(Code::SOURCE_NOTICE, notice));
         }
-        if change.logging.key.is_empty() {
-            context.tell(keyless(&table.name));
+        if change.logging.key.is_empty() && !no_key {
+            context.tell(keyless(table));
         }
         Ok(TrandataAdded { value_before: change.value_before, logging: change.logging.into() })
     })?;
@@ -60,22 +74,20 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
 fn keyless(table: &TableName) -> Message {
     let text = format!(
         "No unique key is defined for table {table}, so its rows are matched by all columns, which \
-         makes updates and deletes slow. Give it a primary key if it is large."
+         makes updates and deletes slow. If it is large, give it a key whose columns are NOT NULL."
     );
     Message::warning(Code::NO_UNIQUE_KEY, text)
 }
 
 pub fn info_trandata(context: &Context, pattern: &TablePattern) -> Result<Reply> {
-    let logging = for_tables(context, &mut *context.database()?, pattern, |admin, table| {
-        Ok(admin.trandata(&table.name)?.map(Logging::from))
-    });
+    let logging =
+        for_tables(context, pattern, |admin, table| Ok(admin.trandata(table)?.map(Logging::from)));
     logging.map(Reply::Trandata)
 }
 
 pub fn delete_trandata(context: &Context, pattern: &TablePattern) -> Result<Reply> {
-    let deleted = for_tables(context, &mut *context.database()?, pattern, |admin, table| {
-        Ok(admin.delete_trandata(&table.name)?.into())
-    });
+    let deleted =
+        for_tables(context, pattern, |admin, table| Ok(admin.delete_trandata(table)?.into()));
     deleted.map(Reply::TrandataDeleted)
 }
 
@@ -93,23 +105,26 @@ fn matching(admin: &mut dyn Admin, pattern: &TablePattern) -> Result<Vec<ListedT
     Ok(tables)
 }
 
-fn for_tables<T>(
-    context: &Context,
-    admin: &mut dyn Admin,
-    pattern: &TablePattern,
-    mut work: impl FnMut(&mut dyn Admin, &ListedTable) -> Result<T>,
-) -> Result<PerTable<T>> {
+/// Like `matching`, but there must be one.
+fn existing(admin: &mut dyn Admin, pattern: &TablePattern) -> Result<Vec<ListedTable>> {
     let tables = matching(admin, pattern)?;
 
     if tables.is_empty() {
         let database = admin.database().name.clone();
         return Err(Error::NoSuchTable { pattern: Box::new(pattern.clone()), database });
     }
-    let done = context.for_each(tables, |table| work(admin, table))?;
-    Ok(done
-        .into_iter()
-        .map(|each| Each { subject: each.subject.name, outcome: each.outcome })
-        .collect())
+    Ok(tables)
+}
+
+fn for_tables<T>(
+    context: &Context,
+    pattern: &TablePattern,
+    mut work: impl FnMut(&mut dyn Admin, &TableName) -> Result<T>,
+) -> Result<PerTable<T>> {
+    let mut admin = context.database()?;
+    let names = existing(&mut *admin, pattern)?.into_iter().map(|table| table.name);
+
+    context.for_each(names, |table| work(&mut *admin, table))
 }
 
 pub fn register(context: &Context, group: GroupName) -> Result<Reply> {

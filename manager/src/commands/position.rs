@@ -100,21 +100,21 @@ pub fn in_trail(
     current: Seqno,
     begin: Begin,
 ) -> Result<(TrailPosition, Option<Skip>)> {
-    let oldest = trail.seqnos()?.first().copied();
-
     let time = match begin {
         Begin::Now => Timestamp::now(),
         Begin::Time(time) => time,
         Begin::Trail { seqno, rba } => {
             let position =
                 TrailPosition { seqno: seqno.unwrap_or(current), rba: rba.unwrap_or_default() };
-            return check_position(trail, position, oldest).map(|()| (position, None));
+            return check_position(trail, position).map(|()| (position, None));
         }
         Begin::Csn(_) => {
             let remedy = "It reads a trail: give the CSN to START, with ATCSN or AFTERCSN.";
             return Err(Error::WrongKind { option: "A CSN", group: reader.clone(), remedy });
         }
     };
+
+    let oldest = trail.seqnos()?.first().copied();
 
     if let Some(oldest) = oldest {
         let header = TrailFile::open(&trail.file(oldest))?.header()?;
@@ -128,14 +128,16 @@ pub fn in_trail(
 }
 
 /// A file that is yet to come may be named: the reader waits for it.
-fn check_position(trail: &TrailName, position: TrailPosition, oldest: Option<Seqno>) -> Result<()> {
+fn check_position(trail: &TrailName, position: TrailPosition) -> Result<()> {
     let TrailPosition { seqno, rba } = position;
 
-    if let Some(oldest) = oldest.filter(|oldest| seqno < *oldest) {
-        return Err(Error::FilePurged { trail: trail.clone(), asked: seqno, oldest });
-    }
     let Some(mut file) = files::if_present(TrailFile::open(&trail.file(seqno)))? else {
-        return Ok(());
+        return match trail.seqnos()?.first() {
+            Some(&oldest) if seqno < oldest => {
+                Err(Error::FilePurged { trail: trail.clone(), asked: seqno, oldest })
+            }
+            _ => Ok(()),
+        };
     };
     let size = file.size()?;
     file.seek(rba);

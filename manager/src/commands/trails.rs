@@ -119,14 +119,20 @@ pub fn select(home: &Home, pattern: &str, extract: Option<&GroupName>) -> Result
     Ok(found)
 }
 
-/// Where a reader begins unless it is told: at 0, or at the SEQNO that a new trail is to begin with.
+/// Where a reader begins unless it is told: where the trail's writer began, or else at 0.
 pub fn first_seqno(home: &Home, trail: &TrailName) -> Seqno {
-    let has_files = trail.seqnos().is_ok_and(|seqnos| !seqnos.is_empty());
     let mut outputs = outputs(home).unwrap_or_default().into_iter().map(|(_, output)| output);
+    let writer = outputs.find(|output| output.name.is_same_trail(trail));
 
-    outputs
-        .find(|output| !has_files && output.name.is_same_trail(trail))
-        .map_or_else(Seqno::default, |output| output.first_seqno)
+    // A writer that has taken a trail over began after the trail did.
+    match writer.map(|output| output.first_seqno).filter(|first| first.get() > 0) {
+        Some(first)
+            if trail.seqnos().is_ok_and(|all| all.first().is_none_or(|old| first <= *old)) =>
+        {
+            first
+        }
+        _ => Seqno::default(),
+    }
 }
 
 fn outputs(home: &Home) -> Result<Vec<(GroupName, OutputTrail)>> {
