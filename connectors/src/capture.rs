@@ -27,7 +27,7 @@ pub struct CaptureSetup {
 #[derive(Debug)]
 pub enum Event<'a> {
     /// A `Table` before the first use of its id and whenever its shape changes; and for each
-    /// transaction a `Begin`, any number of `Row` and `Truncate`, and a `Commit`.
+    /// transaction a `Begin`, any number of `Row`, `Truncate` and `Heartbeat`, and a `Commit`.
     Record(Record<'a>),
     /// Between transactions: the log holds nothing more of interest before this position.
     Reached(SourcePosition),

@@ -101,7 +101,7 @@ impl Output {
             Some(begin).filter(|_| self.state.last_csn.is_none_or(|last| last < begin.csn));
     }
 
-    /// Takes a `Row` or a `Truncate`.
+    /// Takes a `Row` or a `Truncate` of its own tables, and every `Heartbeat`.
     #[inline]
     pub fn change(&mut self, record: &Record<'_>) -> Result<(), TrailError> {
         let Some(begin) = self.transaction else { return Ok(()) };
@@ -111,6 +111,7 @@ impl Output {
                 self.append(begin, record)
             }
             Record::Truncate(truncate) => self.truncate(begin, truncate),
+            Record::Heartbeat(_) => self.append(begin, record),
             _ => Ok(()),
         }
     }

@@ -195,6 +195,11 @@ impl<'a> Extract<'a> {
                 self.outputs.iter_mut().try_for_each(|output| output.define(*id, table))?
             }
             Record::Begin(begin) => self.begin(*begin)?,
+            Record::Heartbeat(heartbeat) => {
+                let stamped =
+                    Record::Heartbeat(heartbeat.extracted_by(&self.process.group.name).into());
+                self.outputs.iter_mut().try_for_each(|output| output.change(&stamped))?
+            }
             change => {
                 self.records_in_transaction += 1;
                 self.outputs.iter_mut().try_for_each(|output| output.change(change))?;

@@ -34,7 +34,7 @@ impl Context {
             }
             Record::Begin(begin) | Record::Continue(begin) => self.transaction = Some(*begin),
             Record::Commit(_) | Record::Abandon => self.transaction_ended = true,
-            Record::Header(_) | Record::Row(_) | Record::Truncate(_) => {}
+            Record::Header(_) | Record::Row(_) | Record::Truncate(_) | Record::Heartbeat(_) => {}
         }
     }
 }
@@ -94,6 +94,7 @@ impl Item<'_> {
             Record::Commit(_) => RecordType::Commit,
             Record::Abandon => RecordType::RestartAbend,
             Record::Truncate(_) => RecordType::Truncate,
+            Record::Heartbeat(_) => RecordType::Heartbeat,
             Record::Row(row) => match row.operation {
                 Operation::Insert => RecordType::Insert,
                 Operation::Delete => RecordType::Delete,
@@ -155,10 +156,11 @@ pub enum RecordType {
     Begin = 200,
     Continue = 201,
     Commit = 202,
+    Heartbeat = 203,
 }
 
 impl RecordType {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::FileHeader,
         Self::Delete,
         Self::Insert,
@@ -171,6 +173,7 @@ impl RecordType {
         Self::Begin,
         Self::Continue,
         Self::Commit,
+        Self::Heartbeat,
     ];
 
     pub const UPDATES: [Self; 3] = [Self::FieldComp, Self::UnifiedUpdate, Self::UnifiedPkUpdate];
@@ -189,6 +192,7 @@ impl RecordType {
             Self::Begin => "Begin",
             Self::Continue => "Continue",
             Self::Commit => "Commit",
+            Self::Heartbeat => "Heartbeat",
         }
     }
 }

@@ -37,6 +37,7 @@ pub fn record(item: &Item<'_>) -> Value {
             let tables: Vec<_> = truncate.tables.iter().map(table_name).collect();
             json!({ "type": "truncate", "tables": tables })
         }
+        Record::Heartbeat(heartbeat) => json!({ "type": "heartbeat", "heartbeat": heartbeat }),
         Record::Commit(resume) => json!({ "type": "commit", "resume_csn": resume.csn }),
         Record::Abandon => json!({ "type": "abandon" }),
     };

@@ -98,6 +98,13 @@ impl Shown<'_> {
             Record::Row(row) => self.images(f, row),
             Record::Truncate(truncate) => (truncate.emptied_ancestors.iter())
                 .try_for_each(|name| writeln!(f, "Emptied with them: {}", plain(name))),
+            Record::Heartbeat(heartbeat) => {
+                let database = plain(&heartbeat.database);
+                writeln!(f, "Beat of {database} at {}", time(Some(heartbeat.beat)))?;
+                heartbeat.stamps().try_for_each(|stamp| {
+                    writeln!(f, "Passed {} at {}", stamp.group, time(Some(stamp.time)))
+                })
+            }
             Record::Commit(resume) => writeln!(f, "The source goes on at CSN {}", resume.csn),
             Record::Abandon => writeln!(f, "The open transaction is void, and comes again later"),
         }

@@ -8,6 +8,7 @@
 mod error;
 mod file;
 mod head;
+mod heartbeat;
 mod name;
 mod reader;
 mod record;
@@ -19,6 +20,7 @@ mod writer;
 pub use error::{Damage, TrailError};
 pub use file::{Frame, TrailFile};
 pub use head::synced_point;
+pub use heartbeat::{Heartbeat, Stamp};
 pub use name::{BadTrailName, TrailName};
 pub use reader::{Entry, TrailReader};
 pub use record::{Begin, FORMAT, FRAME_BYTES, FileHeader, Kind, Record, Truncate};

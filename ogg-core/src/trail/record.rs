@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::TrailError;
+use super::{Heartbeat, TrailError};
 use crate::names::{GroupName, TableName};
 use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition};
 use crate::row::{Image, Operation, RowChange};
@@ -61,6 +61,7 @@ pub enum Record<'a> {
     Continue(Begin),
     Row(RowChange<'a>),
     Truncate(Truncate),
+    Heartbeat(Box<Heartbeat>),
     /// Ends the transaction, and says where its source goes on.
     Commit(SourcePosition),
     /// The open transaction will not be finished. It comes again later, from its start.
@@ -79,6 +80,7 @@ pub enum Kind {
     Update = b'U',
     Delete = b'D',
     Truncate = b'T',
+    Heartbeat = b'P',
     Commit = b'C',
     Abandon = b'A',
 }
@@ -88,9 +90,12 @@ impl Kind {
     pub fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
 
-        [Insert, Update, Delete, Begin, Commit, Truncate, Table, Continue, Abandon, Source, Header]
-            .into_iter()
-            .find(|&kind| kind as u8 == byte)
+        [
+            Insert, Update, Delete, Begin, Commit, Truncate, Table, Continue, Abandon, Source,
+            Header, Heartbeat,
+        ]
+        .into_iter()
+        .find(|&kind| kind as u8 == byte)
     }
 
     /// Whether records of this kind describe what follows, rather than belong to a transaction.
@@ -113,6 +118,7 @@ impl<'a> Record<'a> {
                 Operation::Delete => Kind::Delete,
             },
             Self::Truncate(_) => Kind::Truncate,
+            Self::Heartbeat(_) => Kind::Heartbeat,
             Self::Commit(_) => Kind::Commit,
             Self::Abandon => Kind::Abandon,
         }
@@ -157,6 +163,7 @@ impl<'a> Record<'a> {
                 }
             }
             Self::Truncate(truncate) => put_json(out, truncate),
+            Self::Heartbeat(heartbeat) => put_json(out, heartbeat),
             Self::Commit(resume) => {
                 put_csn(out, resume.csn);
                 out.extend_from_slice(&resume.anchor);
@@ -180,6 +187,7 @@ impl<'a> Record<'a> {
             Kind::Update => Self::Row(take_row(Operation::Update, body)?),
             Kind::Delete => Self::Row(take_row(Operation::Delete, body)?),
             Kind::Truncate => Self::Truncate(serde_json::from_slice(body).ok()?),
+            Kind::Heartbeat => Self::Heartbeat(serde_json::from_slice(body).ok()?),
             Kind::Commit => {
                 Self::Commit(SourcePosition { csn: take_csn(body)?, anchor: body.to_vec() })
             }

@@ -148,6 +148,9 @@ impl TrailWriter {
                 (std::slice::from_ref(&row.table), images.map(|it| it.bytes().len()).iter().sum())
             }
             Record::Truncate(truncate) => (truncate.tables.as_slice(), 0),
+            Record::Heartbeat(beat) => {
+                (&[][..], beat.database.len() + beat.stamps().count() * RECORD_OVERHEAD_BYTES)
+            }
             _ => (&[][..], 0),
         };
         let between_transactions = matches!(record, Record::Begin(_) | Record::Source(_));

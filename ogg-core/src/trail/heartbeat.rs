@@ -1,0 +1,57 @@
+//! A heartbeat on its way from a source to a target.
+//!
+//! It travels inside an ordinary transaction, so it waits wherever data would. Each stage stamps it
+//! by its own host's clock.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::GroupName;
+use crate::time::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    /// The name of the source database.
+    pub database: String,
+    /// When the source made the beat.
+    pub beat: Timestamp,
+    /// `None` only on the way from a connector to its Extract.
+    pub extract: Option<Stamp>,
+    /// The pumps that it has passed, in order.
+    pub routing: Vec<Stamp>,
+}
+
+/// A group, and when a heartbeat passed it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub group: GroupName,
+    pub time: Timestamp,
+}
+
+impl Stamp {
+    pub fn now(group: &GroupName) -> Self {
+        Self { group: group.clone(), time: Timestamp::now() }
+    }
+}
+
+impl Heartbeat {
+    pub fn new(database: String, beat: Timestamp) -> Self {
+        Self { database, beat, extract: None, routing: Vec::new() }
+    }
+
+    /// As a primary Extract passes it on.
+    pub fn extracted_by(&self, extract: &GroupName) -> Self {
+        Self { extract: Some(Stamp::now(extract)), ..self.clone() }
+    }
+
+    /// As a pump passes it on.
+    pub fn routed_by(&self, pump: &GroupName) -> Self {
+        let mut routed = self.clone();
+        routed.routing.push(Stamp::now(pump));
+        routed
+    }
+
+    /// The stamps of Extract and each pump, in order.
+    pub fn stamps(&self) -> impl Iterator<Item = &Stamp> {
+        self.extract.iter().chain(&self.routing)
+    }
+}
