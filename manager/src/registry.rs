@@ -62,9 +62,10 @@ impl Registry {
         }
     }
 
-    /// Notes that `database` keeps its log for `group`. If nothing says since when, that is now.
-    pub fn note(&mut self, group: &GroupName, database: &str) {
-        if self.entries.get(group).is_none_or(|entry| entry.database != database) {
+    /// Notes that `database` keeps its log for `group`. If the registration is new, or nothing says
+    /// since when, that is from now on.
+    pub fn note(&mut self, group: &GroupName, database: &str, is_new: bool) {
+        if is_new || self.entries.get(group).is_none_or(|entry| entry.database != database) {
             let entry = Entry { database: database.to_owned(), kept_since: Timestamp::now() };
             self.entries.insert(group.clone(), entry);
         }

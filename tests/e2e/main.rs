@@ -3,3 +3,6 @@
 //! This is one program with a module for each topic, because linking is slow.
 
 mod harness;
+mod manager;
+mod manager_commands;
+mod manager_purge;

@@ -137,10 +137,7 @@ pub fn register(context: &Context, group: GroupName) -> Result<Reply> {
     let database = admin.database().name.clone();
 
     Registry::update(home, &HomeLock::take(home)?, |registry| {
-        if created {
-            registry.entries.remove(&group);
-        }
-        registry.note(&group, &database);
+        registry.note(&group, &database, created);
     })?;
 
     let holder = admin.retention(&name)?.map(|retention| retention.holder);

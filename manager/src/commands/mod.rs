@@ -210,3 +210,34 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::ViewEventLog => view::event_log(home),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use ogg_core::login::Secret;
+
+    use super::*;
+
+    #[test]
+    fn an_interrupt_ends_the_wait_for_a_database_that_never_answers() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path()).unwrap();
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = Secret::new(format!("postgres://u@{}/db", silent.local_addr().unwrap()));
+        let request =
+            Request::DbLogin(LoginSpec { database: Some(address), ..LoginSpec::default() });
+        let interrupted = AtomicBool::new(false);
+
+        thread::scope(|scope| {
+            let command = scope.spawn(|| handle(&home, &Session::default(), request, &interrupted));
+            let _connection = silent.accept().unwrap();
+            interrupted.store(true, Relaxed);
+
+            assert_eq!(
+                command.join().unwrap().outcome,
+                Outcome::Error(Error::Cancelled.to_string())
+            );
+        });
+    }
+}

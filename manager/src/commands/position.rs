@@ -36,9 +36,16 @@ pub fn in_source(
     begin: Begin,
 ) -> Result<SourceStart> {
     let home = &context.home;
+    let login = source_log::login_in(parameter_file, group).or_else(|| context.login.clone());
+    let mut admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
+
     let registry = Registry::open(home)?;
-    let kept_since =
-        registry.entries.get(group).map_or_else(Timestamp::now, |entry| entry.kept_since);
+    let name = known.map_or_else(|| registry.name_for(group), str::to_owned);
+
+    // What the home remembers holds only while the source has the registration.
+    let is_registered = admin.retention(&name).is_ok_and(|found| found.is_some());
+    let entry = registry.entries.get(group).filter(|_| is_registered);
+    let kept_since = entry.map_or_else(Timestamp::now, |entry| entry.kept_since);
 
     let (at, skip) = match begin {
         Begin::Now => (StartAt::Now, None),
@@ -58,14 +65,11 @@ pub fn in_source(
         }
     };
 
-    let login = source_log::login_in(parameter_file, group).or_else(|| context.login.clone());
-    let mut admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
-    let name = known.map_or_else(|| registry.name_for(group), str::to_owned);
     let start = admin.locate(&name, at)?;
 
     // Some engines register as they locate.
     Registry::update(home, &HomeLock::take(home)?, |registry| {
-        registry.note(group, &admin.database().name)
+        registry.note(group, &admin.database().name, !is_registered)
     })?;
     context.go_on()?;
 
