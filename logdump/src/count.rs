@@ -160,7 +160,7 @@ pub fn command(
     let request = Request::read(cursor)?;
     let (place, _, filter) = session.reading()?;
     let walker = place.forward()?;
-    let from = walker.rba();
+    let (file, from) = (walker.path().to_owned(), walker.rba());
 
     let mut total = Tally::default();
     let mut tables = HashMap::<TableName, Tally>::default();
@@ -169,33 +169,38 @@ pub fn command(
     loop {
         output.check_attention()?;
 
-        let item = match walker.step()? {
-            Step::Record(item) if request.covers(item.time()) && filter.passes(&item) => item,
-            Step::Record(_) => continue,
-            Step::Gap(gap) => {
-                output.gap(walker.path(), gap)?;
+        // Matched by reference: with small records, moving each one out slows the count.
+        let step = walker.step();
+        let item = match step {
+            Ok(Step::Record(ref item)) => item,
+            Ok(Step::Gap(gap)) => {
+                output.gap(&file, gap)?;
                 continue;
             }
-            Step::End => break,
+            Ok(Step::End) => break,
+            Err(error) => return Err(error.into()),
         };
+        if !request.covers(item.time()) || !filter.passes(item) {
+            continue;
+        }
         let kind = item.record_type();
-        total.add(&item, kind);
+        total.add(item, kind);
 
         if request.detail && item.is_change() {
             for name in item.table_ids().iter().filter_map(|&id| item.table_name(id)) {
                 match tables.get_mut(name) {
-                    Some(tally) => tally.add(&item, kind),
-                    None => tables.entry(name.clone()).or_default().add(&item, kind),
+                    Some(tally) => tally.add(item, kind),
+                    None => tables.entry(name.clone()).or_default().add(item, kind),
                 }
             }
         }
         if let (Some(length), Some(Timestamp(time))) = (request.interval_micros, item.time()) {
             let start = Timestamp(time.saturating_sub(time.rem_euclid(length)));
-            intervals.entry(start).or_default().add(&item, kind);
+            intervals.entry(start).or_default().add(item, kind);
         }
     }
 
     let tables = tables.into_iter().collect();
-    let counts = Counts { file: walker.path(), from, total, tables, intervals };
+    let counts = Counts { file: &file, from, total, tables, intervals };
     output.reply(&counts, || counts.document())
 }

@@ -117,13 +117,18 @@ impl Walker {
         let damage = match self.file.next_frame(limit) {
             Ok(None) => return Ok(Step::End),
             Ok(Some(frame)) => {
-                let Ok(record) = self.file.record(frame) else {
-                    self.context.transaction = None;
-                    return Ok(Step::Gap(Gap { start, end: frame.end, damage: Damage::Malformed }));
-                };
-                self.context.advance(&record);
+                let record = self.file.record(frame);
+
+                match &record {
+                    Ok(record) => self.context.advance(record),
+                    Err(_) => self.context.transaction = None,
+                }
                 let (bytes, context) = (self.file.bytes(frame), &self.context);
-                return Ok(Step::Record(Item { record, rba: start, bytes, context }));
+
+                return Ok(match record {
+                    Ok(record) => Step::Record(Item { record, rba: start, bytes, context }),
+                    Err(_) => Step::Gap(Gap { start, end: frame.end, damage: Damage::Malformed }),
+                });
             }
             Err(TrailError::Damaged { .. }) if start >= vouched => return Ok(Step::End),
             Err(TrailError::Damaged { .. }) if start == Rba(0) => Damage::NoHeader,

@@ -200,7 +200,8 @@ impl<'a> Cursor<'a> {
 
     /// `word` as an error may quote it, unless it could be a password or a part of one.
     pub fn shown(&self, word: &str) -> Option<String> {
-        let hidden = self.conceals || word.contains([':', '@', '\'']) || mask_secrets(word) != word;
+        let like_login = word.replace(":\\", "").contains([':', '@', '\'']);
+        let hidden = self.conceals || like_login || mask_secrets(word) != word;
         let mut shown: String = word.chars().take(SHOWN_CHARS_MAX).collect();
 
         if shown.len() < word.len() {
