@@ -2,6 +2,10 @@
 //!
 //! This is one program with a module for each topic, because linking is slow.
 
+mod ggsci_monitoring;
+mod ggsci_scripts;
+mod ggsci_terminal;
+mod ggsci_transcripts;
 mod harness;
 mod manager;
 mod manager_commands;

@@ -37,7 +37,7 @@ pub const SECTION: Section = Section {
             aliases: &[],
             syntax: "{group | MGR}",
             about: "Prints the report of the latest run. A digit after the name, from 0 to 9, gives \
-                    that of an earlier run. The cause of an abend is the last ERROR but one.",
+                    that of an earlier run. The cause of an abend is the ERROR before PROCESS ABENDING.",
             example: "VIEW REPORT rep1",
             action: Action::Parse(|cursor| Ok(Request::ViewReport(file_name(cursor)?).into())),
         },

@@ -25,6 +25,12 @@ pub const SECTION: Section = Section {
             "OpenGG has no heartbeat tables yet. LAG shows the age of each group's last transaction.",
         ),
         refused(
+            "CHECKPARAMS",
+            &["INFO PARAMS"],
+            "GGSCI cannot check or explain parameters yet. START names the file and line of a \
+             fault, and docs/parameters.md lists the parameters.",
+        ),
+        refused(
             "ENCRYPT PASSWORD",
             &[],
             "OpenGG does not encrypt passwords for parameter files. Store the password with ALTER \

@@ -45,14 +45,14 @@ fn positions<P>(page: &mut Page, checkpoint: &Checkpoint<P>, past: usize, show: 
 
 fn extract(page: &mut Page, progress: &ExtractProgress) {
     let ExtractProgress { startup, recovery, read, trails, .. } = progress;
-    let recovery_time = (*recovery == read.position.csn).then_some(read.time);
+    let known = [read, startup].into_iter().find(|point| point.position.csn == *recovery);
 
     page.heading("Read Checkpoint #1");
     page.heading("  Database Transaction Log");
 
     for (title, csn, time) in [
         (STARTUP, startup.position.csn, Some(startup.time)),
-        (RECOVERY, *recovery, recovery_time),
+        (RECOVERY, *recovery, known.map(|point| point.time)),
         (CURRENT, read.position.csn, Some(read.time)),
     ] {
         page.gap();

@@ -1,5 +1,6 @@
 //! Replies to the commands that need DBLOGIN.
 
+use ogg_core::message::{Code, Message};
 use ogg_core::names::TableName;
 use ogg_manager::{
     CheckpointOwner, CheckpointTableResult, Effect, Logging, RegistrationChange, TrandataAdded,
@@ -45,10 +46,20 @@ pub fn trandata_deleted(page: &mut Page, table: &TableName, effect: &Effect) {
 }
 
 pub fn registered(page: &mut Page, change: &RegistrationChange) {
-    let RegistrationChange { group, database, effect, .. } = change;
-    let state = if *effect == Effect::Changed { "now" } else { "already" };
+    let RegistrationChange { group, name, holder, database, effect } = change;
+    let holder = holder.as_deref().unwrap_or("registration").to_lowercase();
 
-    page.line(format!("EXTRACT {group} is {state} registered with database {database}."));
+    match effect {
+        Effect::Changed => page.line(Message::info(
+            Code::EXTRACT_REGISTERED,
+            format!(
+                "Successfully created {holder} {name} for EXTRACT {group} in database {database}."
+            ),
+        )),
+        Effect::Unchanged => {
+            page.line(format!("EXTRACT {group} is already registered with database {database}."));
+        }
+    }
 }
 
 pub fn unregistered(page: &mut Page, change: &RegistrationChange) {

@@ -64,7 +64,7 @@ pub fn trails(page: &mut Page, trails: &[TrailInfo]) {
 }
 
 pub fn trail_deleted(page: &mut Page, trail: &TrailName, extract: &GroupName) {
-    page.line(format!("Deleting extract trail {trail} for extract {extract}. Its files are kept."));
+    page.line(format!("Deleting extract trail {trail} for extract {extract}."));
 }
 
 pub fn store_created(page: &mut Page, effect: Effect) {
