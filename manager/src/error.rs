@@ -41,7 +41,10 @@ pub enum Error {
     Bug,
     #[error("{} is not a home yet. Run CREATE SUBDIRS, or set OGG_HOME to the home.", .0.display())]
     NotAHome(PathBuf),
-    #[error("Another command has been holding {} for too long. Try again when it is done.", .0.display())]
+    #[error(
+        "Another command has been holding {} for too long. Try again when it is done.",
+        .0.display()
+    )]
     Busy(PathBuf),
 
     #[error("Manager is not running. Start it with START MANAGER.")]
@@ -92,8 +95,9 @@ pub enum Error {
     #[error("ALTER was given nothing to change. HELP ALTER lists the options.")]
     NothingToAlter,
     #[error(
-        "NODBCHECKPOINT cannot be honoured: only a position that commits with the rows keeps a crash \
-         from applying them twice. Leave it out, and Replicat creates a checkpoint table itself."
+        "NODBCHECKPOINT cannot be honoured: only a position that commits with the rows keeps a \
+         crash from applying them twice. Leave it out, and Replicat creates a checkpoint table \
+         itself."
     )]
     NoDbCheckpoint,
 
@@ -121,7 +125,8 @@ pub enum Error {
     )]
     TimePurged { trail: TrailName, asked: Timestamp, oldest: Seqno, created: Timestamp },
     #[error(
-        "Trail {trail} no longer has file number {asked}. Restore it, or use EXTSEQNO {oldest}, its oldest."
+        "Trail {trail} no longer has file number {asked}. Restore it, or use EXTSEQNO {oldest}, \
+         its oldest."
     )]
     FilePurged { trail: TrailName, asked: Seqno, oldest: Seqno },
     #[error(
@@ -130,7 +135,8 @@ pub enum Error {
     NotARecord { trail: TrailName, position: TrailPosition },
 
     #[error(
-        "No table in database {database} matches {pattern}. LIST TABLES *.* shows those that there are."
+        "No table in database {database} matches {pattern}. LIST TABLES *.* shows those that \
+         there are."
     )]
     NoSuchTable { pattern: Box<TablePattern>, database: String },
     #[error("Table {table} cannot be captured, because {cause}.")]
@@ -142,17 +148,19 @@ pub enum Error {
     #[error("{table} is not in database {database}. Log in to the database that it names.")]
     OtherDatabase { table: Box<TablePattern>, database: String },
     #[error(
-        "Checkpoint table {table} holds the position of REPLICAT {group}. DELETE REPLICAT {group} first."
+        "Checkpoint table {table} holds the position of REPLICAT {group}. DELETE REPLICAT {group} \
+         first."
     )]
     CheckpointTableInUse { table: TableName, group: GroupName },
     #[error(
-        "Checkpoint table {table} holds the position of REPLICAT {group} of the home {home}. If that \
-         group is gone, use DELETE CHECKPOINTTABLE {table} !"
+        "Checkpoint table {table} holds the position of REPLICAT {group} of the home {home}. If \
+         that group is gone, use DELETE CHECKPOINTTABLE {table} !"
     )]
     CheckpointTableShared { table: TableName, group: GroupName, home: String },
 
     #[error(
-        "Trail {trail} is already written by EXTRACT {writer}, and a trail has one writer. Choose another name."
+        "Trail {trail} is already written by EXTRACT {writer}, and a trail has one writer. Choose \
+         another name."
     )]
     TrailTaken { trail: TrailName, writer: GroupName },
     #[error("No Extract writes trail {0}. INFO EXTTRAIL * lists the trails.")]
@@ -161,9 +169,16 @@ pub enum Error {
     NoTrailFolder(TrailName),
     #[error("MEGABYTES {0} is out of range. Use 1 to 2000.")]
     BadMegabytes(u32),
-    #[error("{} is there already, and differs from the trail file. Move it away, so that purge can go on.", .0.display())]
+    #[error(
+        "{} is there already, and differs from the trail file. Move it away, so that purge can go \
+         on.",
+        .0.display()
+    )]
     ArchiveDiffers(PathBuf),
-    #[error("{} is the trail's own folder. Give the purge rule another one to archive to.", .0.display())]
+    #[error(
+        "{} is the trail's own folder. Give the purge rule another one to archive to.",
+        .0.display()
+    )]
     ArchiveIsTrailFolder(PathBuf),
 
     #[error("There is no credential store. Create it with ADD CREDENTIALSTORE.")]

@@ -40,7 +40,8 @@ pub fn concern(group: &GroupName, retention: Option<&Retention>) -> Option<Messa
     let Some(Retention { bytes, bytes_left, .. }) = retention else {
         let text = format!(
             "The source no longer keeps its log for EXTRACT {group}. To go on without the changes \
-             since then: REGISTER EXTRACT {group}, ALTER EXTRACT {group}, BEGIN NOW, and load the target again."
+             since then: REGISTER EXTRACT {group}, ALTER EXTRACT {group}, BEGIN NOW, and load the \
+             target again."
         );
         return Some(Message::warning(Code::REGISTRATION_LOST, text));
     };
