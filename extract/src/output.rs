@@ -63,6 +63,7 @@ impl Output {
             checkpoint: state.written,
             first_seqno: state.first_seqno,
             roll_over: state.roll_over,
+            storage: trail.storage.clone(),
         })?;
         // A truncate is captured unless told otherwise: it is for Replicat to ask what to do with it.
         let truncating = trail.tables.iter().filter(|spec| spec.truncates != Some(false));

@@ -42,7 +42,7 @@ pub fn complete_home(home: &Home) -> Result<()> {
 pub fn create_subdirs(home: &Home) -> Result<Vec<Folder>> {
     let create = |subdir| {
         let path = home.subdir(subdir);
-        let private = matches!(subdir, Subdir::Processes | Subdir::Credentials);
+        let private = matches!(subdir, Subdir::Processes | Subdir::Credentials | Subdir::Wallet);
 
         let created =
             match DirBuilder::new().mode(if private { 0o700 } else { 0o777 }).create(&path) {

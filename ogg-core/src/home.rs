@@ -19,10 +19,11 @@ pub enum Subdir {
     Trails,
     Temporary,
     Credentials,
+    Wallet,
 }
 
 impl Subdir {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Parameters,
         Self::Reports,
         Self::Checkpoints,
@@ -32,6 +33,7 @@ impl Subdir {
         Self::Trails,
         Self::Temporary,
         Self::Credentials,
+        Self::Wallet,
     ];
 
     pub fn name(self) -> &'static str {
@@ -45,6 +47,7 @@ impl Subdir {
             Self::Trails => "dirdat",
             Self::Temporary => "dirtmp",
             Self::Credentials => "dircrd",
+            Self::Wallet => "dirwlt",
         }
     }
 }

@@ -21,6 +21,7 @@ pub mod stats;
 pub mod time;
 pub mod trail;
 mod varint;
+pub mod wallet;
 
 /// The release of OpenGG that this program belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

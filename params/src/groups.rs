@@ -8,12 +8,13 @@ use std::path::Path;
 use ogg_core::login::LoginSpec;
 use ogg_core::names::GroupName;
 use ogg_core::pattern::TablePattern;
-use ogg_core::trail::TrailName;
+use ogg_core::trail::{Storage, TrailName};
 
 use crate::catalogue::{self, FileKind};
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::login::{LOGIN_KEYWORDS, extend_login};
+use crate::storage::{self, StorageSettings};
 use crate::suggest::{closest, did_you_mean};
 
 const TRAILS_MAX: usize = 1000;
@@ -31,6 +32,10 @@ pub struct ExtractParams {
 pub struct TrailParams {
     pub name: TrailName,
     pub tables: Vec<TableSpec>,
+    pub storage: Storage,
+    /// Whether ENCRYPTTRAIL, NOENCRYPTTRAIL or DECRYPTTRAIL stands above it. If none does, a pump
+    /// keeps encrypted what it reads encrypted.
+    pub encryption_stated: bool,
     pub at: Location,
 }
 
@@ -72,6 +77,7 @@ pub(crate) struct GroupSettings {
     trail_exclusion: Option<Location>,
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
     catalog: Option<String>,
+    pub storage: StorageSettings,
     trails: Vec<TrailParams>,
     maps: Vec<MapSpec>,
     excluded: Vec<TablePattern>,
@@ -84,6 +90,8 @@ impl ExtractParams {
         if parsed.params.trails.is_empty() {
             return Err(incomplete(path, "EXTTRAIL", "./dirdat/aa"));
         }
+        parsed.params.storage.check_all_used()?;
+
         if let Some(trail) = parsed.params.trails.iter().find(|trail| trail.tables.is_empty()) {
             return Err(ParamError::Invalid {
                 at: trail.at.clone(),
@@ -223,16 +231,28 @@ pub(crate) fn trail(
             earlier.at.line
         )));
     }
+    let mut storage = settings.group.storage.for_trail();
+
     while let Some(option) = statement.cursor.option(OPTIONS)? {
         if option == "FORMAT" {
-            statement.cursor.keyword(&["RELEASE", "LEVEL"])?;
+            storage::format(&mut storage, statement)?;
+            continue;
         }
         if !option.ends_with("OBJECTDEFS") {
             statement.cursor.word(&format!("a value for {option}"))?;
         }
-        statement.ignored(&format!("EXTTRAIL {option}"), "OpenGG has one trail format.");
+        statement.ignored(
+            &format!("EXTTRAIL {option}"),
+            "Every trail holds its definitions, in one byte order.",
+        );
     }
-    settings.group.trails.push(TrailParams { name, tables: Vec::new(), at: statement.at.clone() });
+    settings.group.trails.push(TrailParams {
+        name,
+        tables: Vec::new(),
+        storage,
+        encryption_stated: settings.group.storage.encryption_stated,
+        at: statement.at.clone(),
+    });
     Ok(())
 }
 

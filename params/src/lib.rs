@@ -17,6 +17,7 @@ mod login;
 mod manager;
 mod purge;
 mod secrets;
+mod storage;
 mod suggest;
 
 pub use access::{AccessRule, Program};

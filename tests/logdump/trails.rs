@@ -10,7 +10,9 @@ use ogg_core::position::{Csn, Identity, Rba, Seqno, SourcePosition};
 use ogg_core::row::{Cell, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{Column, DataType, DatabaseDef, SourceDef, TableDef, TableId};
 use ogg_core::time::Timestamp;
-use ogg_core::trail::{Begin, Kind, Record, TrailFile, TrailWriter, Truncate, WriterSetup};
+use ogg_core::trail::{
+    Begin, Kind, Record, Storage, TrailFile, TrailWriter, Truncate, WriterSetup,
+};
 
 pub const ITEM: TableId = TableId(1);
 const NOTE: TableId = TableId(2);
@@ -41,6 +43,7 @@ impl Trail {
                 checkpoint: None,
                 first_seqno: Seqno::default(),
                 roll_over: false,
+                storage: Storage::default(),
             },
             0,
         )

@@ -30,6 +30,7 @@ fn label(subdir: Subdir) -> &'static str {
         Subdir::Trails => "Extract data files",
         Subdir::Temporary => "Temporary files",
         Subdir::Credentials => "Credential store files",
+        Subdir::Wallet => "Master key wallet files",
     }
 }
 

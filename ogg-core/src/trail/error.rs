@@ -5,11 +5,18 @@ use std::path::PathBuf;
 use super::{FORMAT, TrailName};
 use crate::files::FileError;
 use crate::position::Rba;
+use crate::wallet::KeyError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TrailError {
     #[error(transparent)]
     File(#[from] FileError),
+
+    #[error(transparent)]
+    Key(#[from] KeyError),
+
+    #[error("Trail file {} is encrypted, and cannot be opened. {cause}", path.display())]
+    Locked { path: PathBuf, cause: KeyError },
 
     #[error(
         "Trail file {} is damaged at RBA {rba}: {damage}. Restore the file from a copy. \
@@ -35,7 +42,7 @@ pub enum TrailError {
 
     #[error(
         "Trail file {} has format {found}, and this release reads up to format {FORMAT}. \
-         Upgrade OpenGG on this host.",
+         Upgrade OpenGG on this host, or have the trail written with FORMAT RELEASE {FORMAT}.",
         path.display()
     )]
     TooNew { path: PathBuf, found: u32 },
@@ -64,6 +71,8 @@ pub enum Damage {
     Checksum,
     #[error("the record is not in a form that OpenGG writes")]
     Malformed,
+    #[error("it fails authentication, so the file was changed after it was encrypted")]
+    Altered,
     #[error("the record cannot follow the ones before it")]
     OutOfPlace,
     #[error("it has no valid header, so it may not be an OpenGG trail file at all")]

@@ -5,26 +5,34 @@
 //! torn tail, which the next writer steps over; before it, it is damage, which stops everyone.
 //! `docs/trail-format.md` specifies the bytes.
 
+mod block;
 mod error;
 mod file;
 mod head;
 mod heartbeat;
 mod name;
+mod packer;
 mod reader;
 mod record;
 mod recovery;
+mod storage;
+mod stored;
 #[cfg(test)]
 mod tests;
+mod unpacker;
 mod writer;
 
 pub use error::{Damage, TrailError};
-pub use file::{Frame, TrailFile};
+pub use file::TrailFile;
 pub use head::synced_point;
 pub use heartbeat::{Heartbeat, Stamp};
 pub use name::{BadTrailName, TrailName};
+pub use packer::Packer;
 pub use reader::{Entry, TrailReader};
 pub use record::{Begin, FORMAT, FRAME_BYTES, FileHeader, Kind, Record, Truncate};
 pub use recovery::LastCommit;
+pub use storage::{BLOCK_FORMAT, Compression, Encryption, Packing, Storage};
+pub use stored::Frame;
 pub use writer::{Synced, TrailWriter, WriterSetup};
 
 use serde::{Deserialize, Serialize};

@@ -11,6 +11,7 @@ use super::{Damage, Frame, Kind, Record, TrailError, TrailFile, TrailName};
 use crate::files::OnFile;
 use crate::position::{Identity, Rba, Seqno, TrailPosition};
 use crate::schema::TableId;
+use crate::wallet::Wallet;
 
 #[derive(Debug)]
 pub struct Entry<'a> {
@@ -56,6 +57,7 @@ pub struct TrailReader {
     place: Place,
     tables: BTreeSet<TableId>,
     watch: HeadWatch,
+    wallet: Wallet,
 }
 
 impl TrailReader {
@@ -71,7 +73,13 @@ impl TrailReader {
             place: Place::Joining,
             tables: BTreeSet::new(),
             watch: HeadWatch::default(),
+            wallet: Wallet::default(),
         }
+    }
+
+    /// Takes its keys from another wallet than the home's.
+    pub fn with_wallet(self, wallet: Wallet) -> Self {
+        Self { wallet, ..self }
     }
 
     /// Known once a file has been opened.
@@ -178,8 +186,12 @@ impl TrailReader {
             Head::Synced(mark) => Some(mark.position),
         };
 
-        if self.file.is_none() {
-            self.file = self.open(self.seqno, synced.is_some())?.map(|(file, _)| file);
+        if self.file.is_none()
+            && let Some((mut file, _)) = self.open(self.seqno, synced.is_some())?
+        {
+            // Its header said where the file before it ends, and that was taken on trust.
+            file.authenticate()?;
+            self.file = Some(file);
         }
         let before = self.limit.rba();
         self.limit = self.current_limit(synced)?;
@@ -218,7 +230,7 @@ impl TrailReader {
         // Listed first: a file that appears in between is then not taken for a gap.
         let overtaken = promised || self.trail.seqnos()?.last().is_some_and(|&last| last > seqno);
 
-        match TrailFile::open_member(&self.trail, seqno, self.identity)? {
+        match TrailFile::open_member(&self.trail, seqno, self.identity, &self.wallet)? {
             Some((file, header)) => {
                 self.identity = Some(header.trail);
                 Ok(Some((file, header.previous_end)))

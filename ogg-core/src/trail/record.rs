@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Heartbeat, TrailError};
+use super::{Heartbeat, Packing, TrailError};
 use crate::names::{GroupName, TableName};
 use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition};
 use crate::row::{Image, Operation, RowChange};
@@ -16,8 +16,8 @@ use crate::schema::{SourceDef, TableDef, TableId};
 use crate::time::Timestamp;
 use crate::varint;
 
-/// The newest trail format that this release reads, and the one that it writes.
-pub const FORMAT: u32 = 1;
+/// The newest trail format that this release reads and writes.
+pub const FORMAT: u32 = 2;
 
 /// Checksum (4 bytes), body length (4) and kind (1).
 pub const FRAME_BYTES: usize = 9;
@@ -33,6 +33,8 @@ pub struct FileHeader {
     pub created: Timestamp,
     /// Where the records of the file before this one end. Anything past that is a torn tail.
     pub previous_end: Option<Rba>,
+    #[serde(flatten)]
+    pub packing: Packing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,6 +85,9 @@ pub enum Kind {
     Heartbeat = b'P',
     Commit = b'C',
     Abandon = b'A',
+    /// These two are blocks of records. No reader hands them out.
+    Compressed = b'Z',
+    Encrypted = b'E',
 }
 
 impl Kind {
@@ -92,7 +97,7 @@ impl Kind {
 
         [
             Insert, Update, Delete, Begin, Commit, Truncate, Table, Continue, Abandon, Source,
-            Header, Heartbeat,
+            Header, Heartbeat, Compressed, Encrypted,
         ]
         .into_iter()
         .find(|&kind| kind as u8 == byte)
@@ -101,6 +106,10 @@ impl Kind {
     /// Whether records of this kind describe what follows, rather than belong to a transaction.
     pub fn is_definition(self) -> bool {
         matches!(self, Self::Header | Self::Source | Self::Table)
+    }
+
+    pub(super) fn is_block(self) -> bool {
+        matches!(self, Self::Compressed | Self::Encrypted)
     }
 }
 
@@ -127,18 +136,18 @@ impl<'a> Record<'a> {
     /// Appends the framed record to `out`.
     pub fn encode(&self, out: &mut Vec<u8>) -> Result<(), TrailError> {
         let start = out.len();
+        self.encode_unchecked(out)?;
+        checksum(&mut out[start..]);
+        Ok(())
+    }
+
+    /// The same, with zero as the checksum.
+    #[inline]
+    pub(super) fn encode_unchecked(&self, out: &mut Vec<u8>) -> Result<(), TrailError> {
+        let start = out.len();
         out.extend_from_slice(&[0; FRAME_BYTES]);
         self.encode_body(out);
-
-        let frame = &mut out[start..];
-        let length = frame.len() - FRAME_BYTES;
-        let length = u32::try_from(length).map_err(|_| TrailError::RecordTooLarge(length))?;
-        frame[4..8].copy_from_slice(&length.to_le_bytes());
-        frame[8] = self.kind() as u8;
-
-        let checksum = crc32c::crc32c(&frame[4..]);
-        frame[..4].copy_from_slice(&checksum.to_le_bytes());
-        Ok(())
+        close_frame(&mut out[start..], self.kind())
     }
 
     fn encode_body(&self, out: &mut Vec<u8>) {
@@ -192,8 +201,26 @@ impl<'a> Record<'a> {
                 Self::Commit(SourcePosition { csn: take_csn(body)?, anchor: body.to_vec() })
             }
             Kind::Abandon => Self::Abandon,
+            Kind::Compressed | Kind::Encrypted => return None,
         })
     }
+}
+
+/// Fills in the length and kind of a frame whose body is in place.
+#[inline]
+pub(super) fn close_frame(frame: &mut [u8], kind: Kind) -> Result<(), TrailError> {
+    let length = frame.len() - FRAME_BYTES;
+    let length = u32::try_from(length).map_err(|_| TrailError::RecordTooLarge(length))?;
+    frame[4..8].copy_from_slice(&length.to_le_bytes());
+    frame[8] = kind as u8;
+    Ok(())
+}
+
+/// Fills in the checksum of a closed frame.
+#[inline]
+pub(super) fn checksum(frame: &mut [u8]) {
+    let checksum = crc32c::crc32c(&frame[4..]);
+    frame[..4].copy_from_slice(&checksum.to_le_bytes());
 }
 
 fn put_json(out: &mut Vec<u8>, value: &impl Serialize) {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | whole records to the end of the last file | go on there |
 //! | a bad record in the last file, past the synced point | a torn tail: the records end before it |
+//! | a record that is whole but was altered, anywhere | damage: stop |
 //! | a bad record, or the end of the files, anywhere else | damage: stop |
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
@@ -11,6 +12,7 @@ use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use super::{Damage, Kind, Record, TrailError, TrailFile, TrailMark, TrailName};
 use crate::files::{self, OnFile};
 use crate::position::{Csn, Identity, Rba, SourcePosition, TrailPosition};
+use crate::wallet::Wallet;
 
 /// The last whole transaction in a trail.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +25,7 @@ pub struct LastCommit {
 #[derive(Debug)]
 pub(super) struct Tail {
     pub end: TrailMark,
+    pub last_file: TrailFile,
     pub torn: bool,
     pub in_transaction: bool,
     /// `None` if no transaction ends past the position that the scan began at.
@@ -35,10 +38,12 @@ pub(super) fn scan(
     identity: Option<Identity>,
     from: TrailPosition,
     published: Option<TrailMark>,
+    wallet: &Wallet,
 ) -> Result<Tail, TrailError> {
     let missing = |seqno| TrailError::Missing { path: trail.file(seqno) };
-    let (mut file, header) =
-        TrailFile::open_member(trail, from.seqno, identity)?.ok_or_else(|| missing(from.seqno))?;
+    let (mut file, header) = TrailFile::open_member(trail, from.seqno, identity, wallet)?
+        .ok_or_else(|| missing(from.seqno))?;
+    file.authenticate()?;
     file.seek(from.rba);
 
     let published = published.filter(|mark| mark.trail == header.trail);
@@ -46,9 +51,10 @@ pub(super) fn scan(
     let mut seqno = from.seqno;
     let mut transactions = Transactions::default();
 
-    while let Some((next, next_header)) =
-        TrailFile::open_member(trail, seqno.next(), Some(header.trail))?
+    while let Some((mut next, next_header)) =
+        TrailFile::open_member(trail, seqno.next(), Some(header.trail), wallet)?
     {
+        next.authenticate()?;
         let replaced = || TrailError::Replaced { path: next.path().to_owned() };
         transactions.follow(&mut file, next_header.previous_end.ok_or_else(replaced)?)?;
         (file, seqno) = (next, next_header.seqno);
@@ -64,7 +70,11 @@ pub(super) fn scan(
         return Err(file.damaged(size, Damage::CutShort));
     }
     match transactions.follow(&mut file, size) {
-        Err(TrailError::Damaged { rba, .. }) if rba >= vouched => file.seek(rba),
+        Err(TrailError::Damaged { rba, damage, .. })
+            if rba >= vouched && damage != Damage::Altered =>
+        {
+            file.seek(rba)
+        }
         other => other?,
     }
 
@@ -73,6 +83,7 @@ pub(super) fn scan(
         torn: file.rba() < size,
         in_transaction: transactions.open.is_some(),
         last_commit: transactions.last_commit,
+        last_file: file,
     })
 }
 

@@ -1,4 +1,4 @@
-//! Appends transactions to a trail, in large blocks. It never changes a byte that it has written.
+//! Appends transactions to a trail, in large writes. It never changes a byte that it has written.
 //!
 //! Written is not durable: only what `sync` returns may go into a checkpoint. After any error the
 //! writer must be dropped, and the trail opened again from the last checkpoint.
@@ -11,15 +11,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::head::HeadWriter;
-use super::recovery::{self, LastCommit};
-use super::{Begin, FORMAT, FileHeader, Record, TrailError, TrailMark, TrailName};
+use super::recovery::{self, LastCommit, Tail};
+use super::{Begin, FileHeader, Packer, Record, Storage, TrailError, TrailMark, TrailName};
 use crate::files::{self, OnFile};
 use crate::names::GroupName;
-use crate::position::{Identity, Rba, Seqno, TrailPosition};
-use crate::schema::{SourceDef, TableId};
+use crate::position::{Identity, Seqno, TrailPosition};
+use crate::schema::{SourceDef, TableDef, TableId};
 use crate::time::Timestamp;
 
-const BLOCK_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 1 << 20;
 
 /// More than a record needs besides its images.
 const RECORD_OVERHEAD_BYTES: usize = 64;
@@ -36,6 +36,8 @@ pub struct WriterSetup {
     pub first_seqno: Seqno,
     /// Begin a new file even if the last one ends cleanly.
     pub roll_over: bool,
+    /// If the last file is stored in another way, a new one is begun.
+    pub storage: Storage,
 }
 
 /// A position between transactions, up to which the trail is on disk.
@@ -50,7 +52,8 @@ impl Synced {
 
 #[derive(Debug)]
 struct Definition {
-    encoded: Vec<u8>,
+    table: Arc<TableDef>,
+    record_bytes: usize,
     in_this_file: bool,
 }
 
@@ -60,7 +63,6 @@ pub struct TrailWriter {
     head: HeadWriter,
     identity: Identity,
     file: OpenFile,
-    block: Vec<u8>,
     tables: BTreeMap<TableId, Definition>,
     open_transaction: Option<Begin>,
     /// The latest position that lies between transactions.
@@ -72,7 +74,8 @@ pub struct TrailWriter {
 struct OpenFile {
     handle: File,
     path: PathBuf,
-    written: TrailPosition,
+    seqno: Seqno,
+    packer: Packer,
     /// A file takes at least one record, however large.
     fresh: bool,
 }
@@ -87,22 +90,15 @@ impl TrailWriter {
             None => setup.trail.seqnos()?.pop().map(TrailPosition::start_of),
         };
         let identity = setup.checkpoint.map(|mark| mark.trail);
-        let tail = from
-            .map(|from| recovery::scan(&setup.trail, identity, from, head.last_published()))
+        let (published, storage) = (head.last_published(), &setup.storage);
+        let mut tail = from
+            .map(|from| recovery::scan(&setup.trail, identity, from, published, &storage.wallet))
             .transpose()?;
 
         let identity = tail.as_ref().map_or_else(Identity::random, |tail| tail.end.trail);
-        let mut block = Vec::new();
-        let file = match &tail {
+        let file = match &mut tail {
             None => create_file(&setup, identity, None, None)?,
-            Some(tail) if tail.torn || tail.in_transaction || setup.roll_over => {
-                let opening = tail.in_transaction.then_some(Record::Abandon);
-                create_file(&setup, identity, Some(tail.end.position), opening)?
-            }
-            Some(tail) => {
-                Record::Source(setup.source.clone()).encode(&mut block)?;
-                OpenFile::at_end(&setup.trail, tail.end.position, false)?
-            }
+            Some(tail) => go_on(&setup, tail)?,
         };
 
         // What an earlier group left in the trail says nothing about this one's source.
@@ -111,23 +107,28 @@ impl TrailWriter {
             setup,
             head,
             identity,
-            boundary: file.written,
+            boundary: file.position(),
             file,
-            block,
             tables: BTreeMap::new(),
             open_transaction: None,
             published: None,
         };
-        writer.boundary = writer.position();
         writer.sync()?;
         writer.head.make_durable()?;
         Ok((writer, last_commit))
     }
 
-    /// Where the next record goes.
+    /// Where the next record goes. In a compressed or encrypted trail that holds only just after
+    /// `sync`: until its block is closed, the end of a record is not known.
+    #[inline]
     pub fn position(&self) -> TrailPosition {
-        let TrailPosition { seqno, rba } = self.file.written;
-        TrailPosition { seqno, rba: Rba(rba.0 + self.block.len() as u64) }
+        self.file.position()
+    }
+
+    /// Stores what follows in another way, in a new file, unless it is stored so already.
+    pub fn store_as(&mut self, storage: Storage) -> Result<(), TrailError> {
+        let earlier = mem::replace(&mut self.setup.storage, storage);
+        if earlier == self.setup.storage { Ok(()) } else { self.roll_over() }
     }
 
     pub fn in_transaction(&self) -> bool {
@@ -142,7 +143,7 @@ impl TrailWriter {
     #[inline]
     pub fn append(&mut self, record: &Record<'_>) -> Result<(), TrailError> {
         let (tables, image_bytes) = match record {
-            Record::Table(id, _) => return self.define(*id, record),
+            Record::Table(id, table) => return self.define(*id, table),
             Record::Row(row) => {
                 let images = [row.before, row.after, row.tokens];
                 (std::slice::from_ref(&row.table), images.map(|it| it.bytes().len()).iter().sum())
@@ -162,7 +163,7 @@ impl TrailWriter {
         );
 
         self.make_room(tables, image_bytes + RECORD_OVERHEAD_BYTES)?;
-        record.encode(&mut self.block)?;
+        self.file.packer.push(record)?;
         self.file.fresh = false;
 
         match record {
@@ -174,18 +175,22 @@ impl TrailWriter {
             }
             _ => {}
         }
-        if self.block.len() >= BLOCK_BYTES {
-            self.write_block()?;
+        if self.file.packer.is_full() {
+            self.close_block()?;
+        }
+        if self.file.packer.ready().len() >= WRITE_BYTES {
+            self.file.write()?;
         }
         Ok(())
     }
 
     /// Puts everything on disk, and then lets readers have it.
     pub fn sync(&mut self) -> Result<Synced, TrailError> {
+        self.close_block()?;
         let position = self.position();
 
         if self.published != Some(position) {
-            self.write_block()?;
+            self.file.write()?;
             self.file.handle.sync_data().on_file("sync", &self.file.path)?;
             self.head.publish(TrailMark { trail: self.identity, position })?;
             self.published = Some(position);
@@ -207,12 +212,13 @@ impl TrailWriter {
         Ok(())
     }
 
-    fn define(&mut self, id: TableId, record: &Record<'_>) -> Result<(), TrailError> {
-        let mut encoded = Vec::new();
-        record.encode(&mut encoded)?;
+    fn define(&mut self, id: TableId, table: &Arc<TableDef>) -> Result<(), TrailError> {
+        if self.tables.get(&id).is_none_or(|known| known.table != *table) {
+            let mut encoded = Vec::new();
+            Record::Table(id, table.clone()).encode(&mut encoded)?;
 
-        if self.tables.get(&id).is_none_or(|known| known.encoded != encoded) {
-            self.tables.insert(id, Definition { encoded, in_this_file: false });
+            let (table, record_bytes) = (table.clone(), encoded.len());
+            self.tables.insert(id, Definition { table, record_bytes, in_this_file: false });
         }
         Ok(())
     }
@@ -221,10 +227,14 @@ impl TrailWriter {
     #[inline]
     fn make_room(&mut self, tables: &[TableId], record_bytes: usize) -> Result<(), TrailError> {
         let undefined = tables.iter().map(|id| &self.tables[id]).filter(|it| !it.in_this_file);
-        let definition_bytes: usize = undefined.map(|table| table.encoded.len()).sum();
-        let end = self.position().rba.0 + (definition_bytes + record_bytes) as u64;
+        let definition_bytes: usize = undefined.map(|table| table.record_bytes).sum();
+        let bytes = definition_bytes + record_bytes;
 
-        if end > self.setup.file_bytes_max && !self.file.fresh {
+        // The open block counts at its full size until it has been compressed.
+        if !self.has_room(bytes) {
+            self.close_block()?;
+        }
+        if !self.has_room(bytes) {
             self.roll_over()?;
         } else if definition_bytes == 0 {
             return Ok(());
@@ -233,27 +243,64 @@ impl TrailWriter {
             if let Some(table) = self.tables.get_mut(id)
                 && !mem::replace(&mut table.in_this_file, true)
             {
-                self.block.extend_from_slice(&table.encoded);
+                self.file.packer.push(&Record::Table(*id, table.table.clone()))?;
             }
         }
         Ok(())
     }
 
-    fn write_block(&mut self) -> Result<(), TrailError> {
-        self.file.handle.write_all(&self.block).on_file("write", &self.file.path)?;
-        self.file.written = self.position();
-        self.block.clear();
-        self.block.shrink_to(2 * BLOCK_BYTES);
+    #[inline]
+    fn has_room(&self, bytes: usize) -> bool {
+        self.file.packer.size_with(bytes) <= self.setup.file_bytes_max || self.file.fresh
+    }
+
+    fn close_block(&mut self) -> Result<(), TrailError> {
+        let ends_at_boundary = self.boundary == self.position();
+        self.file.packer.close_block()?;
+
+        if ends_at_boundary {
+            self.boundary = self.position();
+        }
         Ok(())
     }
 }
 
 impl OpenFile {
-    fn at_end(trail: &TrailName, written: TrailPosition, fresh: bool) -> Result<Self, TrailError> {
-        let path = trail.file(written.seqno);
+    fn open(
+        trail: &TrailName,
+        seqno: Seqno,
+        packer: Packer,
+        fresh: bool,
+    ) -> Result<Self, TrailError> {
+        let path = trail.file(seqno);
         let handle = File::options().append(true).open(&path).on_file("open", &path)?;
-        Ok(Self { handle, path, written, fresh })
+        Ok(Self { handle, path, seqno, packer, fresh })
     }
+
+    #[inline]
+    fn position(&self) -> TrailPosition {
+        TrailPosition { seqno: self.seqno, rba: self.packer.rba() }
+    }
+
+    fn write(&mut self) -> Result<(), TrailError> {
+        self.handle.write_all(self.packer.ready()).on_file("write", &self.path)?;
+        self.packer.mark_written(2 * WRITE_BYTES);
+        Ok(())
+    }
+}
+
+/// The trail's last file, if it can be added to, and else a new one.
+fn go_on(setup: &WriterSetup, tail: &mut Tail) -> Result<OpenFile, TrailError> {
+    let TrailMark { trail: identity, position: end } = tail.end;
+    let stored_alike = setup.storage.suits(&tail.last_file.header()?)?;
+
+    if tail.torn || tail.in_transaction || setup.roll_over || !stored_alike {
+        let opening = tail.in_transaction.then_some(Record::Abandon);
+        return create_file(setup, identity, Some(end), opening);
+    }
+    let mut packer = Packer::resume(tail.last_file.codec()?, end.rba);
+    packer.push(&Record::Source(setup.source.clone()))?;
+    OpenFile::open(&setup.trail, end.seqno, packer, false)
 }
 
 /// A file appears with its first records in place, so no crash leaves one without a header.
@@ -270,21 +317,22 @@ fn create_file(
         return Err(TrailError::Replaced { path });
     }
     let header = FileHeader {
-        format: FORMAT,
+        format: setup.storage.format(),
         trail: identity,
         seqno,
         writer: setup.writer.clone(),
         release: crate::VERSION.to_owned(),
         created: Timestamp::now(),
         previous_end: previous_end.map(|end| end.rba),
+        packing: setup.storage.packing()?,
     };
-    let mut content = Vec::new();
+    let mut packer = Packer::new(&header, &setup.storage.wallet)?;
 
-    for record in
-        [Record::Header(header), Record::Source(setup.source.clone())].iter().chain(&opening)
-    {
-        record.encode(&mut content)?;
+    for record in [Record::Source(setup.source.clone())].iter().chain(&opening) {
+        packer.push(record)?;
     }
-    files::replace(&path, &content)?;
-    OpenFile::at_end(&setup.trail, TrailPosition { seqno, rba: Rba(content.len() as u64) }, true)
+    packer.close_block()?;
+    files::replace(&path, packer.ready())?;
+    packer.mark_written(0);
+    OpenFile::open(&setup.trail, seqno, packer, true)
 }

@@ -19,7 +19,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Ignored,
     },
     Parameter {
-        names: "NOPASSTHRU NOENCRYPTTRAIL",
+        names: "NOPASSTHRU",
         files: EXTRACT,
         about: "That is the default.",
         support: Support::Ignored,

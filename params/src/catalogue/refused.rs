@@ -107,12 +107,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Refused,
     },
     Parameter {
-        names: "ENCRYPTTRAIL DECRYPTTRAIL",
-        files: GROUPS,
-        about: "Keep the trail on an encrypted file system, and remove it.",
-        support: Support::Refused,
-    },
-    Parameter {
         names: "FORMATASCII FORMATSQL FORMATXML OUTPUTFORMAT NOHEADERS",
         files: EXTRACT,
         about: "Remove it. Logdump prints a trail as JSON.",

@@ -1,7 +1,7 @@
 //! The parameters that work, each with the function that reads it.
 
 use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
-use crate::{access, globals, groups, manager, purge};
+use crate::{access, globals, groups, manager, purge, storage};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -29,9 +29,42 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "EXTTRAIL",
         files: EXTRACT,
-        about: "The trail for the TABLE statements below it. Its FORMAT, OBJECTDEFS, \
-                NO_OBJECTDEFS and TRAILBYTEORDER options have no effect.",
-        support: Support::Works { syntax: "EXTTRAIL trail", read: groups::trail },
+        about: "The trail for the TABLE statements below it. FORMAT RELEASE chooses its \
+                [format](trail-format.md#formats). The OBJECTDEFS, NO_OBJECTDEFS and \
+                TRAILBYTEORDER options have no effect.",
+        support: Support::Works {
+            syntax: "EXTTRAIL trail [, FORMAT RELEASE n]",
+            read: groups::trail,
+        },
+    },
+    Parameter {
+        names: "COMPRESSTRAIL NOCOMPRESSTRAIL",
+        files: EXTRACT,
+        about: "Whether the trails below it are compressed on disk. By default they are not.",
+        support: Support::Works {
+            syntax: "{COMPRESSTRAIL | NOCOMPRESSTRAIL}",
+            read: storage::switch,
+        },
+    },
+    Parameter {
+        names: "ENCRYPTTRAIL NOENCRYPTTRAIL",
+        files: EXTRACT,
+        about: "Whether the trails below it are [encrypted](encryption.md), with a master key \
+                from the wallet.",
+        support: Support::Works {
+            syntax: "{ENCRYPTTRAIL [AES128 | AES192 | AES256] [KEYNAME key] | NOENCRYPTTRAIL}",
+            read: storage::switch,
+        },
+    },
+    Parameter {
+        names: "DECRYPTTRAIL",
+        files: GROUPS,
+        about: "Lets a pump write in the clear what it reads encrypted. No group needs it to \
+                read an encrypted trail, as each file names its key.",
+        support: Support::Works {
+            syntax: "DECRYPTTRAIL [AES128 | AES192 | AES256] [KEYNAME key]",
+            read: storage::decrypt,
+        },
     },
     Parameter {
         names: "TABLE",
