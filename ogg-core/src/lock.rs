@@ -54,6 +54,17 @@ impl Claim {
     }
 }
 
+/// Closing the file is not enough: a child that another thread is starting shares the claim until
+/// it executes its program. The mark goes first, so that the next holder can set its own.
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let unlock = |byte| libc::flock { l_type: libc::F_UNLCK as _, ..write_lock(byte) };
+
+        fcntl(&self.file, FcntlArg::F_SETLK(&unlock(RUNNING_BYTE))).ok();
+        fcntl(&self.file, FcntlArg::F_OFD_SETLK(&unlock(CLAIM_BYTE))).ok();
+    }
+}
+
 /// The id of the other process that has marked `path`, if there is one.
 pub fn running_process(path: &Path) -> Result<Option<u32>, FileError> {
     let Some(file) = files::if_present(File::open(path).on_file("open", path))? else {
@@ -72,5 +83,21 @@ fn write_lock(byte: libc::off_t) -> libc::flock {
         l_start: byte,
         l_len: 1,
         l_pid: 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_claim_is_free_while_a_copy_of_its_descriptor_lives_on() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let claim = Claim::try_take(file.path()).unwrap().unwrap();
+        let _inherited = claim.file().try_clone().unwrap();
+
+        assert!(Claim::try_take(file.path()).unwrap().is_none());
+        drop(claim);
+        assert!(Claim::try_take(file.path()).unwrap().is_some());
     }
 }
