@@ -42,7 +42,8 @@ impl Context {
 pub struct Item<'a> {
     pub record: Record<'a>,
     pub rba: Rba,
-    /// As stored, frame and all.
+    pub end: Rba,
+    /// Frame and all.
     pub bytes: &'a [u8],
     pub context: &'a Context,
 }
@@ -50,10 +51,6 @@ pub struct Item<'a> {
 impl Item<'_> {
     pub fn body(&self) -> &[u8] {
         &self.bytes[FRAME_BYTES..]
-    }
-
-    pub fn end(&self) -> Rba {
-        Rba(self.rba.0 + self.bytes.len() as u64)
     }
 
     /// Whether this changes a table, as opposed to defining one or framing a transaction.

@@ -1,18 +1,20 @@
 //! SAVE, which copies records to a new file that can be read alone.
 //!
+//! The copy is compressed and encrypted as the file is.
+//!
 //! The filter picks changes; their definitions, Begin and Commit come with them. A transaction
 //! that was entered in the middle, or cut by damage, is never written so that it looks whole.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ogg_core::files::{self, OnFile};
 use ogg_core::position::Rba;
 use ogg_core::schema::{TableDef, TableId};
-use ogg_core::trail::{Record, TrailFile, TrailName, synced_point};
+use ogg_core::trail::{FileHeader, Packer, Record, Storage, TrailFile, TrailName, synced_point};
 use ogg_params::Cursor;
 use ogg_prompt::Failure;
 
@@ -21,6 +23,8 @@ use crate::item::Item;
 use crate::output::Output;
 use crate::session::Session;
 use crate::walker::Step;
+
+const WRITE_BYTES: usize = 64 << 10;
 
 /// Whether `path` names a file, present or future, of a trail that a group writes.
 pub fn is_in_a_trail(path: &Path) -> bool {
@@ -53,13 +57,16 @@ pub fn command(
     walker.seek(Rba(0))?;
 
     let header = match walker.step()? {
-        Step::Record(item) if matches!(item.record, Record::Header(_)) => item.bytes.to_vec(),
+        Step::Record(Item { record: Record::Header(header), .. }) => header,
         _ => return Err(Failure::new("SAVE needs the file's header, and this file has none.")),
     };
     walker.seek(start.max(walker.rba()))?;
 
-    let mut copy = Saved::create(path, overwrite, walker.path())?;
-    copy.write(&header)?;
+    let storage = Storage::like(&header);
+    let header = FileHeader { packing: storage.packing()?, ..header };
+    let packer = Packer::new(&header, &storage.wallet)?;
+
+    let mut copy = Saved::create(path, overwrite, walker.path(), packer)?;
     walker.context().source.clone().map(|it| copy.encode(&Record::Source(it))).transpose()?;
 
     loop {
@@ -77,7 +84,7 @@ pub fn command(
             Step::End => break,
         }
     }
-    copy.file.flush().on_file("write", &copy.path)?;
+    copy.flush()?;
     output.say(format_args!("Changes saved to {}: {}", copy.path.display(), copy.changes))?;
 
     if copy.orphans > 0 {
@@ -99,7 +106,8 @@ enum Transaction {
 }
 
 struct Saved {
-    file: BufWriter<File>,
+    file: File,
+    packer: Packer,
     path: PathBuf,
     defined: BTreeMap<TableId, Arc<TableDef>>,
     transaction: Transaction,
@@ -108,7 +116,12 @@ struct Saved {
 }
 
 impl Saved {
-    fn create(path: PathBuf, overwrite: bool, source: &Path) -> Result<Self, Failure> {
+    fn create(
+        path: PathBuf,
+        overwrite: bool,
+        source: &Path,
+        packer: Packer,
+    ) -> Result<Self, Failure> {
         let is_source = fs::canonicalize(&path).ok() == fs::canonicalize(source).ok();
         let name = path.display();
 
@@ -128,7 +141,8 @@ impl Saved {
         let file = files::private().write(true).create_new(true).open(&path);
 
         Ok(Self {
-            file: BufWriter::new(file.on_file("create", &path)?),
+            file: file.on_file("create", &path)?,
+            packer,
             path,
             defined: BTreeMap::new(),
             transaction: Transaction::Unseen,
@@ -140,11 +154,11 @@ impl Saved {
     /// Takes any record that is not a change.
     fn frame(&mut self, item: &Item<'_>) -> Result<(), Failure> {
         match item.record {
-            Record::Source(_) => self.write(item.bytes)?,
+            Record::Source(_) => self.encode(&item.record)?,
             Record::Begin(_) => self.transaction = Transaction::Pending,
             Record::Commit(_) | Record::Abandon => {
                 if self.transaction == Transaction::Written {
-                    self.write(item.bytes)?;
+                    self.encode(&item.record)?;
                 }
                 self.transaction = Transaction::Unseen;
             }
@@ -180,7 +194,7 @@ impl Saved {
             }
         }
         self.changes += 1;
-        self.write(item.bytes)
+        self.encode(&item.record)
     }
 
     fn abandon(&mut self) -> Result<(), Failure> {
@@ -191,12 +205,18 @@ impl Saved {
     }
 
     fn encode(&mut self, record: &Record<'_>) -> Result<(), Failure> {
-        let mut bytes = Vec::new();
-        record.encode(&mut bytes)?;
-        self.write(&bytes)
+        self.packer.push(record)?;
+
+        if self.packer.is_full() || self.packer.ready().len() >= WRITE_BYTES {
+            self.flush()?;
+        }
+        Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        Ok(self.file.write_all(bytes).on_file("write", &self.path)?)
+    fn flush(&mut self) -> Result<(), Failure> {
+        self.packer.close_block()?;
+        self.file.write_all(self.packer.ready()).on_file("write", &self.path)?;
+        self.packer.mark_written(2 * WRITE_BYTES);
+        Ok(())
     }
 }

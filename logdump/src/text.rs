@@ -119,6 +119,12 @@ impl Shown<'_> {
             writeln!(f, "Sequence: {}", header.seqno)?;
             writeln!(f, "Written by: {}, OpenGG {}", header.writer, plain(&header.release))?;
 
+            if let Some(compression) = header.packing.compression {
+                writeln!(f, "Compressed with: {compression}")?;
+            }
+            if let Some(key) = header.packing.key() {
+                writeln!(f, "Encrypted with: {key}, fingerprint {}", key.fingerprint)?;
+            }
             if let Some(end) = header.previous_end {
                 writeln!(f, "The file before ends at RBA {end}")?;
             }
@@ -194,7 +200,7 @@ impl Shown<'_> {
         {
             let (checksum, kind) =
                 (u32::from_le_bytes(*checksum), item.record.kind() as u8 as char);
-            writeln!(f, "Frame: kind {kind}, CRC-32C x{checksum:08x}, ends at RBA {}", item.end())?;
+            writeln!(f, "Frame: kind {kind}, CRC-32C x{checksum:08x}, ends at RBA {}", item.end)?;
         }
         Ok(())
     }

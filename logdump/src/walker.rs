@@ -126,7 +126,9 @@ impl Walker {
                 let (bytes, context) = (self.file.bytes(frame), &self.context);
 
                 return Ok(match record {
-                    Ok(record) => Step::Record(Item { record, rba: start, bytes, context }),
+                    Ok(record) => {
+                        Step::Record(Item { record, rba: start, end: frame.end, bytes, context })
+                    }
                     Err(_) => Step::Gap(Gap { start, end: frame.end, damage: Damage::Malformed }),
                 });
             }

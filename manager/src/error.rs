@@ -27,6 +27,8 @@ pub enum Error {
     #[error(transparent)]
     Login(#[from] LoginError),
     #[error(transparent)]
+    Wallet(#[from] crate::commands::wallet::WalletError),
+    #[error(transparent)]
     Database(#[from] ogg_connectors::Error),
     #[error(transparent)]
     Parameters(#[from] ogg_params::ParamError),

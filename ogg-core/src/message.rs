@@ -98,6 +98,7 @@ catalogue! {
     70211 TRAIL_FILES_LEFT "A trail has lost its writer, and its files remain.",
     70212 CHECKPOINT_ROW_LEFT "The row of a deleted Replicat remains in its checkpoint table.",
     70213 SUPERVISION_FAILED "Manager could not start, watch or stop a group, or do one of its checks.",
+    70500 KEY_STILL_NEEDED "An operator deleted a master key that trail files need.",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -99,6 +99,12 @@ fn extract(params: ExtractParams) -> String {
     for trail in params.trails {
         writeln!(text, "line {}: trail {}", trail.at.line, trail.name).unwrap();
 
+        if trail.storage.format() > 1 {
+            let (format, compressed) = (trail.storage.format(), trail.storage.compressed);
+            let key = trail.storage.key.as_ref().map(ToString::to_string);
+            writeln!(text, "format {format}, compressed {compressed}, key {key:?}").unwrap();
+        }
+
         for table in trail.tables {
             let (line, pattern, truncates) = (table.at.line, table.pattern, table.truncates);
             writeln!(text, "line {line}:   {pattern}, truncates {truncates:?}").unwrap();

@@ -10,3 +10,4 @@ mod harness;
 mod manager;
 mod manager_commands;
 mod manager_purge;
+mod sealed;

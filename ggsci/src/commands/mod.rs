@@ -13,6 +13,7 @@ mod operate;
 mod tests;
 mod trails;
 mod unavailable;
+mod wallet;
 
 use ogg_manager::Request;
 use ogg_params::{Cursor, SyntaxError, mask_secrets};
@@ -29,6 +30,7 @@ pub const TABLE: Table<Action> = Table {
         credentials::SECTION,
         define::SECTION,
         trails::SECTION,
+        wallet::SECTION,
         operate::SECTION,
         unavailable::SECTION,
     ],

@@ -37,11 +37,6 @@ pub const SECTION: Section = Section {
              CREDENTIALSTORE, and log in with USERIDALIAS.",
         ),
         refused(
-            "CREATE WALLET",
-            &["OPEN WALLET", "PURGE WALLET", "ADD MASTERKEY", "INFO MASTERKEY", "RENEW MASTERKEY"],
-            "OpenGG does not encrypt trails yet. The credential store needs no wallet.",
-        ),
-        refused(
             "UPGRADE CHECKPOINTTABLE",
             &[],
             "A checkpoint table of OpenGG's has only one form. Create one with ADD CHECKPOINTTABLE.",

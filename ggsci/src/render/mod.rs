@@ -11,6 +11,7 @@ mod page;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod wallet;
 
 use ogg_core::message::{Message, Severity};
 use ogg_manager::Reply;
@@ -88,6 +89,8 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::TrailAltered => page.line("EXTTRAIL altered."),
         Reply::TrailsDeleted(trails) => page.each(trails, home::trail_deleted),
         Reply::Trails(trails) => home::trails(page, trails),
+
+        Reply::Wallet(reply) => wallet::show(page, reply),
 
         Reply::CredentialStoreCreated(effect) => home::store_created(page, *effect),
         Reply::CredentialStoreAltered => page.line("Credential store altered."),

@@ -2,6 +2,8 @@
 
 mod reply;
 mod request;
+mod wallet;
 
 pub use reply::*;
 pub use request::*;
+pub use wallet::*;

@@ -133,6 +133,8 @@ pub enum Reply {
     },
     CredentialStoreDeleted,
 
+    Wallet(super::WalletReply),
+
     /// A file's content, with passwords masked.
     Text {
         path: PathBuf,

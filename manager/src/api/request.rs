@@ -106,6 +106,9 @@ pub enum Request {
     /// DELETE CREDENTIALSTORE: `CredentialStoreDeleted`.
     DeleteCredentialStore,
 
+    /// The WALLET and MASTERKEY commands: `Wallet`.
+    Wallet(super::WalletRequest),
+
     /// VIEW PARAMS: `Text`. The name is as typed: a group, `MGR`, `GLOBALS`, or a file in `dirprm`.
     ViewParameters(String),
     /// The file that EDIT PARAMS is to open, which need not exist: `Path`. Named as for VIEW.

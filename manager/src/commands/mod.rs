@@ -10,6 +10,7 @@ mod position;
 mod running;
 mod trails;
 mod view;
+pub mod wallet;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -203,6 +204,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::AlterCredentialStore(request) => credentials::alter(home, request),
         Request::InfoCredentialStore { domain } => credentials::list(home, domain),
         Request::DeleteCredentialStore => credentials::delete(home),
+
+        Request::Wallet(request) => wallet::carry_out(context, request).map(Reply::Wallet),
 
         Request::ViewParameters(name) => view::parameters(home, &name),
         Request::FindParameters(name) => view::parameter_path(home, &name).map(Reply::Path),

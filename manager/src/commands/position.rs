@@ -149,7 +149,7 @@ fn check_position(trail: &TrailName, position: TrailPosition) -> Result<()> {
     match file.next_frame(size) {
         _ if rba == Rba(0) => Ok(()),
         Ok(_) if rba <= size => Ok(()),
-        Ok(_) | Err(TrailError::Damaged { .. }) => {
+        Ok(_) | Err(TrailError::Damaged { .. } | TrailError::NotARecord { .. }) => {
             Err(Error::NotARecord { trail: trail.clone(), position })
         }
         Err(error) => Err(error.into()),

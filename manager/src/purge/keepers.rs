@@ -64,6 +64,10 @@ impl Users {
         }
         Ok(users)
     }
+
+    pub fn trails(&self) -> impl Iterator<Item = &TrailName> {
+        self.uses.iter().map(|used| &used.trail)
+    }
 }
 
 fn uses_of(home: &Home, group: &Group) -> Result<Vec<Use>, StateError> {

@@ -17,7 +17,8 @@ use ogg_core::position::Seqno;
 use ogg_core::trail::TrailName;
 use ogg_params::{Keep, PurgeRule};
 
-use self::keepers::{Keeper, Users};
+use self::keepers::Keeper;
+pub use self::keepers::Users;
 use crate::error::Result;
 use crate::home_lock::HomeLock;
 use crate::{Each, Fate, FileRun, PurgeReport};

@@ -1,5 +1,7 @@
 //! How a writer is asked to store its records, and what a file's header says of how they are.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{FileHeader, Kind, TrailError};
@@ -9,13 +11,15 @@ use crate::wallet::{self, KeyId, KeyName, Wallet};
 pub const BLOCK_FORMAT: u32 = 2;
 
 /// The default is a plain trail.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Storage {
     pub compressed: bool,
     /// The master key to encrypt with. Each new file takes its newest version.
     pub key: Option<KeyName>,
     /// The format to write. It is raised to the oldest that can do what is asked.
     pub format: Option<u32>,
+    /// Each host has its own, so it is never sent.
+    #[serde(skip)]
     pub wallet: Wallet,
 }
 
@@ -80,6 +84,14 @@ impl Storage {
         Ok(header.format == self.format()
             && header.packing.compression == wanted.compression
             && header.packing.key() == wanted.key())
+    }
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Lz4 => "LZ4",
+        })
     }
 }
 

@@ -146,7 +146,8 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "CREDENTIALSTORELOCATION WALLETLOCATION",
         files: GLOBALS,
-        about: "Remove it, and add the logins to this home's credential store.",
+        about: "Remove it, and keep the logins in this home's credential store and the keys in its \
+                wallet.",
         support: Support::Refused,
     },
 ];
