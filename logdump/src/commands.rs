@@ -227,6 +227,14 @@ const SHOWING: Section<Action> = Section {
             action: Action::Run(session::reclen),
         },
         Command {
+            name: "DECRYPT",
+            aliases: &[],
+            syntax: "{ON [KEYNAME key] | OFF}",
+            about: "Changes nothing: an encrypted file is always read with the key that it names.",
+            example: "DECRYPT ON",
+            action: Action::Run(session::decrypt),
+        },
+        Command {
             name: "ENV",
             aliases: &[],
             syntax: "",

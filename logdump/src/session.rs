@@ -129,3 +129,15 @@ pub fn log(
     *output.log = Some(Log::open(&path)?);
     output.say(format_args!("Logging to {}", path.display()))
 }
+
+pub fn decrypt(
+    _: &mut Session,
+    cursor: &mut Cursor<'_>,
+    output: &mut Output<'_>,
+) -> Result<(), Failure> {
+    if cursor.keyword(&["ON", "OFF"])? == "ON" && cursor.accept("KEYNAME") {
+        cursor.word("a key name")?;
+    }
+    cursor.finish()?;
+    output.say("Encrypted files are always read with the key that they name, from the wallet.")
+}

@@ -161,14 +161,16 @@ fn logdump_reads_and_saves_an_encrypted_file_and_steps_over_a_bad_block() {
         site.catch_up();
     }
     site.home.ggsci("STOP ER *");
-    let show_all = |file| site.logdump(&format!("OPEN {file}\nFILEHEADER ON\nDETAIL DATA\nN ALL"));
+    let show_all =
+        |file| site.logdump(&format!("OPEN {file}\nDECRYPT ON\nFILEHEADER ON\nDETAIL DATA\nN ALL"));
 
     let shown = show_all(FIRST_FILE);
     assert_matches("Encrypted with: version 1 of master key OGG_DEFAULT_MASTERKEY", &shown);
     assert_matches("number 1.*number 2.*number 3", &shown);
 
     // A position inside a block serves Logdump and Replicat alike, and one between records neither.
-    let rba: usize = assert_matches(r"number 1.*?Begin[^\n]*RBA (\d+)", &shown).parse().unwrap();
+    let rba: usize =
+        assert_matches(r"number 1.*Begin[^\n]*RBA (\d+).*number 2", &shown).parse().unwrap();
     let next = site.logdump(&format!("OPEN {FIRST_FILE}\nPOS {}\nN", rba + 1));
     assert_matches(&format!(r"Insert[^\n]*RBA {}", rba + 1), &next);
     site.home.ggsci(&format!("ALTER REPLICAT rep1, EXTSEQNO 0, EXTRBA {}", rba + 1));
