@@ -35,6 +35,7 @@ static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"Key = \d+ \(0x\w+\)", "Key = <n> (<hex>)"),
         (r"IP port \S+\.\d+", "IP port <host>.<port>"),
         (r"_[0-9a-f]{16}", "_0123456789abcdef"),
+        (r"  [0-9a-f]{16}  ", "  0123456789abcdef  "),
         (r"\b[0-9A-F]+/[0-9A-F]{6,}", "<lsn>"),
         (r"\d+\.\d MB", "<n> MB"),
         // When a source lets go of its log depends on when it was idle.
@@ -182,6 +183,7 @@ transcripts! {
     prompt on "sqlite",
     reposition on "sqlite",
     setup on "sqlite",
+    wallet on "sqlite",
     watching on "sqlite",
 }
 

@@ -3,10 +3,20 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use ogg_testkit::{Database, Home, Sqlite, assert_matches, assert_same, prepare};
+use ogg_testkit::{Database, Home, Postgres, Sqlite, assert_matches, assert_same, prepare};
 
 const SEALED: &str = "COMPRESSTRAIL\nENCRYPTTRAIL AES256";
 const FIRST_FILE: &str = "dirdat/ea000000000";
+
+/// EXT1 compresses and encrypts its trail. No group is started.
+fn sealed_home(source: &dyn Database, target: &dyn Database) -> Home {
+    let home = Home::start();
+    home.add_groups(source, target);
+
+    let parameters = home.read("dirprm/ext1.prm");
+    home.params("ext1", &parameters.replace("EXTTRAIL", &format!("{SEALED}\nEXTTRAIL")));
+    home
+}
 
 struct Site {
     home: Home,
@@ -15,20 +25,15 @@ struct Site {
 }
 
 impl Site {
-    /// EXT1 has `switches` above its trail. No group is started.
-    fn new(switches: &str) -> Self {
+    fn new() -> Self {
         let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
         prepare(&[&source, &target], "create table patient (id integer primary key, note text)");
 
-        let home = Home::start();
-        home.add_groups(&source, &target);
-        let parameters = home.read("dirprm/ext1.prm");
-        home.params("ext1", &parameters.replace("EXTTRAIL", &format!("{switches}\nEXTTRAIL")));
-        Self { home, source, target }
+        Self { home: sealed_home(&source, &target), source, target }
     }
 
     fn running() -> Self {
-        let site = Self::new(SEALED);
+        let site = Self::new();
         site.home.ggsci("CREATE WALLET\nOPEN WALLET\nADD MASTERKEY\nSTART ER *");
         site
     }
@@ -88,7 +93,7 @@ fn rows_arrive_through_kills_and_a_renewed_key_and_never_lie_in_the_clear() {
 
 #[test]
 fn a_missing_or_wrong_key_stops_a_group_until_the_right_wallet_is_back() {
-    let site = Site::new(SEALED);
+    let site = Site::new();
     let (home, wallet) = (&site.home, site.home.path().join("dirwlt/wallet"));
 
     home.try_ggsci("START ext1");
@@ -141,16 +146,24 @@ fn a_key_that_a_trail_file_needs_is_not_deleted_in_silence() {
 
 #[test]
 fn replicat_stops_at_one_transaction_inside_a_block_and_goes_on_from_there() {
-    let site = Site::new("COMPRESSTRAIL");
-    site.target.run("insert into patient values (3, 'in the way')");
-    (1..=5).for_each(|id| site.insert(id, id));
-    site.home.try_ggsci("START ER *");
+    let server = Postgres::start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source, &target], "create table item (id int primary key)");
+    let home = sealed_home(&source, &target);
 
-    site.home.abends("rep1");
-    assert_eq!(site.target.run("select group_concat(id) from patient"), "1,2,3");
-    site.target.run("delete from patient where id = 3");
-    site.home.ggsci("START rep1");
-    site.catch_up();
+    target.run("insert into item values (300)");
+    source.run(
+        "do $$ begin for id in 1..500 loop insert into item values (id); commit; end loop; end $$",
+    );
+    home.ggsci("ADD MASTERKEY\nSTART ext1");
+    home.try_ggsci("START rep1");
+
+    home.abends("rep1");
+    assert_eq!(target.run("select count(*), max(id) from item"), "300|300");
+    target.run("delete from item where id = 300");
+    home.ggsci("START rep1");
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
 }
 
 #[test]
@@ -175,7 +188,7 @@ fn logdump_reads_and_saves_an_encrypted_file_and_steps_over_a_bad_block() {
     assert_matches(&format!(r"Insert[^\n]*RBA {}", rba + 1), &next);
     site.home.ggsci(&format!("ALTER REPLICAT rep1, EXTSEQNO 0, EXTRBA {}", rba + 1));
     let refused = site.home.ggsci_fails(&format!("ALTER rep1, EXTSEQNO 0, EXTRBA {}", rba + 40));
-    assert_matches("(?i)no record starts", &refused);
+    assert_matches("No record of trail", &refused);
 
     site.logdump(&format!("OPEN {FIRST_FILE}\nSAVE copy"));
     site.assert_unreadable("copy");
