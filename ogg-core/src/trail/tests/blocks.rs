@@ -38,19 +38,6 @@ fn refusal(site: &Site) -> String {
     drain(&mut site.reader()).1.unwrap_err().to_string()
 }
 
-fn row_of(value: &[u8], writer: &mut TrailWriter) {
-    let mut images = ImageBuffer::default();
-    let after = images.build([Cell::Value(value)]);
-    let row = RowChange {
-        table: TableId(7),
-        operation: Operation::Insert,
-        before: Image::default(),
-        after: images.get(after),
-        tokens: Image::default(),
-    };
-    writer.append(&Record::Row(row)).unwrap();
-}
-
 #[test]
 fn each_transaction_in_a_block_ends_where_reading_can_resume() {
     for stored in IN_BLOCKS {

@@ -122,8 +122,12 @@ fn begin(writer: &mut TrailWriter, number: u64) {
     let begin = Begin { csn: Csn::Serial(number), xid: number, committed: Timestamp(0) };
     writer.append(&Record::Begin(begin)).unwrap();
 
+    (0..ROWS_PER_TRANSACTION).for_each(|_| row_of(number.to_string().as_bytes(), writer));
+}
+
+fn row_of(value: &[u8], writer: &mut TrailWriter) {
     let mut images = ImageBuffer::default();
-    let after = images.build([Cell::Value(number.to_string().as_bytes())]);
+    let after = images.build([Cell::Value(value)]);
     let row = RowChange {
         table: TableId(7),
         operation: Operation::Insert,
@@ -131,7 +135,7 @@ fn begin(writer: &mut TrailWriter, number: u64) {
         after: images.get(after),
         tokens: Image::default(),
     };
-    (0..ROWS_PER_TRANSACTION).for_each(|_| writer.append(&Record::Row(row)).unwrap());
+    writer.append(&Record::Row(row)).unwrap();
 }
 
 fn commit(writer: &mut TrailWriter, number: u64) {
