@@ -52,8 +52,9 @@ const PIN_SETTINGS: &str = "
         ('tcp_keepalives_interval', '10'),
         ('tcp_keepalives_count', '3')
     ) AS pinned (name, value)
-    WHERE pg_catalog.current_setting(name, true) IS NOT NULL;
+    WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
 
+const FACTS: &str = "
     SELECT current_setting('server_version_num'), split_part(current_setting('server_version'), ' ', 1),
            current_database(), current_user";
 
@@ -113,7 +114,11 @@ impl Row {
 impl Client {
     pub fn connect(login: &Login, purpose: Purpose) -> PgResult<Self> {
         let mut wire = login::log_in(&Address::of(login)?, purpose)?;
+
+        // On older servers, a replication connection takes only one statement in a query.
         frontend::query(PIN_SETTINGS, &mut wire.output)?;
+        results(&mut wire)?;
+        frontend::query(FACTS, &mut wire.output)?;
         let facts = results(&mut wire)?.pop().unwrap_or_default();
 
         let major_version = facts.value::<u32>(0)? / 10_000;
