@@ -9,7 +9,7 @@ use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
 
-use crate::{CheckpointTable, ListedTable, Result};
+use crate::{CheckpointTable, Heartbeats, ListedTable, Result};
 
 pub trait Admin: Send {
     fn database(&self) -> &DatabaseDef;
@@ -50,6 +50,8 @@ pub trait Admin: Send {
 
     /// `None` stands for the engine's default checkpoint table.
     fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>>;
+
+    fn heartbeats(&mut self) -> Heartbeats<'_>;
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use ogg_core::names::TableName;
 use ogg_core::row::Image;
 use ogg_core::schema::{Column, DatabaseDef, TableDef};
 
-use crate::{CheckpointRow, ListedTable, Result};
+use crate::{CheckpointRow, Heartbeats, ListedTable, Result};
 
 pub trait Apply: Send {
     fn database(&self) -> &DatabaseDef;
@@ -44,6 +44,9 @@ pub trait Apply: Send {
 
     /// Waits for all work so far, and reports the first failure.
     fn flush(&mut self) -> Result<()>;
+
+    /// It can be called inside a transaction, once that has been flushed.
+    fn heartbeats(&mut self) -> Heartbeats<'_>;
 
     /// Returns how durable the commit is, which is at least what was asked for.
     fn commit(&mut self, wanted: Durability) -> Result<Durability>;

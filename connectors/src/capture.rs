@@ -20,7 +20,8 @@ pub struct CaptureSetup {
     /// CSNs, in order, of transactions after `resume` that some trail already ends with. An engine
     /// that chooses where its transactions end must end one at each of these again.
     pub cuts: Vec<Csn>,
-    /// Changes to other tables may be left out, and troubles with them are not errors.
+    /// Changes to other tables may be left out, and troubles with them are not errors. Those to a
+    /// heartbeat seed table come as `Heartbeat` records, whatever this says.
     pub tables: Selection,
 }
 

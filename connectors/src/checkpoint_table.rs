@@ -101,9 +101,12 @@ impl<'a> CheckpointTable<'a> {
 
     /// Fails if a table of that name is somebody else's.
     pub fn exists(&mut self) -> Result<bool> {
+        // OpenGG's other tables have the marker too.
+        let signature = [MARKER_COLUMN, "group_key"].map(str::to_owned);
+
         match self.sql.column_names(&self.name)? {
             None => Ok(false),
-            Some(columns) if columns.iter().any(|column| column == MARKER_COLUMN) => Ok(true),
+            Some(columns) if signature.iter().all(|name| columns.contains(name)) => Ok(true),
             Some(_) => Err(Error::fatal(CheckpointTableError::Foreign(self.name.clone()))),
         }
     }
@@ -291,10 +294,10 @@ fn decode(row: &[Option<String>]) -> Option<CheckpointRow> {
     (row.get(9)?.as_deref() == Some(FORMAT)).then_some(CheckpointRow { read, applied })
 }
 
-fn text(value: impl ToString) -> Option<String> {
+pub(crate) fn text(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }
 
-fn cell<T: FromStr>(row: &[Option<String>], index: usize) -> Option<T> {
+pub(crate) fn cell<T: FromStr>(row: &[Option<String>], index: usize) -> Option<T> {
     row.get(index)?.as_deref()?.parse().ok()
 }

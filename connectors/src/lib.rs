@@ -10,6 +10,7 @@ mod catalog;
 mod checkpoint_table;
 mod error;
 mod fit;
+mod heartbeat;
 mod postgres;
 mod sqlite;
 
@@ -21,6 +22,9 @@ pub use capture::{Capture, CaptureSetup, Event, Survey};
 pub use catalog::{CaptureState, ListedTable, Selection};
 pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTable};
 pub use error::{Error, Fault, Result};
+pub use heartbeat::{
+    Arrival, HeartbeatObject, HeartbeatSettings, Heartbeats, Recipient, Recorded, Seed,
+};
 use ogg_core::login::Login;
 
 /// The ways into one engine. Each call makes connections of its own.

@@ -116,7 +116,7 @@ fn split_userid(userid: &Secret) -> (Option<&str>, Option<&str>) {
     match userid.find([':', '@']).map(|at| userid.split_at(at)) {
         None => (Some(userid), None),
         Some((user, rest)) => match rest.strip_prefix('@') {
-            Some(place) => (Some(user), Some(place)),
+            Some(place) => (Some(user).filter(|user| !user.is_empty()), Some(place)),
             None => (None, Some(userid)),
         },
     }

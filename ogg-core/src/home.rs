@@ -101,6 +101,11 @@ impl Home {
         self.subdir(Subdir::Checkpoints).join("registry")
     }
 
+    /// The heartbeat tables that Manager runs jobs for.
+    pub fn heartbeat_jobs(&self) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join("heartbeats")
+    }
+
     /// Claimed by whoever adds, moves or removes something that other groups must agree with.
     pub fn lock_file(&self) -> PathBuf {
         self.subdir(Subdir::Processes).join("home.lock")

@@ -15,6 +15,7 @@ use ogg_core::process::Monitor;
 use crate::ReplicatError;
 use crate::batch::{Batch, Change};
 use crate::error::MappingError;
+use crate::heartbeats::HeartbeatWriter;
 use crate::mapping::Mapping;
 use crate::router::Router;
 use crate::writes::{Care, Cares, Failure, Tally, Writes};
@@ -32,6 +33,7 @@ pub enum Outcome {
 pub struct Applier<'a> {
     target: Box<dyn Apply>,
     router: Router<'a>,
+    heartbeats: HeartbeatWriter<'a>,
     monitor: &'a Monitor,
     group: &'a GroupName,
     /// The checkpoint row as the target has it, and whether it would survive a crash there.
@@ -47,6 +49,7 @@ impl<'a> Applier<'a> {
     pub fn new(
         target: Box<dyn Apply>,
         router: Router<'a>,
+        heartbeats: HeartbeatWriter<'a>,
         monitor: &'a Monitor,
         group: &'a GroupName,
         applied: CheckpointRow,
@@ -55,6 +58,7 @@ impl<'a> Applier<'a> {
         Self {
             target,
             router,
+            heartbeats,
             monitor,
             group,
             applied,
@@ -162,6 +166,11 @@ impl<'a> Applier<'a> {
             self.open = Some(tally);
             return Ok(());
         };
+        let beats = batch.heartbeats_of(transactions);
+        if !beats.is_empty() {
+            self.target.flush().map_err(|error| writes.blame(error))?;
+            self.heartbeats.write(self.target.as_mut(), &beats).map_err(Failure::Target)?;
+        }
         self.durability =
             self.target.commit(Durability::Visible).map_err(|error| writes.blame(error))?;
         self.applied = after;

@@ -9,6 +9,7 @@ use ogg_core::names::TableName;
 use ogg_core::position::{Csn, TrailPosition};
 use ogg_core::row::{ImageBuffer, ImageSpan, Operation};
 use ogg_core::schema::{SourceDef, TableDef};
+use ogg_core::trail::Heartbeat;
 
 /// A batch takes no new transaction past this, and a transaction that passes it goes on in parts.
 const BATCH_BYTES_MAX: usize = 32 << 20;
@@ -63,12 +64,15 @@ pub struct Batch {
     pub images: ImageBuffer,
     pub changes: Vec<Change>,
     pub transactions: Vec<Transaction>,
+    /// Each with the index of its transaction. They are no changes, so they interrupt no folding.
+    pub heartbeats: Vec<(usize, Heartbeat)>,
 }
 
 impl Batch {
     pub fn is_full(&self) -> bool {
         self.images.size_bytes()
-            + (self.changes.len() + self.transactions.len()) * CHANGE_OVERHEAD_BYTES
+            + (self.changes.len() + self.transactions.len() + self.heartbeats.len())
+                * CHANGE_OVERHEAD_BYTES
             >= BATCH_BYTES_MAX
     }
 
@@ -76,6 +80,7 @@ impl Batch {
         self.images.clear();
         self.changes.clear();
         self.transactions.clear();
+        self.heartbeats.clear();
     }
 
     /// The indexes of the changes of some of its transactions.
@@ -84,6 +89,11 @@ impl Batch {
             count.checked_sub(1).map_or(0, |last| self.transactions[last].changes_end)
         };
         end_of_first(transactions.start)..end_of_first(transactions.end)
+    }
+
+    pub fn heartbeats_of(&self, transactions: &Range<usize>) -> Vec<&Heartbeat> {
+        let within = self.heartbeats.iter().filter(|(at, _)| transactions.contains(at));
+        within.map(|(_, beat)| beat).collect()
     }
 
     pub fn transaction_of(&self, change: usize) -> usize {

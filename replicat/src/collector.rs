@@ -14,10 +14,13 @@ use ogg_core::names::TableName;
 use ogg_core::position::TrailPosition;
 use ogg_core::schema::{SourceDef, TableDef, TableId};
 use ogg_core::trail::{
-    Begin, Damage, Entry, Record, TrailError, TrailMark, TrailName, TrailReader,
+    Begin, Damage, Entry, Heartbeat, Record, TrailError, TrailMark, TrailName, TrailReader,
 };
 
 use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
+
+/// Of the heartbeats of one transaction, those past this many replace each other.
+const HEARTBEATS_MAX: usize = 50_000;
 
 /// What the operator has asked to pass over.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -68,6 +71,8 @@ pub struct Collector {
     /// The checkpoint once everything handed out, and all whole in `filling`, has been applied.
     reached: CheckpointRow,
     open: Option<Open>,
+    /// Those of the open transaction.
+    heartbeats: Vec<Heartbeat>,
     filling: Batch,
     damage: Option<TrailError>,
     pub passed_over: PassedOver,
@@ -82,6 +87,7 @@ impl Collector {
             skips,
             reached: from,
             open: None,
+            heartbeats: Vec::new(),
             filling: Batch::default(),
             damage: None,
             passed_over: PassedOver::default(),
@@ -159,6 +165,11 @@ impl Collector {
                     self.filling.changes.push(Change::Truncate(Box::new(stored)));
                     None
                 }
+                Record::Heartbeat(beat) if applying => {
+                    self.heartbeats.truncate(HEARTBEATS_MAX);
+                    self.heartbeats.push(*beat);
+                    None
+                }
                 Record::Source(source) => {
                     self.tables.source = Some(source);
                     None
@@ -231,6 +242,10 @@ impl Collector {
             (Fate::AppliedBefore, ..) => self.passed_over.applied_before += 1,
             (Fate::Skip, ..) => self.passed_over.skipped += 1,
         }
+        if !self.heartbeats.is_empty() {
+            let at = self.filling.transactions.len();
+            self.filling.heartbeats.extend(self.heartbeats.drain(..).map(|beat| (at, beat)));
+        }
         self.filling
             .transactions
             .push(open.transaction(self.filling.changes.len(), Some(self.reached)));
@@ -245,6 +260,8 @@ impl Collector {
     }
 
     fn abandon(&mut self) -> Option<Collected> {
+        self.heartbeats.clear();
+
         // The abandoned changes may have held a barrier that still applies.
         self.filling.changes.truncate(self.filling.open_start());
         self.filling.changes.push(Change::Barrier);

@@ -9,6 +9,7 @@ mod batch;
 mod collector;
 mod error;
 mod fold;
+mod heartbeats;
 mod mapping;
 mod router;
 mod run;

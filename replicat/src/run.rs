@@ -19,6 +19,7 @@ use crate::ReplicatError;
 use crate::applier::{Applier, Outcome};
 use crate::batch::Batch;
 use crate::collector::{Collected, Collector, PassedOver, Skips};
+use crate::heartbeats::HeartbeatWriter;
 use crate::router::Router;
 
 /// If the rest of a large transaction takes longer than this to come, its locks are given up.
@@ -125,6 +126,7 @@ impl<'a> Replicat<'a> {
         Applier::new(
             target,
             Router::new(self.params, &monitor.report),
+            HeartbeatWriter::new(self.process),
             monitor,
             &self.process.group.name,
             row,

@@ -224,7 +224,7 @@ pub fn default_checkpoint_table(client: &mut Client) -> PgResult<TableName> {
     Ok(TableName::new(client.query_one(SCHEMA, &[])?.text(0), DEFAULT_TABLE))
 }
 
-/// Adds the remedy when a login may not create or use its checkpoint table.
+/// Adds the remedy when a login may not create or use its checkpoint or heartbeat tables.
 pub fn explain_checkpoint_refusal(client: &Client, error: PgError) -> PgError {
     let PgError::Server(refusal) = &error else { return error };
     if !error.is(sqlstate::NO_PRIVILEGE) {
@@ -242,7 +242,7 @@ pub fn explain_checkpoint_refusal(client: &Client, error: PgError) -> PgError {
         };
     PgError::MissingRight {
         problem: format!(
-            "{} cannot create or use the checkpoint table: {}",
+            "{} cannot create or use a table of OpenGG's own: {}",
             client.user, refusal.message
         ),
         grant: format!("GRANT {grant} TO {}", client.role()),

@@ -10,6 +10,7 @@ mod capture;
 mod catalog;
 mod client;
 mod error;
+mod heartbeat;
 mod slot;
 mod types;
 

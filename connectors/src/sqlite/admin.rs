@@ -14,8 +14,8 @@ use super::error::{SqliteError, is_busy};
 use super::install;
 use super::shape::{Fit, Shape, Shapes};
 use crate::{
-    Admin, CheckpointTable, ListedTable, Logging, Result, StartAt, StartPoint, TrandataChange,
-    TrandataRequest,
+    Admin, CheckpointTable, Heartbeats, ListedTable, Logging, Result, StartAt, StartPoint,
+    TrandataChange, TrandataRequest,
 };
 
 /// SQLite does not always wait for the lock that a change of journal mode needs.
@@ -177,6 +177,10 @@ impl Admin for SqliteAdmin {
                 time: Some(if start == newest { Timestamp::now() } else { start.time }),
             })
         })
+    }
+
+    fn heartbeats(&mut self) -> Heartbeats<'_> {
+        Heartbeats::new(&mut self.database)
     }
 
     fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>> {

@@ -17,8 +17,8 @@ use super::error::SqliteError;
 use super::writer::Writer;
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::{
-    Apply, CaptureState, CheckpointKey, CheckpointRow, CheckpointTable, Durability, ListedTable,
-    Result, RouteId, RowSet, TargetColumn, TargetTable, WriteId,
+    Apply, CaptureState, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats,
+    ListedTable, Result, RouteId, RowSet, TargetColumn, TargetTable, WriteId,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
@@ -208,6 +208,10 @@ impl Apply for SqliteApply {
 
     fn flush(&mut self) -> Result<()> {
         self.guarded(|_| Ok(()))
+    }
+
+    fn heartbeats(&mut self) -> Heartbeats<'_> {
+        Heartbeats::new(&mut self.database)
     }
 
     fn commit(&mut self, _wanted: Durability) -> Result<Durability> {

@@ -4,7 +4,7 @@
 //! Each snapshot first proves that the log is still the history that was read so far, and that the
 //! triggers still fit their tables.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use ogg_core::position::SourcePosition;
@@ -15,10 +15,12 @@ use ogg_core::trail::{Begin, Record};
 use super::change_log::{self, Point, csn, id_of};
 use super::database::Database;
 use super::error::SqliteError;
+use super::heartbeat::readable_seed;
 use super::history::{History, Page, Source, Sources};
 use super::shape::{Fit, Shape, Shapes, State};
 use super::sightings;
 use super::watch::CommitWatch;
+use crate::heartbeat::SeedLayout;
 use crate::{Capture, CaptureSetup, Event, ListedTable, Result, Survey};
 
 /// A write of ours can fail an application's transaction that began by reading. So the log is
@@ -46,6 +48,8 @@ pub(super) struct SqliteCapture {
 struct Catalog {
     schema_version: Option<i64>,
     sources: Sources,
+    /// The heartbeat seed tables among them, by shape.
+    seeds: BTreeMap<u32, SeedLayout>,
     tables: Vec<ListedTable>,
     notices: Vec<String>,
 }
@@ -82,6 +86,7 @@ impl SqliteCapture {
             catalog: Catalog {
                 schema_version: None,
                 sources: Sources::new(HashMap::new()),
+                seeds: BTreeMap::new(),
                 tables: vec![],
                 notices: vec![],
             },
@@ -161,10 +166,16 @@ impl SqliteCapture {
         let connection = &self.database.connection;
         let shapes = Shapes::read(connection)?;
         let mut sources = HashMap::new();
+        let mut seeds = BTreeMap::new();
         let mut notices = Vec::new();
 
         for (shape, state) in &shapes.all {
-            if self.setup.tables.includes(&self.database.definition, [shape.name()]) {
+            if let Some(layout) = readable_seed(shape, state, &shapes.schema) {
+                seeds.insert(shape.id, layout);
+                sources.insert(shape.id, Source::new(shape, state.clone()));
+            } else if SeedLayout::of(&shape.definition).is_none()
+                && self.setup.tables.includes(&self.database.definition, [shape.name()])
+            {
                 let state = match state {
                     State::Active => verified_state(shape, &shapes, &mut notices)?,
                     settled => settled.clone(),
@@ -173,7 +184,7 @@ impl SqliteCapture {
             }
         }
         let tables = shapes.listed(connection)?;
-        Ok(Catalog { schema_version, sources: Sources::new(sources), tables, notices })
+        Ok(Catalog { schema_version, sources: Sources::new(sources), seeds, tables, notices })
     }
 
     fn clean_if_due(&mut self) -> Result<()> {
@@ -275,6 +286,16 @@ impl Capture for SqliteCapture {
             };
             let end = snapshot.ends[0];
 
+            if let Some(change) = self.page.changes.front().filter(|_| snapshot.begun)
+                && let Some(seed) = self.catalog.seeds.get(&change.shape)
+            {
+                let row = self.page.images.get(change.after);
+                let beat = seed.beat(&self.database.definition.name, row);
+                self.page.changes.pop_front();
+
+                let Some(beat) = beat else { continue };
+                return Ok(Event::Record(beat));
+            }
             if !self.page.changes.is_empty() {
                 let begun = std::mem::replace(&mut snapshot.begun, true);
                 return Ok(Event::Record(

@@ -14,6 +14,7 @@ use super::shape::{Fit, Shape, Shapes, State, capturable};
 use super::sql_text::{any_of, joined, listed};
 use super::triggers::{BEFORE_COUNT, Entries};
 use crate::Result;
+use crate::heartbeat::SEED_COLUMN;
 
 pub(super) struct Installed {
     pub shape: Shape,
@@ -23,7 +24,8 @@ pub(super) struct Installed {
 pub(super) fn add(connection: &Connection, name: &TableName) -> Result<Installed> {
     change_log::create(connection)?;
     let shapes = Shapes::read(connection)?;
-    let stored = shapes.schema.table(name).filter(|stored| !stored.is_checkpoint_table());
+    let may_be_captured = |it: &&Stored| !it.is_checkpoint_table() || it.sql.contains(SEED_COLUMN);
+    let stored = shapes.schema.table(name).filter(may_be_captured);
     let stored = stored.ok_or_else(|| SqliteError::NoTable(name.clone()))?;
     let impossible = |cause| SqliteError::Impossible { table: stored.table_name(), cause };
 

@@ -10,6 +10,7 @@ mod catalog;
 mod change_log;
 mod database;
 mod error;
+mod heartbeat;
 mod history;
 mod install;
 mod matching;

@@ -14,6 +14,8 @@ pub struct Heartbeat {
     pub database: String,
     /// When the source made the beat.
     pub beat: Timestamp,
+    /// How long after it the source promises the next, or zero if it promises none.
+    pub next_beat_seconds: u32,
     /// `None` only on the way from a connector to its Extract.
     pub extract: Option<Stamp>,
     /// The pumps that it has passed, in order.
@@ -35,7 +37,7 @@ impl Stamp {
 
 impl Heartbeat {
     pub fn new(database: String, beat: Timestamp) -> Self {
-        Self { database, beat, extract: None, routing: Vec::new() }
+        Self { database, beat, next_beat_seconds: 0, extract: None, routing: Vec::new() }
     }
 
     /// As a primary Extract passes it on.

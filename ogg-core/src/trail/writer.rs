@@ -150,7 +150,7 @@ impl TrailWriter {
             }
             Record::Truncate(truncate) => (truncate.tables.as_slice(), 0),
             Record::Heartbeat(beat) => {
-                (&[][..], beat.database.len() + beat.stamps().count() * RECORD_OVERHEAD_BYTES)
+                (&[][..], beat.database.len() + (beat.routing.len() + 2) * RECORD_OVERHEAD_BYTES)
             }
             _ => (&[][..], 0),
         };

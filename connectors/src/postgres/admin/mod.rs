@@ -15,8 +15,8 @@ use super::client::{Client, Purpose};
 use super::error::{PgError, PgResult, sqlstate};
 use super::slot::{Slot, System};
 use crate::{
-    Admin, CheckpointTable, ListedTable, Logging, Result, StartAt, StartPoint, TrandataChange,
-    TrandataRequest,
+    Admin, CheckpointTable, Heartbeats, ListedTable, Logging, Result, StartAt, StartPoint,
+    TrandataChange, TrandataRequest,
 };
 use trandata::Publication;
 
@@ -148,6 +148,10 @@ impl Admin for PostgresAdmin {
             position,
             time,
         })
+    }
+
+    fn heartbeats(&mut self) -> Heartbeats<'_> {
+        Heartbeats::new(&mut self.client)
     }
 
     fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>> {

@@ -20,8 +20,8 @@ use super::client::{Client, Purpose, put_call};
 use super::error::{PgError, PgResult, sqlstate};
 use crate::checkpoint_table::{self, qualified};
 use crate::{
-    Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, ListedTable, Result,
-    RouteId, RowSet, TargetTable, WriteId,
+    Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats,
+    ListedTable, Result, RouteId, RowSet, TargetTable, WriteId,
 };
 use describe::Describer;
 use encode::Encoder;
@@ -179,6 +179,10 @@ impl Apply for PostgresApply {
 
     fn flush(&mut self) -> Result<()> {
         self.pipeline.settle(&self.owner)
+    }
+
+    fn heartbeats(&mut self) -> Heartbeats<'_> {
+        Heartbeats::new(&mut self.pipeline.client)
     }
 
     fn commit(&mut self, wanted: Durability) -> Result<Durability> {

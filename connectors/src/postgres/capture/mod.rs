@@ -107,8 +107,15 @@ impl PostgresCapture {
 
         let record = match pgoutput::decode(fields)? {
             Message::Row { operation, relation, tuples } => {
-                let Some(table) = self.relations.get(relation)? else { return Ok(None) };
                 self.images.clear();
+                let Some(table) = self.relations.get(relation)? else {
+                    let Some((seed, forms)) = self.relations.seed(relation) else {
+                        return Ok(None);
+                    };
+                    let [_, after] = tuples.into_images(forms, &mut self.images)?;
+                    let beat = seed.beat(&self.client.database.name, self.images.get(after));
+                    return Ok(beat.map(|beat| Step::Other(Event::Record(beat))));
+                };
                 let images = tuples.into_images(&table.forms, &mut self.images)?;
                 return Ok(Some(Step::Row(table.id, operation, images)));
             }

@@ -13,6 +13,7 @@ use ogg_core::trail::Truncate;
 
 use super::pgoutput::{ColumnForm, Relation};
 use crate::Selection;
+use crate::heartbeat::SeedLayout;
 use crate::postgres::catalog::{self, Attribute};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
@@ -28,6 +29,8 @@ struct Known {
     relation: Relation,
     /// `None` if the table is not selected.
     captured: Option<Captured>,
+    /// For a heartbeat seed table, which is never selected.
+    seed: Option<(SeedLayout, Vec<ColumnForm>)>,
 }
 
 pub struct Relations {
@@ -51,6 +54,10 @@ impl Relations {
         }
     }
 
+    pub fn seed(&self, oid: u32) -> Option<&(SeedLayout, Vec<ColumnForm>)> {
+        self.known.get(&oid)?.seed.as_ref()
+    }
+
     /// Takes in a table's shape. Returns its definition if it is selected and has changed.
     pub fn learn(
         &mut self,
@@ -66,23 +73,26 @@ impl Relations {
             earlier.map(|it| (it.id, it.definition.name.clone())).unzip();
         let definition = Arc::new(self.define(client, &relation)?);
 
-        let captured = if self.selection.includes(&client.database, definition.names()) {
-            let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
-                ColumnForm { data_type: column.data_type, in_identity: logged.in_identity }
-            });
-            let id = earlier_id.unwrap_or_else(|| {
-                self.next_id += 1;
-                TableId(self.next_id)
-            });
-            Some(Captured { id, forms: forms.collect(), definition })
-        } else if let Some(old) = earlier_name.filter(|old| *old != relation.name) {
-            return Err(PgError::Renamed { old, new: relation.name });
-        } else {
-            None
-        };
+        let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
+            ColumnForm { data_type: column.data_type, in_identity: logged.in_identity }
+        });
+        let seed = SeedLayout::of(&definition).map(|layout| (layout, forms.clone().collect()));
+
+        let captured =
+            if seed.is_none() && self.selection.includes(&client.database, definition.names()) {
+                let id = earlier_id.unwrap_or_else(|| {
+                    self.next_id += 1;
+                    TableId(self.next_id)
+                });
+                Some(Captured { id, forms: forms.collect(), definition })
+            } else if let Some(old) = earlier_name.filter(|old| *old != relation.name) {
+                return Err(PgError::Renamed { old, new: relation.name });
+            } else {
+                None
+            };
 
         let news = captured.as_ref().map(|captured| (captured.id, captured.definition.clone()));
-        self.known.insert(relation.oid, Known { relation, captured });
+        self.known.insert(relation.oid, Known { relation, captured, seed });
         Ok(news)
     }
 
