@@ -183,6 +183,13 @@ pub enum Error {
     )]
     ArchiveIsTrailFolder(PathBuf),
 
+    #[error(
+        "The changes of {seed} cannot be logged. {cause} A database that only receives beats can do with TARGETONLY."
+    )]
+    SeedNotLogged { seed: TableName, cause: ogg_connectors::Error },
+    #[error("{} exists. Choose another name, or end the command with ! to replace it.", .0.display())]
+    ExportExists(PathBuf),
+
     #[error("There is no credential store. Create it with ADD CREDENTIALSTORE.")]
     NoCredentialStore,
     #[error("Alias {0} already exists. Use REPLACE USER to change it.")]

@@ -9,6 +9,7 @@ mod commands;
 mod daemon;
 mod error;
 mod group;
+mod heartbeat_jobs;
 mod hold;
 mod home_lock;
 mod link;

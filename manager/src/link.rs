@@ -27,12 +27,17 @@ pub enum ManagerRequest {
     Children,
     /// Answered with `Outcome<PurgeReport>`.
     Purge { remove: bool },
+    /// Answered with `()`. The heartbeat jobs, or their settings, have changed.
+    ReloadHeartbeats,
     /// Answered with `()`, before Manager ends.
     Stop,
 }
 
 pub fn ask<Reply: DeserializeOwned>(home: &Home, request: &ManagerRequest) -> Result<Reply> {
-    let is_quick = matches!(request, ManagerRequest::Children | ManagerRequest::Stop);
+    let is_quick = matches!(
+        request,
+        ManagerRequest::Children | ManagerRequest::ReloadHeartbeats | ManagerRequest::Stop
+    );
 
     control::ask(&home.manager_socket(), request, is_quick.then_some(REPLY_WAIT)).map_err(|error| {
         match error {

@@ -26,6 +26,17 @@ pub struct Credential {
 }
 
 impl Credential {
+    /// One that leads to `login` again.
+    pub fn of(login: Login, domain: &str, alias: &str) -> Self {
+        let userid = match login.user {
+            None if split_userid(&login.address).0.is_none() => login.address,
+            user => Secret::new(format!("{}@{}", user.unwrap_or_default(), login.address.reveal())),
+        };
+        let password = login.password.unwrap_or_else(|| Secret::new(""));
+
+        Self { domain: domain.to_owned(), alias: alias.to_owned(), userid, password }
+    }
+
     pub fn is(&self, domain: Option<&str>, alias: &str) -> bool {
         self.domain.eq_ignore_ascii_case(domain.unwrap_or(DEFAULT_DOMAIN))
             && self.alias.eq_ignore_ascii_case(alias)

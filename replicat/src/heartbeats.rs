@@ -53,14 +53,12 @@ impl<'a> HeartbeatWriter<'a> {
     ) -> Result<Option<String>> {
         let table = match self.found.take().filter(|(earlier, _)| *earlier == globals) {
             Some((_, table)) => table,
-            None => {
-                match target.locate(globals.schema.as_ref(), globals.heartbeat_table.as_ref()) {
-                    Ok(table) if target.has_table(&table, HeartbeatObject::Table)? => table,
-                    Ok(_) => return Ok(None),
-                    Err(error) if error.is_passing() => return Err(error),
-                    Err(error) => return Ok(Some(error.to_string())),
-                }
-            }
+            None => match find(target, &globals) {
+                Ok(Some(table)) => table,
+                Ok(None) => return Ok(None),
+                Err(error) if error.is_passing() => return Err(error),
+                Err(error) => return Ok(Some(error.to_string())),
+            },
         };
 
         Ok(match target.record(&table, &self.recipient, beats)? {
@@ -68,9 +66,13 @@ impl<'a> HeartbeatWriter<'a> {
                 self.found = Some((globals, table));
                 None
             }
-            Recorded::Refused(error) => {
-                target.has_table(&table, HeartbeatObject::Table)?.then(|| error.to_string())
-            }
+            Recorded::Refused(_) if matches!(find(target, &globals), Ok(None)) => None,
+            Recorded::Refused(error) => Some(error.to_string()),
         })
     }
+}
+
+fn find(target: &mut Heartbeats<'_>, globals: &Globals) -> Result<Option<TableName>> {
+    let table = target.locate(globals.schema.as_ref(), globals.heartbeat_table.as_ref())?;
+    Ok(target.has_table(&table, HeartbeatObject::Table)?.then_some(table))
 }

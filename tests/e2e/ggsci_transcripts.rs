@@ -29,6 +29,7 @@ static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"\d{4}-\d\d-\d\d \d\d:\d\d", "yyyy-mm-dd hh:mi"),
         (r"\d\d:\d\d:\d\d", "hh:mi:ss"),
         (r"(Process ID +|PID |Key |lag |RBA:? )[1-9]\d*", "$1<n>"),
+        (r"-?\d+\.\d{6} seconds", "n.nnnnnn seconds"),
         (r"lag 0", "lag <n>"),
         (r"(?m)^(  \S+ +\d+) +[1-9]\d*( +\d+ EXTTRAIL)$", "$1        <n>$2"),
         (r"(?m)^((?:EXTRACT|REPLICAT) \w+ +?)[ \d]{7}\d ", "$1   <pid> "),
@@ -177,6 +178,7 @@ macro_rules! transcripts {
 transcripts! {
     credentials on "sqlite",
     files on "sqlite",
+    heartbeat on "sqlite",
     manager on "sqlite",
     mistakes on "sqlite",
     postgres on "postgres",

@@ -7,6 +7,7 @@ mod ggsci_scripts;
 mod ggsci_terminal;
 mod ggsci_transcripts;
 mod harness;
+mod heartbeat;
 mod manager;
 mod manager_commands;
 mod manager_purge;

@@ -6,6 +6,7 @@ mod clauses;
 mod credentials;
 mod database;
 mod define;
+mod heartbeat;
 mod home;
 mod manager;
 mod operate;
@@ -32,6 +33,7 @@ pub const TABLE: Table<Action> = Table {
         trails::SECTION,
         wallet::SECTION,
         operate::SECTION,
+        heartbeat::SECTION,
         unavailable::SECTION,
     ],
     short_forms: &[

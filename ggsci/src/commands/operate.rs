@@ -71,10 +71,15 @@ pub const SECTION: Section = Section {
         Command {
             name: "LAG",
             aliases: &[],
-            syntax: "[EXTRACT | REPLICAT | ER] group",
-            about: "Asks running groups how old their last transaction was when they finished it.",
+            syntax: "[EXTRACT | REPLICAT | ER] group\n\
+                     [, HISTORY [n {SECONDS | MINUTES | HOURS | DAYS}] [, CSV file [!]]]",
+            about: "Asks running groups how old their last transaction was when they finished it. \
+                    With heartbeat tables it adds the last beat's path, the lag of each stage and \
+                    the beat's age. HISTORY gives a Replicat's median, p99 and maximum lag over a \
+                    period, by default a day, with a chart. CSV also writes each beat to a file, \
+                    which ! may replace.",
             example: "LAG REPLICAT rep1",
-            action: Action::Parse(|cursor| Ok(sent("GETLAG", Request::Lag(groups(cursor, &[])?)))),
+            action: Action::Parse(lag),
         },
         Command {
             name: "STATS",
@@ -124,6 +129,15 @@ const SEND_REFUSALS: Refusals = &[
 
 fn sent(word: &'static str, request: Request) -> Plan {
     Plan::from(request).shown_as(View { sent: word, ..View::default() })
+}
+
+fn lag(cursor: &mut Cursor) -> Parsed {
+    let groups = groups(cursor, &["HISTORY"])?;
+
+    match cursor.option(&["HISTORY"])? {
+        Some(_) => super::heartbeat::history(groups, cursor),
+        None => Ok(sent("GETLAG", Request::Lag(groups))),
+    }
 }
 
 fn start(cursor: &mut Cursor) -> Parsed {
@@ -248,7 +262,8 @@ fn send(cursor: &mut Cursor) -> Parsed {
 
     let request = match word {
         "STATUS" => Request::LiveStatus(groups),
-        "GETLAG" | "LOGEND" => Request::Lag(groups),
+        "GETLAG" => Request::Lag(groups),
+        "LOGEND" => Request::LogEnd(groups),
         "REPORT" => Request::Report(groups),
         "ROLLOVER" => Request::Rollover(groups),
         _ => Request::Stop { groups, force: word == "FORCESTOP" },

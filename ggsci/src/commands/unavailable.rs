@@ -20,11 +20,6 @@ pub const SECTION: Section = Section {
              database on another host.",
         ),
         refused(
-            "ADD HEARTBEATTABLE",
-            &["ALTER HEARTBEATTABLE", "DELETE HEARTBEATTABLE", "INFO HEARTBEATTABLE"],
-            "OpenGG has no heartbeat tables yet. LAG shows the age of each group's last transaction.",
-        ),
-        refused(
             "CHECKPARAMS",
             &["INFO PARAMS"],
             "GGSCI cannot check or explain parameters yet. START names the file and line of a \

@@ -68,7 +68,7 @@ pub fn delivery(page: &mut Page, _: &Group, delivery: &Delivery, _: &View) {
     });
 }
 
-pub fn lag(page: &mut Page, _: &Group, lag: &Lag, view: &View) {
+pub fn lag(page: &mut Page, group: &Group, lag: &Lag, view: &View) {
     if view.sent == "LOGEND" {
         return page.line(if lag.at_eof { "YES." } else { "NO." });
     }
@@ -79,6 +79,9 @@ pub fn lag(page: &mut Page, _: &Group, lag: &Lag, view: &View) {
     });
     if lag.at_eof {
         page.line("At EOF, no more records to process");
+    }
+    if let Some(pulse) = &lag.heartbeat {
+        super::heartbeat::pulse(page, group, pulse, lag.at_eof);
     }
 }
 

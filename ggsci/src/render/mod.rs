@@ -4,6 +4,7 @@
 mod checkpoints;
 mod database;
 mod groups;
+mod heartbeat;
 mod home;
 mod info;
 mod manager;
@@ -66,6 +67,8 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Registered(change) => database::registered(page, change),
         Reply::Unregistered(change) => database::unregistered(page, change),
         Reply::CheckpointTable { table, result } => database::checkpoint_table(page, table, result),
+
+        Reply::Heartbeat(reply) => heartbeat::reply(page, reply),
 
         Reply::GroupAdded(group) => page.line(format!("{} added.", group.kind)),
         Reply::Altered(all) => page.each_group(all, groups::altered),

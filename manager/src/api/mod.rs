@@ -1,9 +1,11 @@
 //! What can be asked of a home, and what it answers. Text and JSON are two renderings of these.
 
+mod heartbeat;
 mod reply;
 mod request;
 mod wallet;
 
+pub use heartbeat::*;
 pub use reply::*;
 pub use request::*;
 pub use wallet::*;

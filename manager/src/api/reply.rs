@@ -124,6 +124,8 @@ pub enum Reply {
         result: CheckpointTableResult,
     },
 
+    Heartbeat(super::HeartbeatReply),
+
     CredentialStoreCreated(Effect),
     CredentialStoreAltered,
     Credentials {
@@ -349,11 +351,14 @@ pub struct LiveStatus {
     pub live: Box<Live>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lag {
     /// `None` if no record has been processed yet.
     pub last_record: Option<Duration>,
     pub at_eof: bool,
+    /// `None` where heartbeats are not in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat: Option<super::Pulse>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

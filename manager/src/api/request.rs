@@ -75,8 +75,10 @@ pub enum Request {
     Info { groups: Groups, detail: bool },
     /// SEND STATUS: `Live`.
     LiveStatus(Groups),
-    /// LAG, SEND GETLAG and SEND LOGEND: `Lag`.
+    /// LAG and SEND GETLAG: `Lag`.
     Lag(Groups),
+    /// SEND LOGEND: `Lag`, without heartbeats.
+    LogEnd(Groups),
     /// STATS: `Stats`. `tables` is that of TABLE or TOTALSONLY, and matches source or target.
     Stats { groups: Groups, tables: Option<TablePattern>, reset: bool },
     /// SEND REPORT: `Sent`.
@@ -96,6 +98,9 @@ pub enum Request {
     /// ADD, INFO, DELETE and CLEANUP CHECKPOINTTABLE: `CheckpointTable`. Without a name it is the
     /// table of GLOBALS, or else the database's default.
     CheckpointTable { action: CheckpointTableAction, table: Option<TablePattern> },
+
+    /// The HEARTBEATTABLE commands, and LAG ... HISTORY: `Heartbeat`.
+    Heartbeat(super::HeartbeatRequest),
 
     /// ADD CREDENTIALSTORE: `CredentialStoreCreated`.
     AddCredentialStore,

@@ -4,6 +4,7 @@ mod checkpoint_tables;
 mod credentials;
 mod database;
 mod define;
+mod heartbeat;
 mod info;
 mod manager;
 mod position;
@@ -178,7 +179,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         }
         Request::Info { groups, detail } => info::describe(context, &groups, detail),
         Request::LiveStatus(groups) => running::live_status(context, &groups),
-        Request::Lag(groups) => running::lag(context, &groups),
+        Request::Lag(groups) => heartbeat::with_pulses(context, running::lag(context, &groups)?),
+        Request::LogEnd(groups) => running::lag(context, &groups).map(Reply::Lag),
         Request::Stats { groups, tables, reset } => {
             running::stats(context, &groups, tables.as_ref(), reset)
         }
@@ -199,6 +201,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::CheckpointTable { action, table } => {
             checkpoint_tables::act(context, action, table)
         }
+
+        Request::Heartbeat(request) => heartbeat::carry_out(context, request).map(Reply::Heartbeat),
 
         Request::AddCredentialStore => credentials::create(home),
         Request::AlterCredentialStore(request) => credentials::alter(home, request),

@@ -65,14 +65,15 @@ pub fn live_status(context: &Context, selector: &Groups) -> Result<Reply> {
     status.map(Reply::Live)
 }
 
-pub fn lag(context: &Context, selector: &Groups) -> Result<Reply> {
-    let lag = ask_all(context, selector, &GroupRequest::Status, |_, reply| match reply {
-        GroupReply::Status(live) => {
-            Some(Lag { last_record: live.last_lag, at_eof: live.activity == Activity::AtEof })
-        }
+pub fn lag(context: &Context, selector: &Groups) -> Result<PerGroup<Asked<Lag>>> {
+    ask_all(context, selector, &GroupRequest::Status, |_, reply| match reply {
+        GroupReply::Status(live) => Some(Lag {
+            last_record: live.last_lag,
+            at_eof: live.activity == Activity::AtEof,
+            heartbeat: None,
+        }),
         _ => None,
-    });
-    lag.map(Reply::Lag)
+    })
 }
 
 pub fn stats(

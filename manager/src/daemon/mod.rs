@@ -3,6 +3,7 @@
 //! It holds nothing that replication needs. Groups outlive it, and all that it knows of them can be
 //! read again from the home, so it may be killed at any moment. When idle, every thread is blocked.
 
+mod heartbeats;
 mod jobs;
 mod launch;
 mod restarts;
@@ -43,6 +44,7 @@ struct Manager {
     log: Log,
     supervisor: Supervisor,
     purger: Purger,
+    heartbeats: heartbeats::Running,
 }
 
 #[derive(Debug)]
@@ -110,6 +112,7 @@ fn run(home: Home, options: &Options) -> Result<()> {
         .log
         .write(&Message::info(Code::MANAGER_STARTED, format!("Manager started (port {port}).")));
     jobs::begin(&manager);
+    manager.start_heartbeats();
 
     let host = gethostname().unwrap_or_default().to_string_lossy().into_owned();
     link::publish(
@@ -120,6 +123,7 @@ fn run(home: Home, options: &Options) -> Result<()> {
 
     let shutdown = shutdown.recv();
     manager.supervisor.close();
+    manager.stop_heartbeats();
 
     if options.foreground && matches!(shutdown, Ok(Shutdown::Signal)) {
         manager.stop_groups()?;
@@ -163,7 +167,14 @@ impl Manager {
         parsed.notices.iter().for_each(|notice| log.write(notice));
 
         let purger = Purger::new(home.clone(), parsed.params.purge_rules.clone());
-        Ok(Self { home, params: parsed.params, log, supervisor: Supervisor::default(), purger })
+        Ok(Self {
+            home,
+            params: parsed.params,
+            log,
+            supervisor: Supervisor::default(),
+            heartbeats: heartbeats::Running::default(),
+            purger,
+        })
     }
 
     fn answer(self: &Arc<Self>, request: ManagerRequest, end: &Sender<Shutdown>) -> ManagerReply {
@@ -179,6 +190,10 @@ impl Manager {
             }
             ManagerRequest::Purge { remove: false } => {
                 ManagerReply::Purge(self.purger.explain().into())
+            }
+            ManagerRequest::ReloadHeartbeats => {
+                self.start_heartbeats();
+                ManagerReply::Done
             }
             ManagerRequest::Stop => {
                 _ = end.send(Shutdown::Command);

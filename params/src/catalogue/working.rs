@@ -245,7 +245,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "HEARTBEATTABLE",
         files: GLOBALS,
-        about: "The name of the heartbeat table. It is checked, and no command uses it.",
+        about: "The name of the heartbeat table, which its seed and history tables begin with.",
         support: Support::Works { syntax: "HEARTBEATTABLE table", read: globals::heartbeat_table },
     },
     Parameter {
