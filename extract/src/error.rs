@@ -1,5 +1,6 @@
 //! Why an Extract abends.
 
+use ogg_core::checkpoint::TrailKind;
 use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
 use ogg_core::message::Code;
@@ -8,6 +9,9 @@ use ogg_core::pattern::TablePattern;
 use ogg_core::process::Abend;
 use ogg_core::trail::{TrailError, TrailName};
 use ogg_params::{Location, ParamError};
+use ogg_pump::SendError;
+
+pub type Result<T> = std::result::Result<T, ExtractError>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExtractError {
@@ -18,20 +22,33 @@ pub enum ExtractError {
     #[error(transparent)]
     Source(#[from] ogg_connectors::Error),
     #[error(transparent)]
+    SourceTrail(TrailError),
+    #[error(transparent)]
+    Remote(#[from] SendError),
+    #[error(transparent)]
     Trail(#[from] TrailError),
     #[error(transparent)]
     File(#[from] FileError),
 
     #[error(
-        "{at}: trail {trail} has not been added to this group. Run ADD EXTTRAIL {trail}, EXTRACT {group}."
+        "{at}: trail {trail} has not been added to this group. Run ADD {kind} {trail}, EXTRACT {group}."
     )]
-    TrailNotAdded { at: Location, trail: TrailName, group: GroupName },
+    TrailNotAdded { at: Location, kind: TrailKind, trail: TrailName, group: GroupName },
 
     #[error(
-        "Trail {0} was added to this group, but the parameter file does not name it, so it would \
-         miss changes. Add EXTTRAIL {0} to the file, or run DELETE EXTTRAIL {0}."
+        "Trail {trail} was added to this group, but the parameter file does not name it, so it would \
+         miss changes. Add {kind} {trail} to the file, or run DELETE {kind} {trail}."
     )]
-    TrailNotNamed(TrailName),
+    TrailNotNamed { kind: TrailKind, trail: TrailName },
+
+    #[error("{at}: trail {trail} is named a second time. Give each trail a name of its own.")]
+    TrailNamedTwice { at: Location, trail: TrailName },
+
+    #[error(
+        "A trail of this pump ends with a transaction that no pump wrote, so there is no telling \
+         where to go on. Position the group with ALTER ..., EXTSEQNO n."
+    )]
+    ForeignCommit,
 
     #[error(
         "{at}: the source has no table {pattern}. Correct the name, with quotes if its case matters."
@@ -44,18 +61,24 @@ pub enum ExtractError {
 
 impl ExtractError {
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Source(error) if error.is_passing())
+        match self {
+            Self::Source(error) => error.is_passing(),
+            Self::Remote(error) => error.is_passing(),
+            _ => false,
+        }
     }
 }
 
 impl Abend for ExtractError {
     fn code(&self) -> Code {
         match self {
-            Self::Parameters(_) | Self::TrailNotAdded { .. } | Self::TrailNotNamed(_) => {
-                Code::BAD_PARAMETERS
-            }
+            Self::Parameters(_)
+            | Self::TrailNotAdded { .. }
+            | Self::TrailNotNamed { .. }
+            | Self::TrailNamedTwice { .. } => Code::BAD_PARAMETERS,
             Self::Login(_) | Self::Source(_) => Code::DATABASE_FAILED,
-            Self::Trail(_) => Code::TRAIL_FAILED,
+            Self::Trail(_) | Self::SourceTrail(_) | Self::ForeignCommit => Code::TRAIL_FAILED,
+            Self::Remote(_) => Code::REMOTE_TRAIL_FAILED,
             Self::File(_) => Code::FILE_FAILED,
             Self::NoSuchTable { .. } | Self::NotCaptured { .. } => Code::TABLE_NOT_CAPTURED,
         }

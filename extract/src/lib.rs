@@ -1,33 +1,51 @@
-//! Extract: moves a source's committed transactions into trails. It knows no engine.
+//! Extract: moves a source's committed transactions into trails, on this host or on others. It
+//! knows no engine. A pump is an Extract whose source is a trail.
 //!
 //! The order is always: sync the trails, save the checkpoint, acknowledge to the source. Readers may
 //! go on as soon as the first is done, so a restart resumes after whatever its trails end with.
 
+mod copy;
 mod coverage;
 mod error;
 mod output;
 mod run;
+mod sink;
+mod source;
 
 use std::process::ExitCode;
 
-use ogg_core::checkpoint::ExtractProgress;
+use ogg_core::checkpoint::{ExtractProgress, ExtractSource};
 use ogg_core::credentials;
 use ogg_core::process::{self, Process};
 use ogg_params::ExtractParams;
 
-use error::ExtractError;
+use error::{ExtractError, Result};
 use run::Extract;
+use source::{Log, Source, Trail};
 
 /// The program `extract`.
 pub fn main() -> ExitCode {
     process::run(extract)
 }
 
-fn extract(process: &Process<ExtractProgress>) -> Result<(), ExtractError> {
-    let parsed = ExtractParams::load(&process.parameter_path, &process.group.name)?;
+fn extract(process: &Process<ExtractProgress>) -> Result<()> {
+    let (path, group) = (&process.parameter_path, &process.group.name);
+    let source = process.progress().source;
+
+    let parsed = match source {
+        ExtractSource::Log(_) => ExtractParams::load(path, group)?,
+        ExtractSource::Trail(_) => ExtractParams::load_for_pump(path, group)?,
+    };
     process.announce(&parsed.masked_text);
     parsed.notices.iter().for_each(|notice| process.log(notice));
+    let params = &parsed.params;
 
-    let login = credentials::resolve(&process.home, &parsed.params.login)?;
-    Extract::recover(process, login, &parsed.params)?.run()
+    let source: Box<dyn Source> = match source {
+        ExtractSource::Log(state) => {
+            let login = credentials::resolve(&process.home, &params.login)?;
+            Box::new(Log { group, params, login, state })
+        }
+        ExtractSource::Trail(name) => Box::new(Trail { group, params, name }),
+    };
+    Extract::new(process, params, source.as_ref())?.run()
 }

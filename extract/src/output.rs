@@ -7,21 +7,19 @@ use std::mem;
 use std::sync::Arc;
 
 use ogg_connectors::Selection;
-use ogg_core::checkpoint::{OutputTrail, TrailPoint};
-use ogg_core::names::GroupName;
+use ogg_core::checkpoint::OutputTrail;
 use ogg_core::position::SourcePosition;
 use ogg_core::process::Monitor;
 use ogg_core::schema::{SourceDef, TableDef, TableId};
 use ogg_core::stats::{Counts, Flow};
-use ogg_core::time::Timestamp;
-use ogg_core::trail::{
-    Begin, LastCommit, Record, TrailError, TrailName, TrailWriter, Truncate, WriterSetup,
-};
+use ogg_core::trail::{Begin, LastCommit, Record, Storage, Truncate};
+use ogg_core::wallet::KeyName;
 use ogg_params::{ExtractParams, TrailParams};
 
 use crate::coverage;
-
-const MEGABYTE: u64 = 1_000_000;
+use crate::error::Result;
+use crate::sink::Sink;
+use crate::source::{Definition, Place};
 
 struct Table {
     flow: Flow,
@@ -31,11 +29,31 @@ struct Table {
     committed: Counts,
 }
 
-pub struct Output {
-    /// Up to date as of the last `sync`.
-    pub state: OutputTrail,
-    writer: TrailWriter,
+/// How far a trail had come when it was opened.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standing {
+    /// The last transaction in the trail.
+    pub written: Option<Place>,
+    /// The last one in STATS, which is later if some were lost on the way to another host.
+    pub counted: Option<Place>,
+}
+
+/// What a pump reads encrypted stays so, unless its parameters say otherwise.
+pub fn storage(trail: &TrailParams, source_key: Option<KeyName>) -> Storage {
+    let stated = trail.storage.clone();
+    if trail.encryption_stated { stated } else { Storage { key: source_key, ..stated } }
+}
+
+pub struct Output<'a> {
+    pub sink: Sink,
+    /// The last transaction that the sink was given.
+    pub last: Option<LastCommit>,
+    pub standing: Standing,
+    params: &'a TrailParams,
+    storage: Storage,
     source: Arc<SourceDef>,
+    /// The trail has yet to be told of `source`, which must wait for the end of a transaction.
+    source_is_new: bool,
     selection: Selection,
     truncate_selection: Selection,
     tables: BTreeMap<TableId, Table>,
@@ -43,138 +61,131 @@ pub struct Output {
     touched: Vec<TableId>,
     uncounted: Vec<TableId>,
     /// `None` outside a transaction, and in one that this trail already has.
-    transaction: Option<Begin>,
+    transaction: Option<(Begin, Place)>,
+    /// The sink has been given the transaction's `Begin`.
+    has_begun: bool,
 }
 
-impl Output {
-    /// Also returns the trail's last transaction, if that lies past its checkpoint.
-    pub fn open(
-        state: OutputTrail,
-        group: &GroupName,
-        source: Arc<SourceDef>,
+impl<'a> Output<'a> {
+    pub fn new(
+        sink: Sink,
+        state: &OutputTrail,
+        standing: Standing,
+        definition: &Definition,
         params: &ExtractParams,
-        trail: &TrailParams,
-    ) -> Result<(Self, Option<LastCommit>), TrailError> {
-        let (writer, last_commit) = TrailWriter::open(WriterSetup {
-            trail: state.name.clone(),
-            writer: group.clone(),
-            source: source.clone(),
-            file_bytes_max: u64::from(state.megabytes) * MEGABYTE,
-            checkpoint: state.written,
-            first_seqno: state.first_seqno,
-            roll_over: state.roll_over,
-            storage: trail.storage.clone(),
-        })?;
+        trail: &'a TrailParams,
+    ) -> Self {
         // A truncate is captured unless told otherwise: it is for Replicat to ask what to do with it.
         let truncating = trail.tables.iter().filter(|spec| spec.truncates != Some(false));
 
-        let output = Self {
-            state: OutputTrail { roll_over: false, ..state },
-            writer,
-            source,
+        Self {
+            sink,
+            last: state.last.clone(),
+            standing,
+            params: trail,
+            storage: storage(trail, definition.key.clone()),
+            source: definition.source.clone(),
+            source_is_new: false,
             selection: coverage::selection(params, &trail.tables),
             truncate_selection: coverage::selection(params, truncating),
             tables: BTreeMap::new(),
             touched: Vec::new(),
             uncounted: Vec::new(),
             transaction: None,
-        };
-        Ok((output, last_commit))
-    }
-
-    pub fn define(&mut self, id: TableId, table: &Arc<TableDef>) -> Result<(), TrailError> {
-        let earlier = self.tables.remove(&id);
-        if !self.selection.includes(&self.source.database, table.names()) {
-            return Ok(());
+            has_begun: false,
         }
-        let (open, committed) = earlier.map(|it| (it.open, it.committed)).unwrap_or_default();
-        let output = Some(self.state.name.to_string());
-        let flow = Flow { output, source: table.name.clone(), target: table.name.clone() };
-        let takes_truncates =
-            self.truncate_selection.includes(&self.source.database, table.names());
-
-        self.tables.insert(id, Table { flow, takes_truncates, open, committed });
-        self.writer.append(&Record::Table(id, table.clone()))
     }
 
-    pub fn begin(&mut self, begin: Begin) {
-        self.transaction =
-            Some(begin).filter(|_| self.state.last_csn.is_none_or(|last| last < begin.csn));
+    pub fn begin(&mut self, begin: Begin, place: Place) {
+        self.transaction = Some((begin, place)).filter(|_| self.standing.written < Some(place));
     }
 
-    /// Takes a `Row` or a `Truncate` of its own tables, and every `Heartbeat`.
+    /// Takes definitions, the changes of its own tables, and every heartbeat.
     #[inline]
-    pub fn change(&mut self, record: &Record<'_>) -> Result<(), TrailError> {
-        let Some(begin) = self.transaction else { return Ok(()) };
-
-        match record {
-            Record::Row(row) if self.count(row.table, |counts| counts.count(row.operation)) => {
+    pub fn take(&mut self, record: &Record<'_>) -> Result<()> {
+        match (record, self.transaction) {
+            (Record::Row(row), Some((begin, _)))
+                if self.count(row.table, |counts| counts.count(row.operation)) =>
+            {
                 self.append(begin, record)
             }
-            Record::Truncate(truncate) => self.truncate(begin, truncate),
-            Record::Heartbeat(_) => self.append(begin, record),
+            (Record::Truncate(truncate), Some((begin, _))) => self.truncate(begin, truncate),
+            (Record::Heartbeat(_), Some((begin, _))) => self.append(begin, record),
+            (Record::Table(id, table), _) => self.define(*id, table),
+            (Record::Header(header), _) => {
+                let wanted = storage(self.params, Storage::like(header).key);
+                let is_new = mem::replace(&mut self.storage, wanted.clone()) != wanted;
+                if is_new { self.sink.store_as(wanted) } else { Ok(()) }
+            }
+            (Record::Source(source), _) => {
+                self.source_is_new |= mem::replace(&mut self.source, source.clone()) != *source;
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
 
     /// Returns whether anything was written.
     #[inline]
-    pub fn commit(&mut self, resume: &SourcePosition) -> Result<bool, TrailError> {
-        let Some(begin) = self.transaction.take().filter(|_| self.writer.in_transaction()) else {
+    pub fn commit(&mut self, resume: &SourcePosition) -> Result<bool> {
+        let (Some((begin, place)), true) =
+            (self.transaction.take(), mem::take(&mut self.has_begun))
+        else {
             return Ok(false);
         };
-        self.writer.append(&Record::Commit(resume.clone()))?;
-        self.state.last_csn = Some(begin.csn);
+        let is_first_time = self.standing.counted < Some(place);
+        self.standing.counted = self.standing.counted.max(Some(place));
 
         for id in self.touched.drain(..) {
-            if let Some(table) = self.tables.get_mut(&id) {
+            let Some(table) = self.tables.get_mut(&id) else { continue };
+            let counts = mem::take(&mut table.open);
+
+            if is_first_time {
                 self.uncounted.extend((table.committed.operations() == 0).then_some(id));
-                table.committed += mem::take(&mut table.open);
+                table.committed += counts;
             }
         }
+
+        self.sink.append(&Record::Commit(resume.clone()))?;
+        self.last = Some(LastCommit { csn: begin.csn, resume: resume.clone() });
         Ok(true)
     }
 
     /// Takes back the open transaction, if there is one. The source will send it again.
-    pub fn abandon(&mut self) -> Result<(), TrailError> {
+    pub fn abandon(&mut self) -> Result<()> {
         self.transaction = None;
         self.touched.clear();
         self.tables.values_mut().for_each(|table| table.open = Counts::default());
 
-        if self.writer.in_transaction() { self.writer.append(&Record::Abandon) } else { Ok(()) }
+        if mem::take(&mut self.has_begun) { self.sink.append(&Record::Abandon) } else { Ok(()) }
     }
 
-    pub fn roll_over(&mut self) -> Result<(), TrailError> {
-        self.writer.roll_over()
-    }
-
-    /// Makes all commits durable, and visible to readers and to STATS.
-    pub fn sync(&mut self, monitor: &Monitor) -> Result<(), TrailError> {
-        let written = Some(self.writer.sync()?.mark());
-
-        if mem::replace(&mut self.state.written, written) != written {
-            self.state.written_at = Timestamp::now();
-        }
+    /// Adds the transactions that have been committed to STATS.
+    pub fn report(&mut self, monitor: &Monitor) {
         let tables = self.uncounted.iter().filter_map(|id| self.tables.get(id));
         monitor.count(tables.map(|table| (&table.flow, table.committed)));
 
         for id in self.uncounted.drain(..) {
             self.tables.entry(id).and_modify(|table| table.committed = Counts::default());
         }
-        Ok(())
     }
 
-    pub fn write_point(&self) -> (TrailName, TrailPoint) {
-        let OutputTrail { name, written, written_at, .. } = &self.state;
-        let trail = written.map(|mark| mark.trail);
+    fn define(&mut self, id: TableId, table: &Arc<TableDef>) -> Result<()> {
+        let earlier = self.tables.remove(&id);
+        if !self.selection.includes(&self.source.database, table.names()) {
+            return Ok(());
+        }
+        let (open, committed) = earlier.map(|it| (it.open, it.committed)).unwrap_or_default();
+        let output = Some(self.params.name.to_string());
+        let flow = Flow { output, source: table.name.clone(), target: table.name.clone() };
+        let takes_truncates =
+            self.truncate_selection.includes(&self.source.database, table.names());
 
-        (
-            name.clone(),
-            TrailPoint { trail, position: self.state.position(), time: Some(*written_at) },
-        )
+        self.tables.insert(id, Table { flow, takes_truncates, open, committed });
+        self.sink.append(&Record::Table(id, table.clone()))
     }
 
-    fn truncate(&mut self, begin: Begin, truncate: &Truncate) -> Result<(), TrailError> {
+    fn truncate(&mut self, begin: Begin, truncate: &Truncate) -> Result<()> {
         let mut tables = truncate.tables.clone();
         tables.retain(|id| self.tables.get(id).is_some_and(|table| table.takes_truncates));
         tables.iter().for_each(|&id| _ = self.count(id, |counts| counts.truncates += 1));
@@ -198,10 +209,13 @@ impl Output {
     }
 
     #[inline]
-    fn append(&mut self, begin: Begin, record: &Record<'_>) -> Result<(), TrailError> {
-        if !self.writer.in_transaction() {
-            self.writer.append(&Record::Begin(begin))?;
+    fn append(&mut self, begin: Begin, record: &Record<'_>) -> Result<()> {
+        if !mem::replace(&mut self.has_begun, true) {
+            if mem::take(&mut self.source_is_new) {
+                self.sink.append(&Record::Source(self.source.clone()))?;
+            }
+            self.sink.append(&Record::Begin(begin))?;
         }
-        self.writer.append(record)
+        self.sink.append(record)
     }
 }

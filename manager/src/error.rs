@@ -8,6 +8,7 @@ use ogg_core::files::FileError;
 use ogg_core::names::{BadGroupName, Group, GroupName, TableName};
 use ogg_core::pattern::TablePattern;
 use ogg_core::position::{Seqno, TrailPosition};
+use ogg_core::remote::{PeerName, RemoteHost};
 use ogg_core::state_file::StateError;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{TrailError, TrailName};
@@ -165,6 +166,20 @@ pub enum Error {
          another name."
     )]
     TrailTaken { trail: TrailName, writer: GroupName },
+    #[error(
+        "Trail {trail} is sent by peer {peer}, and a trail has one writer. Choose another name."
+    )]
+    TrailReceived { trail: TrailName, peer: PeerName },
+    #[error("A pump cannot write trail {0}, which is the one that it reads. Choose another name.")]
+    PumpLoop(TrailName),
+    #[error("Peer {0} already exists. For a new token, run DELETE PEER {0} and add it again.")]
+    PeerExists(PeerName),
+    #[error("There is no peer {0}. INFO PEER lists the peers.")]
+    NoSuchPeer(PeerName),
+    #[error("There is no token for RMTHOST {0}. INFO RMTHOST lists the hosts.")]
+    NoSuchHost(RemoteHost),
+    #[error("{0}")]
+    Port(String),
     #[error("No Extract writes trail {0}. INFO EXTTRAIL * lists the trails.")]
     NoSuchTrail(String),
     #[error("The folder of trail {0} does not exist. Create it first.")]

@@ -29,15 +29,16 @@ pub enum ManagerRequest {
     Purge { remove: bool },
     /// Answered with `()`. The heartbeat jobs, or their settings, have changed.
     ReloadHeartbeats,
+    /// Answered with `Outcome<()>`, once the port and its connections suit the peers.
+    PeersChanged,
+    /// Answered with `Vec<Inflow>`.
+    Inflows,
     /// Answered with `()`, before Manager ends.
     Stop,
 }
 
 pub fn ask<Reply: DeserializeOwned>(home: &Home, request: &ManagerRequest) -> Result<Reply> {
-    let is_quick = matches!(
-        request,
-        ManagerRequest::Children | ManagerRequest::ReloadHeartbeats | ManagerRequest::Stop
-    );
+    let is_quick = !matches!(request, ManagerRequest::Start { .. } | ManagerRequest::Purge { .. });
 
     control::ask(&home.manager_socket(), request, is_quick.then_some(REPLY_WAIT)).map_err(|error| {
         match error {

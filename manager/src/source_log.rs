@@ -26,13 +26,14 @@ pub fn login_in(parameter_file: &Path, group: &GroupName) -> Option<LoginSpec> {
     Some(ExtractParams::load(parameter_file, group).ok()?.params.login)
 }
 
-/// Asks the source. `None` if it no longer knows the group.
+/// Asks the source, which a pump does not have. `None` if it no longer knows the group.
 pub fn ask(home: &Home, checkpoint: &Checkpoint<ExtractProgress>) -> Result<Option<Retention>> {
     let group = &checkpoint.group;
+    let log = checkpoint.progress.log().ok_or_else(|| Error::SourceUnknown(group.clone()))?;
     let login = login_in(&checkpoint.parameter_path(home), group)
         .ok_or_else(|| Error::SourceUnknown(group.clone()))?;
 
-    Ok(connect(home, &login)?.retention(&checkpoint.progress.registration.name)?)
+    Ok(connect(home, &login)?.retention(&log.registration.name)?)
 }
 
 /// A warning, if the source has lost the group's log or is keeping too much of it.

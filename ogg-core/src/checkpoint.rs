@@ -4,7 +4,8 @@
 //! a stopped group. No position in it is ahead of what is durable, so purge can rely on it.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -14,10 +15,10 @@ use crate::files::FileError;
 use crate::home::Home;
 use crate::names::{Group, GroupKind, GroupName};
 use crate::pattern::TablePattern;
-use crate::position::{Csn, Identity, Seqno, SourcePosition, TrailPosition};
+use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition, TrailPosition};
 use crate::state_file::{self, StateError};
 use crate::time::Timestamp;
-use crate::trail::{TrailMark, TrailName};
+use crate::trail::{LastCommit, TrailMark, TrailName};
 
 const PAST_CHECKPOINTS_MAX: usize = 10;
 const PAST_RUNS_MAX: usize = 20;
@@ -152,6 +153,52 @@ pub struct SourcePoint {
     pub time: Timestamp,
 }
 
+/// A pump's source is a trail. Its anchor holds the place in that trail, and its CSN is that of the
+/// database, which only informs.
+impl SourcePoint {
+    const NO_TIME: Timestamp = Timestamp(0);
+
+    pub fn in_trail(point: TrailPoint, csn: Csn) -> Self {
+        let TrailPoint { trail, position: TrailPosition { seqno, rba }, time } = point;
+        let identity = trail.map_or(0, |identity| identity.0);
+        let anchor =
+            [&identity.to_le_bytes()[..], &seqno.get().to_le_bytes(), &rba.0.to_le_bytes()]
+                .concat();
+
+        Self { position: SourcePosition { csn, anchor }, time: time.unwrap_or(Self::NO_TIME) }
+    }
+
+    /// A place in a trail that a pump has yet to read.
+    pub fn unread(position: TrailPosition) -> Self {
+        Self::in_trail(TrailPoint { position, ..TrailPoint::default() }, Csn::Serial(0))
+    }
+
+    /// For a pump's points alone.
+    pub fn trail_point(&self) -> TrailPoint {
+        let (trail, position) = self.position.trail_place().unwrap_or_default();
+        TrailPoint { trail, position, time: self.known_time() }
+    }
+
+    /// `None` for a pump that has not read a transaction yet.
+    pub fn known_time(&self) -> Option<Timestamp> {
+        Some(self.time).filter(|time| *time != Self::NO_TIME)
+    }
+}
+
+impl SourcePosition {
+    /// The trail and the place in it. `None` if no pump has made this position.
+    #[inline]
+    pub fn trail_place(&self) -> Option<(Option<Identity>, TrailPosition)> {
+        let (identity, rest) = self.anchor.split_first_chunk()?;
+        let (seqno, rba) = rest.split_first_chunk()?;
+        let seqno = u64::from(u32::from_le_bytes(*seqno)).try_into().ok()?;
+        let rba = Rba(u64::from_le_bytes(rba.try_into().ok()?));
+        let identity = Some(Identity(u64::from_le_bytes(*identity))).filter(|it| it.0 != 0);
+
+        Some((identity, TrailPosition { seqno, rba }))
+    }
+}
+
 /// The database that an Extract was added for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Registration {
@@ -186,33 +233,78 @@ impl Skip {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ExtractProgress {
-    pub registration: Registration,
-    /// See `SourceDef::lineage`.
-    pub lineage: Identity,
+    pub source: ExtractSource,
     /// Where the latest run began.
     pub startup: SourcePoint,
-    /// The oldest place in the log that the source must keep, for transactions that are open.
-    pub recovery: Csn,
     /// Everything before this is in the trails.
     pub read: SourcePoint,
     /// An operator has moved `read`, so it wins over what the ends of the trails say.
     pub repositioned: bool,
     pub skip: Option<Skip>,
     pub trails: Vec<OutputTrail>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExtractSource {
+    Log(SourceLog),
+    /// The group is a pump.
+    Trail(TrailName),
+}
+
+/// The database's log that a primary Extract reads.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SourceLog {
+    pub registration: Registration,
+    /// See `SourceDef::lineage`.
+    pub lineage: Identity,
+    /// The oldest place in the log that the source must keep, for transactions that are open.
+    pub recovery: Csn,
     /// What the source last said about the log that it keeps for this group.
     pub retention: Option<Retention>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TrailKind {
+    Local,
+    Remote,
+}
+
+impl TrailKind {
+    /// Whether two names mean one trail. Another host's links cannot be followed from here.
+    pub fn is_same_trail(self, left: &TrailName, right: &TrailName) -> bool {
+        let from_home = |name: &TrailName| Path::new(".").join(name.as_str());
+
+        match self {
+            Self::Local => left.is_same_trail(right),
+            Self::Remote => from_home(left) == from_home(right),
+        }
+    }
+}
+
+impl fmt::Display for TrailKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Local => "EXTTRAIL",
+            Self::Remote => "RMTTRAIL",
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutputTrail {
+    pub kind: TrailKind,
     pub name: TrailName,
+    /// Tells a remote host this writer from any other that has the same name.
+    pub writer: Identity,
     pub megabytes: u32,
     pub first_seqno: Seqno,
     /// The write checkpoint. `None` until the group first starts.
     pub written: Option<TrailMark>,
     pub written_at: Timestamp,
     /// The last transaction in the trail. Nothing up to it is written again.
-    pub last_csn: Option<Csn>,
+    pub last: Option<LastCommit>,
     /// ETROLLOVER: the next run begins a new file.
     pub roll_over: bool,
 }
@@ -235,40 +327,74 @@ pub struct Retention {
 
 impl ExtractProgress {
     pub fn new(registration: Registration, start: SourcePoint) -> Self {
+        let (lineage, recovery) = (Identity::random(), start.position.csn);
+        let log = SourceLog { registration, lineage, recovery, retention: None };
+        Self::reading_from(ExtractSource::Log(log), start)
+    }
+
+    pub fn of_pump(trail: TrailName, start: TrailPosition) -> Self {
+        Self::reading_from(ExtractSource::Trail(trail), SourcePoint::unread(start))
+    }
+
+    fn reading_from(source: ExtractSource, start: SourcePoint) -> Self {
         Self {
-            registration,
-            lineage: Identity::random(),
+            source,
             startup: start.clone(),
-            recovery: start.position.csn,
             read: start,
             repositioned: false,
             skip: None,
             trails: Vec::new(),
-            retention: None,
         }
     }
 
+    /// `None` for a pump.
+    pub fn log(&self) -> Option<&SourceLog> {
+        match &self.source {
+            ExtractSource::Log(log) => Some(log),
+            ExtractSource::Trail(_) => None,
+        }
+    }
+
+    /// The trail that a pump reads. `None` for a primary Extract.
+    pub fn source_trail(&self) -> Option<&TrailName> {
+        match &self.source {
+            ExtractSource::Log(_) => None,
+            ExtractSource::Trail(trail) => Some(trail),
+        }
+    }
+
+    pub fn local_trails(&self) -> impl Iterator<Item = &OutputTrail> {
+        self.trails.iter().filter(|trail| trail.kind == TrailKind::Local)
+    }
+
     pub fn reposition(&mut self, start: SourcePoint) {
-        self.recovery = self.recovery.min(start.position.csn);
+        if let ExtractSource::Log(log) = &mut self.source {
+            log.recovery = log.recovery.min(start.position.csn);
+        }
         self.read = start;
         self.repositioned = true;
         self.skip = None;
-        self.trails.iter_mut().for_each(|trail| trail.last_csn = None);
+        self.trails.iter_mut().for_each(|trail| trail.last = None);
     }
 }
 
 impl OutputTrail {
-    pub fn new(name: TrailName, megabytes: u32, first_seqno: Seqno) -> Self {
-        let written_at = Timestamp::now();
+    pub fn new(kind: TrailKind, name: TrailName, megabytes: u32, first_seqno: Seqno) -> Self {
         Self {
+            kind,
             name,
+            writer: Identity::random(),
             megabytes,
             first_seqno,
             written: None,
-            written_at,
-            last_csn: None,
+            written_at: Timestamp::now(),
+            last: None,
             roll_over: false,
         }
+    }
+
+    pub fn is(&self, kind: TrailKind, name: &TrailName) -> bool {
+        self.kind == kind && kind.is_same_trail(&self.name, name)
     }
 
     /// Where the group goes on writing. Its recovery needs the files from there on.
@@ -281,7 +407,13 @@ impl Progress for ExtractProgress {
     const KIND: GroupKind = GroupKind::Extract;
 
     fn reading(&self) -> (String, Option<Timestamp>) {
-        (self.registration.name.clone(), Some(self.read.time))
+        let source = match &self.source {
+            ExtractSource::Log(log) => log.registration.name.clone(),
+            ExtractSource::Trail(trail) => {
+                trail.file(self.read.trail_point().position.seqno).display().to_string()
+            }
+        };
+        (source, self.read.known_time())
     }
 }
 

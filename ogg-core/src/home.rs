@@ -96,6 +96,16 @@ impl Home {
         self.subdir(Subdir::Credentials).join("credentials")
     }
 
+    /// The certificate of Manager's port, and who may send trails to it.
+    pub fn peers(&self) -> PathBuf {
+        self.subdir(Subdir::Credentials).join("peers")
+    }
+
+    /// The tokens with which this home sends trails to others.
+    pub fn remote_hosts(&self) -> PathBuf {
+        self.subdir(Subdir::Credentials).join("rmthosts")
+    }
+
     /// The home's identity, and what it has registered in its sources.
     pub fn registry(&self) -> PathBuf {
         self.subdir(Subdir::Checkpoints).join("registry")

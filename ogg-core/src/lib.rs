@@ -13,6 +13,7 @@ pub mod names;
 pub mod pattern;
 pub mod position;
 pub mod process;
+pub mod remote;
 pub mod report;
 pub mod row;
 pub mod schema;

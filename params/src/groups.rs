@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use ogg_core::checkpoint::TrailKind;
 use ogg_core::login::LoginSpec;
 use ogg_core::names::GroupName;
 use ogg_core::pattern::TablePattern;
@@ -14,6 +15,7 @@ use crate::catalogue::{self, FileKind};
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::login::{LOGIN_KEYWORDS, extend_login};
+use crate::remote::{self, RemoteParams};
 use crate::storage::{self, StorageSettings};
 use crate::suggest::{closest, did_you_mean};
 
@@ -31,6 +33,8 @@ pub struct ExtractParams {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrailParams {
     pub name: TrailName,
+    /// `None` for an EXTTRAIL.
+    pub remote: Option<RemoteParams>,
     pub tables: Vec<TableSpec>,
     pub storage: Storage,
     /// Whether ENCRYPTTRAIL, NOENCRYPTTRAIL or DECRYPTTRAIL stands above it. If none does, a pump
@@ -78,15 +82,30 @@ pub(crate) struct GroupSettings {
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
     catalog: Option<String>,
     pub storage: StorageSettings,
+    /// The last RMTHOST.
+    pub remote: Option<RemoteParams>,
     trails: Vec<TrailParams>,
     maps: Vec<MapSpec>,
     excluded: Vec<TablePattern>,
 }
 
+impl TrailParams {
+    pub fn kind(&self) -> TrailKind {
+        if self.remote.is_some() { TrailKind::Remote } else { TrailKind::Local }
+    }
+}
+
 impl ExtractParams {
     pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
-        let parsed = load(path, group, FileKind::Extract, ["EXTRACT", "SOURCEDB"])?;
+        Self::check(path, load(path, group, FileKind::Extract, "EXTRACT", Some("SOURCEDB"))?)
+    }
 
+    /// A pump needs no login.
+    pub fn load_for_pump(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
+        Self::check(path, load(path, group, FileKind::Extract, "EXTRACT", None)?)
+    }
+
+    fn check(path: &Path, parsed: Parsed<GroupSettings>) -> Result<Parsed<Self>, ParamError> {
         if parsed.params.trails.is_empty() {
             return Err(incomplete(path, "EXTTRAIL", "./dirdat/aa"));
         }
@@ -95,9 +114,11 @@ impl ExtractParams {
         if let Some(trail) = parsed.params.trails.iter().find(|trail| trail.tables.is_empty()) {
             return Err(ParamError::Invalid {
                 at: trail.at.clone(),
-                problem: "No TABLE follows this EXTTRAIL, so nothing would be written to it. Add \
-                          one below it, such as: TABLE public.*;"
-                    .to_owned(),
+                problem: format!(
+                    "No TABLE follows this {}, so nothing would be written to it. Add one below \
+                     it, such as: TABLE public.*;",
+                    trail.kind()
+                ),
             });
         }
         if let (Some(at), [_, _, ..]) = (&parsed.params.trail_exclusion, &parsed.params.trails[..])
@@ -120,7 +141,7 @@ impl ExtractParams {
 
 impl ReplicatParams {
     pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
-        let parsed = load(path, group, FileKind::Replicat, ["REPLICAT", "TARGETDB"])?;
+        let parsed = load(path, group, FileKind::Replicat, "REPLICAT", Some("TARGETDB"))?;
 
         if parsed.params.maps.is_empty() {
             return Err(incomplete(path, "MAP", "public.*, TARGET public.*;"));
@@ -133,7 +154,8 @@ fn load(
     path: &Path,
     group: &GroupName,
     kind: FileKind,
-    [heading, database]: [&'static str; 2],
+    heading: &'static str,
+    database: Option<&'static str>,
 ) -> Result<Parsed<GroupSettings>, ParamError> {
     let mut settings = Settings::default();
     settings.group.unnamed = Some(group.clone());
@@ -146,7 +168,11 @@ fn load(
     }
     if parsed.params.unnamed.is_some() {
         Err(incomplete(path, heading, group.as_str()))
-    } else if login.database.is_none() && login.userid.is_none() && login.alias.is_none() {
+    } else if let Some(database) = database
+        && login.database.is_none()
+        && login.userid.is_none()
+        && login.alias.is_none()
+    {
         Err(incomplete(path, database, "postgres://user@host/database"))
     } else {
         Ok(parsed)
@@ -220,12 +246,18 @@ pub(crate) fn trail(
     const OPTIONS: &[&str] = &["FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER"];
     let name: TrailName = statement.cursor.parse_value("a trail", OPTIONS)?;
 
+    let remote = match statement.name {
+        "RMTTRAIL" => Some(remote::host_above(settings, statement)?.clone()),
+        _ => None,
+    };
+    let is_same = |it: &&TrailParams| it.name == name && it.remote.is_some() == remote.is_some();
+
     if settings.group.trails.len() == TRAILS_MAX {
         return Err(statement.cursor.error(format_args!(
             "An Extract writes at most {TRAILS_MAX} trails. Share them among several groups."
         )));
     }
-    if let Some(earlier) = settings.group.trails.iter().find(|trail| trail.name == name) {
+    if let Some(earlier) = settings.group.trails.iter().find(is_same) {
         return Err(statement.cursor.error(format_args!(
             "This trail is named on line {} already. Put all its TABLE statements there.",
             earlier.at.line
@@ -242,12 +274,13 @@ pub(crate) fn trail(
             statement.cursor.word(&format!("a value for {option}"))?;
         }
         statement.ignored(
-            &format!("EXTTRAIL {option}"),
+            &format!("{} {option}", statement.name),
             "Every trail holds its definitions, in one byte order.",
         );
     }
     settings.group.trails.push(TrailParams {
         name,
+        remote,
         tables: Vec::new(),
         storage,
         encryption_stated: settings.group.storage.encryption_stated,

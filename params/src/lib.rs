@@ -16,6 +16,7 @@ mod groups;
 mod login;
 mod manager;
 mod purge;
+mod remote;
 mod secrets;
 mod storage;
 mod suggest;
@@ -30,5 +31,6 @@ pub use groups::{ExtractParams, MapSpec, ReplicatParams, TableSpec, TrailParams}
 pub use login::{LOGIN_KEYWORDS, login_clause};
 pub use manager::{GroupPattern, ManagerParams, RestartRule};
 pub use purge::{Keep, PurgeRule, TrailPattern};
+pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;
 pub use suggest::{closest, did_you_mean};

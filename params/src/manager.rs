@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ogg_core::names::{Group, GroupKind, NameCase};
 use ogg_core::pattern::NamePattern;
+use ogg_core::remote::DEFAULT_MANAGER_PORT;
 
 use crate::access::AccessRule;
 use crate::catalogue::FileKind;
@@ -39,7 +40,7 @@ pub struct ManagerParams {
 impl Default for ManagerParams {
     fn default() -> Self {
         Self {
-            port: 7809,
+            port: DEFAULT_MANAGER_PORT,
             autostart: Vec::new(),
             autorestart: Vec::new(),
             purge_rules: Vec::new(),

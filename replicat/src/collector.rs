@@ -140,7 +140,7 @@ impl Collector {
                 }
                 return Ok(Collected::Some);
             }
-            let Some(Entry { record, start }) = self.reader.read()? else {
+            let Some(Entry { record, start, .. }) = self.reader.read()? else {
                 self.note_boundary();
                 return Ok(Collected::All);
             };

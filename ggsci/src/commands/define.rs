@@ -3,7 +3,7 @@
 use ogg_core::position::Rba;
 use ogg_core::trail::TrailName;
 use ogg_manager::{
-    AddExtract, AddReplicat, Alter, Begin, CheckpointChoice, GroupSettings, Request,
+    AddExtract, AddPump, AddReplicat, Alter, Begin, CheckpointChoice, GroupSettings, Request,
 };
 use ogg_params::Cursor;
 
@@ -16,12 +16,14 @@ pub const SECTION: Section = Section {
         Command {
             name: "ADD EXTRACT",
             aliases: &[],
-            syntax: "name, TRANLOG, {BEGIN {NOW | time} | LSN lsn | CSN csn}\n\
+            syntax: "name, {TRANLOG | EXTTRAILSOURCE trail}\n\
+                     [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
                      [, PARAMS file] [, REPORT file] [, DESC 'text']",
             about: "Adds a group that captures a database's log into trails. BEGIN NOW is the \
                     source's position as this command runs, not when the group first starts. A time \
                     is yyyy-mm-dd [hh:mi[:ss]] in the host's zone. A position that the source no \
-                    longer keeps is refused.",
+                    longer keeps is refused. With EXTTRAILSOURCE the group is a pump, which reads a \
+                    trail, from its first file unless told otherwise.",
             example: "ADD EXTRACT ext1, TRANLOG, BEGIN NOW",
             action: Action::Parse(add_extract),
         },
@@ -42,7 +44,8 @@ pub const SECTION: Section = Section {
             aliases: &[],
             syntax: "[EXTRACT | REPLICAT] group\n\
                      [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
-                     [, ETROLLOVER] [, EXTTRAIL trail] [, PARAMS file] [, REPORT file] [, DESC 'text']",
+                     [, ETROLLOVER] [, {EXTTRAIL | EXTTRAILSOURCE} trail]\n\
+                     [, PARAMS file] [, REPORT file] [, DESC 'text']",
             about: "Moves a stopped group to another position, or changes its settings. A Replicat \
                     that is moved back still skips what it has applied, unless it is started with \
                     NOFILTERDUPTRANSACTIONS. ETROLLOVER, or ROLLOVER, makes an Extract begin a new \
@@ -74,7 +77,6 @@ const COMMON: [&str; 9] =
     ["BEGIN", "EOF", "LSN", "CSN", "EXTSEQNO", "EXTRBA", "PARAMS", "REPORT", "DESC"];
 
 const REFUSALS: Refusals = &[
-    (&["EXTTRAILSOURCE"], "OpenGG has no data pump yet. A Replicat can read the trail directly."),
     (
         &["SOURCEISTABLE", "SPECIALRUN", "EXTFILE", "EXTFILESOURCE"],
         "OpenGG has no initial load yet.",
@@ -95,6 +97,7 @@ struct Options {
     begin: Option<Begin>,
     roll_over: bool,
     trail: Option<TrailName>,
+    source_trail: Option<TrailName>,
     checkpoint: Option<CheckpointChoice>,
     settings: GroupSettings,
 }
@@ -112,6 +115,10 @@ impl Options {
                 "EXTTRAIL" => {
                     let trail = trail(cursor, &allowed)?;
                     once(cursor, &mut all.trail, trail, option)?;
+                }
+                "EXTTRAILSOURCE" => {
+                    let trail = trail(cursor, &allowed)?;
+                    once(cursor, &mut all.source_trail, trail, option)?;
                 }
                 "CHECKPOINTTABLE" | "NODBCHECKPOINT" => {
                     let choice = checkpoint_choice(option, cursor)?;
@@ -172,10 +179,19 @@ fn begin(option: &str, cursor: &mut Cursor) -> Parsed<Begin> {
 
 fn add_extract(cursor: &mut Cursor) -> Parsed {
     let group = cursor.parse("a group name")?;
-    let Options { reads_log, begin, settings, .. } = Options::read(cursor, &["TRANLOG", "VAM"])?;
+    let Options { reads_log, source_trail, begin, settings, .. } =
+        Options::read(cursor, &["TRANLOG", "VAM", "EXTTRAILSOURCE"])?;
 
+    if let Some(trail) = source_trail {
+        return match reads_log {
+            true => Err(cursor.error("An Extract has one source. Give TRANLOG or EXTTRAILSOURCE.")),
+            false => Ok(Request::AddPump(AddPump { group, trail, begin, settings }).into()),
+        };
+    }
     match begin {
-        _ if !reads_log => Err(cursor.error("An Extract needs a source. Add TRANLOG.")),
+        _ if !reads_log => {
+            Err(cursor.error("An Extract needs a source. Add TRANLOG or EXTTRAILSOURCE."))
+        }
         None => Err(cursor.error("An Extract needs a position to begin at. Add BEGIN NOW.")),
         Some(begin) => Ok(Request::AddExtract(AddExtract { group, begin, settings }).into()),
     }
@@ -192,7 +208,8 @@ fn add_replicat(cursor: &mut Cursor) -> Parsed {
 }
 
 fn alter(cursor: &mut Cursor) -> Parsed {
-    const OWN: [&str; 5] = ["ETROLLOVER", "ROLLOVER", "EXTTRAIL", "TRANLOG", "VAM"];
+    const OWN: [&str; 6] =
+        ["ETROLLOVER", "ROLLOVER", "EXTTRAIL", "EXTTRAILSOURCE", "TRANLOG", "VAM"];
 
     let groups = groups(cursor, &[&OWN[..], &COMMON].concat())?;
     if cursor.is_done() {
@@ -205,8 +222,9 @@ fn alter(cursor: &mut Cursor) -> Parsed {
         ));
     }
 
-    let Options { begin, roll_over, trail, settings, .. } = Options::read(cursor, &OWN)?;
-    Ok(Request::Alter(Alter { groups, begin, roll_over, trail, settings }).into())
+    let Options { begin, roll_over, trail, source_trail, settings, .. } =
+        Options::read(cursor, &OWN)?;
+    Ok(Request::Alter(Alter { groups, begin, roll_over, trail, source_trail, settings }).into())
 }
 
 fn delete(cursor: &mut Cursor) -> Parsed {

@@ -13,6 +13,7 @@ mod operate;
 #[cfg(test)]
 mod tests;
 mod trails;
+mod trust;
 mod unavailable;
 mod wallet;
 
@@ -31,6 +32,7 @@ pub const TABLE: Table<Action> = Table {
         credentials::SECTION,
         define::SECTION,
         trails::SECTION,
+        trust::SECTION,
         wallet::SECTION,
         operate::SECTION,
         heartbeat::SECTION,

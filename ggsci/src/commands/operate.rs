@@ -121,7 +121,7 @@ const SEND_REFUSALS: Refusals = &[
          INFO EXTRACT shows how much log they make the source keep.",
     ),
     (&["HANDLECOLLISIONS", "NOHANDLECOLLISIONS"], "Replicat does not handle collisions yet."),
-    (&["GETTCPSTATS"], "OpenGG has no data pump yet."),
+    (&["GETTCPSTATS"], "OpenGG keeps no figures on a connection. See STATS and SEND STATUS."),
     (&["GETPARAMINFO"], "VIEW REPORT shows the parameters that the group is running with."),
     (&["RESUME"], "nothing suspends a group. START one that is stopped."),
     (&["TRACE", "TRACE2"], "OpenGG writes no trace files. See STATS and VIEW REPORT."),

@@ -1,5 +1,6 @@
 //! The trails that Extracts write.
 
+use ogg_core::checkpoint::TrailKind::{self, Local, Remote};
 use ogg_core::names::GroupName;
 use ogg_core::position::Seqno;
 use ogg_manager::Request;
@@ -19,7 +20,7 @@ pub const SECTION: Section = Section {
                     characters. Its files are 10 MB unless MEGABYTES, from 1 to 2000, says \
                     otherwise, and are numbered from SEQNO.",
             example: "ADD EXTTRAIL ./dirdat/aa, EXTRACT ext1, MEGABYTES 100",
-            action: Action::Parse(add),
+            action: Action::Parse(|cursor| add(Local, cursor)),
         },
         Command {
             name: "ALTER EXTTRAIL",
@@ -27,13 +28,14 @@ pub const SECTION: Section = Section {
             syntax: "trail [, EXTRACT group], MEGABYTES n",
             about: "Changes the size of a trail's files.",
             example: "ALTER EXTTRAIL ./dirdat/aa, EXTRACT ext1, MEGABYTES 500",
-            action: Action::Parse(alter),
+            action: Action::Parse(|cursor| alter(Local, cursor)),
         },
         Command {
             name: "INFO EXTTRAIL",
-            aliases: &[],
+            aliases: &["INFO RMTTRAIL"],
             syntax: "[trail]",
-            about: "Shows who writes each trail, and how far it has come. The name may hold * and ?.",
+            about: "Shows who writes each trail, local or remote, and how far it has come. The \
+                    name may hold * and ?.",
             example: "INFO EXTTRAIL *",
             action: Action::Parse(info),
         },
@@ -43,7 +45,32 @@ pub const SECTION: Section = Section {
             syntax: "trail [, EXTRACT group]",
             about: "Takes a trail from its Extract. The files stay.",
             example: "DELETE EXTTRAIL ./dirdat/aa",
-            action: Action::Parse(delete),
+            action: Action::Parse(|cursor| delete(Local, cursor)),
+        },
+        Command {
+            name: "ADD RMTTRAIL",
+            aliases: &[],
+            syntax: "trail, EXTRACT group [, MEGABYTES n] [, SEQNO n]",
+            about: "Gives an Extract a trail to write on another host, which its parameter file \
+                    names with RMTHOST. The path is one in that host's home.",
+            example: "ADD RMTTRAIL ./dirdat/rt, EXTRACT pmp1, MEGABYTES 100",
+            action: Action::Parse(|cursor| add(Remote, cursor)),
+        },
+        Command {
+            name: "ALTER RMTTRAIL",
+            aliases: &[],
+            syntax: "trail [, EXTRACT group], MEGABYTES n",
+            about: "Changes the size of a remote trail's files.",
+            example: "ALTER RMTTRAIL ./dirdat/rt, EXTRACT pmp1, MEGABYTES 500",
+            action: Action::Parse(|cursor| alter(Remote, cursor)),
+        },
+        Command {
+            name: "DELETE RMTTRAIL",
+            aliases: &[],
+            syntax: "trail [, EXTRACT group]",
+            about: "Takes a remote trail from its Extract. The files stay on their host.",
+            example: "DELETE RMTTRAIL ./dirdat/rt",
+            action: Action::Parse(|cursor| delete(Remote, cursor)),
         },
     ],
 };
@@ -81,20 +108,20 @@ impl Options {
     }
 }
 
-fn add(cursor: &mut Cursor) -> Parsed {
+fn add(kind: TrailKind, cursor: &mut Cursor) -> Parsed {
     let trail = trail(cursor, &OPTIONS)?;
     let Options { extract, megabytes, seqno } = Options::read(cursor, &OPTIONS)?;
     let extract = extract.ok_or_else(|| cursor.expected("EXTRACT and the group that writes it"))?;
 
-    Ok(Request::AddTrail { trail, extract, megabytes, seqno }.into())
+    Ok(Request::AddTrail { kind, trail, extract, megabytes, seqno }.into())
 }
 
-fn alter(cursor: &mut Cursor) -> Parsed {
+fn alter(kind: TrailKind, cursor: &mut Cursor) -> Parsed {
     let trail = trail(cursor, &OPTIONS)?;
     let Options { extract, megabytes, .. } = Options::read(cursor, &OPTIONS[..3])?;
     let megabytes = megabytes.ok_or_else(|| cursor.expected("MEGABYTES"))?;
 
-    Ok(Request::AlterTrail { trail, extract, megabytes }.into())
+    Ok(Request::AlterTrail { kind, trail, extract, megabytes }.into())
 }
 
 fn info(cursor: &mut Cursor) -> Parsed {
@@ -102,9 +129,9 @@ fn info(cursor: &mut Cursor) -> Parsed {
     Ok(Request::InfoTrails(pattern).into())
 }
 
-fn delete(cursor: &mut Cursor) -> Parsed {
+fn delete(kind: TrailKind, cursor: &mut Cursor) -> Parsed {
     let pattern = cursor.value("a trail", &OPTIONS)?;
     let Options { extract, .. } = Options::read(cursor, &OPTIONS[..2])?;
 
-    Ok(Request::DeleteTrails { pattern, extract }.into())
+    Ok(Request::DeleteTrails { kind, pattern, extract }.into())
 }

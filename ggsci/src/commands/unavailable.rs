@@ -14,12 +14,6 @@ pub const SECTION: Section = Section {
     title: "GoldenGate commands that are refused",
     commands: &[
         refused(
-            "ADD RMTTRAIL",
-            &["ALTER RMTTRAIL", "DELETE RMTTRAIL", "INFO RMTTRAIL"],
-            "OpenGG has no data pump yet. A Replicat can read the local trail and apply it to a \
-             database on another host.",
-        ),
-        refused(
             "CHECKPARAMS",
             &["INFO PARAMS"],
             "GGSCI cannot check or explain parameters yet. START names the file and line of a \

@@ -1,7 +1,9 @@
 //! SHOWCH. Of the blocks that GoldenGate prints from `Header:` on, it has the lines that have a true
 //! value here.
 
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, TrailPoint};
+use ogg_core::checkpoint::{
+    Checkpoint, ExtractProgress, ExtractSource, ReplicatProgress, SourcePoint, TrailPoint,
+};
 use ogg_core::position::{Csn, TrailPosition};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::TrailName;
@@ -44,20 +46,13 @@ fn positions<P>(page: &mut Page, checkpoint: &Checkpoint<P>, past: usize, show: 
 }
 
 fn extract(page: &mut Page, progress: &ExtractProgress) {
-    let ExtractProgress { startup, recovery, read, trails, .. } = progress;
-    let known = [read, startup].into_iter().find(|point| point.position.csn == *recovery);
+    let ExtractProgress { source, startup, read, trails, .. } = progress;
 
-    page.heading("Read Checkpoint #1");
-    page.heading("  Database Transaction Log");
-
-    for (title, csn, time) in [
-        (STARTUP, startup.position.csn, Some(startup.time)),
-        (RECOVERY, *recovery, known.map(|point| point.time)),
-        (CURRENT, read.position.csn, Some(read.time)),
-    ] {
-        page.gap();
-        page.line(title);
-        source_point(page, INDENT, csn, time);
+    match source {
+        ExtractSource::Log(log) => log_read(page, startup, log.recovery, read),
+        ExtractSource::Trail(trail) => {
+            trail_read(page, trail, startup.trail_point(), read.trail_point());
+        }
     }
 
     for (number, trail) in (1..).zip(trails) {
@@ -65,20 +60,39 @@ fn extract(page: &mut Page, progress: &ExtractProgress) {
         page.heading("  GGS Log Trail");
         page.line("  Current Checkpoint (current write position):");
         trail_point(page, INDENT, &trail.name, trail.position(), Some(trail.written_at));
-        page.line("    Trail Type: EXTTRAIL");
+        page.line(format!("    Trail Type: {}", trail.kind));
     }
 }
 
 fn replicat(page: &mut Page, progress: &ReplicatProgress) {
+    trail_read(page, &progress.trail, progress.startup, progress.read);
+}
+
+fn log_read(page: &mut Page, startup: &SourcePoint, recovery: Csn, read: &SourcePoint) {
+    let recovery_time = (recovery == read.position.csn).then_some(read.time);
+
+    page.heading("Read Checkpoint #1");
+    page.heading("  Database Transaction Log");
+
+    for (title, csn, time) in [
+        (STARTUP, startup.position.csn, Some(startup.time)),
+        (RECOVERY, recovery, recovery_time),
+        (CURRENT, read.position.csn, Some(read.time)),
+    ] {
+        page.gap();
+        page.line(title);
+        source_point(page, INDENT, csn, time);
+    }
+}
+
+fn trail_read(page: &mut Page, trail: &TrailName, startup: TrailPoint, read: TrailPoint) {
     page.heading("Read Checkpoint #1");
     page.heading("  GGS Log Trail");
 
-    for (title, point) in [(STARTUP, progress.startup), (CURRENT, progress.read)] {
-        let TrailPoint { position, time, .. } = point;
-
+    for (title, TrailPoint { position, time, .. }) in [(STARTUP, startup), (CURRENT, read)] {
         page.gap();
         page.line(title);
-        trail_point(page, INDENT, &progress.trail, position, time);
+        trail_point(page, INDENT, trail, position, time);
     }
 }
 

@@ -101,7 +101,7 @@ pub fn live_status(page: &mut Page, group: &Group, status: &LiveStatus, _: &View
     if let Some(point) = &live.source {
         page.gap();
         page.line("  Current read position:");
-        checkpoints::source_point(page, "  ", point.position.csn, Some(point.time));
+        checkpoints::source_point(page, "  ", point.position.csn, point.known_time());
     }
 
     for (trail, point) in &live.trails {

@@ -50,7 +50,7 @@ pub fn trails(page: &mut Page, trails: &[TrailInfo]) {
         page.line("No extract trails found.");
     }
 
-    for TrailInfo { trail, extract, position, megabytes } in trails {
+    for TrailInfo { trail, extract, position, megabytes, .. } in trails {
         page.gap();
         for (label, value) in [
             ("Extract Trail", trail.to_string()),

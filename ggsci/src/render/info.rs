@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, Retention};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Retention, TrailPoint};
 use ogg_core::names::Group;
 use ogg_core::position::Csn;
 use ogg_core::process::Status;
 use ogg_core::time::{Timestamp, clock};
+use ogg_core::trail::TrailName;
 use ogg_manager::{CheckpointRowInfo, GroupFiles, GroupInfo, KindInfo, Outcome, PerGroup, Summary};
 
 use super::View;
@@ -45,10 +46,14 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
     match &info.state {
         KindInfo::Extract { checkpoint, retention } => {
             head(page, group, &info.summary, checkpoint);
-            page.field("VAM Read Checkpoint", checkpoint.progress.read.time.precise());
+            let progress = &checkpoint.progress;
 
-            if let Some((retention, _)) = retention {
-                retained_log(page, &checkpoint.progress.registration.name, retention);
+            match progress.source_trail() {
+                Some(trail) => trail_read(page, trail, progress.read.trail_point()),
+                None => page.field("VAM Read Checkpoint", progress.read.time.precise()),
+            }
+            if let (Some((retention, _)), Some(log)) = (retention, progress.log()) {
+                retained_log(page, &log.registration.name, retention);
             }
             if view.detail {
                 target_trails(page, &checkpoint.progress);
@@ -58,7 +63,7 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
         }
         KindInfo::Replicat { checkpoint, row } => {
             head(page, group, &info.summary, checkpoint);
-            trail_read(page, &checkpoint.progress);
+            trail_read(page, &checkpoint.progress.trail, checkpoint.progress.read);
 
             if view.detail {
                 target_position(page, row.as_ref());
@@ -130,14 +135,10 @@ fn size(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }
 
-fn trail_read(page: &mut Page, progress: &ReplicatProgress) {
-    let position = progress.read.position;
-    let time = progress.read.time.map(|time| time.precise().to_string());
+fn trail_read(page: &mut Page, trail: &TrailName, TrailPoint { position, time, .. }: TrailPoint) {
+    let time = time.map(|time| time.precise().to_string());
 
-    page.field(
-        "Log Read Checkpoint",
-        format!("File {}", progress.trail.file(position.seqno).display()),
-    );
+    page.field("Log Read Checkpoint", format!("File {}", trail.file(position.seqno).display()));
     page.field("", format!("{}  RBA {}", time.as_deref().unwrap_or("First Record"), position.rba));
 }
 
@@ -159,8 +160,8 @@ fn target_trails(page: &mut Page, progress: &ExtractProgress) {
     for trail in &progress.trails {
         let (name, position, megabytes) = (&trail.name, trail.position(), trail.megabytes);
         page.line(format!(
-            "  {name:<43} {:>10} {:>10} {megabytes:>10} EXTTRAIL",
-            position.seqno, position.rba
+            "  {name:<43} {:>10} {:>10} {megabytes:>10} {}",
+            position.seqno, position.rba, trail.kind
         ));
     }
 }

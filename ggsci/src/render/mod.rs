@@ -12,6 +12,7 @@ mod page;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod wallet;
 
 use ogg_core::message::{Message, Severity};
@@ -88,10 +89,11 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Stats(all) => groups::answers(page, all, view, stats::show),
         Reply::Sent(all) => groups::answers(page, all, view, groups::delivery),
 
-        Reply::TrailAdded => page.line("EXTTRAIL added."),
-        Reply::TrailAltered => page.line("EXTTRAIL altered."),
+        Reply::TrailAdded(kind) => page.line(format!("{kind} added.")),
+        Reply::TrailAltered(kind) => page.line(format!("{kind} altered.")),
         Reply::TrailsDeleted(trails) => page.each(trails, home::trail_deleted),
         Reply::Trails(trails) => home::trails(page, trails),
+        Reply::Trust(reply) => trust::show(page, reply),
 
         Reply::Wallet(reply) => wallet::show(page, reply),
 

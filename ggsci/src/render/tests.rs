@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ogg_core::checkpoint::{
-    Checkpoint, ExtractProgress, OutputTrail, Registration, Retention, SourcePoint,
+    Checkpoint, ExtractProgress, OutputTrail, Registration, Retention, SourcePoint, TrailKind,
 };
 use ogg_core::names::{Group, GroupKind, TableName};
 use ogg_core::position::{Identity, Rba, SourcePosition, TrailPosition};
@@ -60,7 +60,7 @@ fn an_extracts_detail_has_its_values_in_their_columns() {
     let position = TrailPosition { seqno, rba: Rba(20388) };
     progress.trails.push(OutputTrail {
         written: Some(TrailMark { trail: Identity(1), position }),
-        ..OutputTrail::new("./dirdat/aa".parse().unwrap(), 500, seqno)
+        ..OutputTrail::new(TrailKind::Local, "./dirdat/aa".parse().unwrap(), 500, seqno)
     });
 
     let checkpoint = Checkpoint::new("ext1".parse().unwrap(), progress);

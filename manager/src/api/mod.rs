@@ -3,9 +3,11 @@
 mod heartbeat;
 mod reply;
 mod request;
+mod trust;
 mod wallet;
 
 pub use heartbeat::*;
 pub use reply::*;
 pub use request::*;
+pub use trust::*;
 pub use wallet::*;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, Retention};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, Retention, TrailKind};
 use ogg_core::message::Message;
 use ogg_core::names::{Group, GroupName, TableName};
 use ogg_core::position::{Csn, Seqno, TrailPosition};
@@ -114,10 +114,11 @@ pub enum Reply {
     Stats(PerGroup<Asked<StatsSnapshot>>),
     Sent(PerGroup<Asked<Delivery>>),
 
-    TrailAdded,
-    TrailAltered,
+    TrailAdded(TrailKind),
+    TrailAltered(TrailKind),
     TrailsDeleted(Vec<Each<TrailName, GroupName>>),
     Trails(Vec<TrailInfo>),
+    Trust(crate::TrustReply),
 
     CheckpointTable {
         table: TableName,
@@ -371,6 +372,7 @@ pub enum Delivery {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrailInfo {
+    pub kind: TrailKind,
     pub trail: TrailName,
     pub extract: GroupName,
     /// The write checkpoint.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use ogg_core::checkpoint::TrailKind;
 use ogg_core::login::{LoginSpec, Secret};
 use ogg_core::names::{GroupKind, GroupName};
 use ogg_core::pattern::TablePattern;
@@ -51,6 +52,8 @@ pub enum Request {
 
     /// ADD EXTRACT: `GroupAdded`.
     AddExtract(AddExtract),
+    /// ADD EXTRACT with EXTTRAILSOURCE: `GroupAdded`.
+    AddPump(AddPump),
     /// ADD REPLICAT: `GroupAdded`.
     AddReplicat(AddReplicat),
     /// ALTER: `Altered`.
@@ -86,14 +89,23 @@ pub enum Request {
     /// SEND EXTRACT ROLLOVER: `Sent`.
     Rollover(Groups),
 
-    /// ADD EXTTRAIL: `TrailAdded`.
-    AddTrail { trail: TrailName, extract: GroupName, megabytes: Option<u32>, seqno: Option<Seqno> },
+    /// ADD EXTTRAIL and RMTTRAIL, as are the next three: `TrailAdded`.
+    AddTrail {
+        kind: TrailKind,
+        trail: TrailName,
+        extract: GroupName,
+        megabytes: Option<u32>,
+        seqno: Option<Seqno>,
+    },
     /// ALTER EXTTRAIL: `TrailAltered`.
-    AlterTrail { trail: TrailName, extract: Option<GroupName>, megabytes: u32 },
+    AlterTrail { kind: TrailKind, trail: TrailName, extract: Option<GroupName>, megabytes: u32 },
     /// DELETE EXTTRAIL, which leaves the files: `TrailsDeleted`. The name may hold wildcards.
-    DeleteTrails { pattern: String, extract: Option<GroupName> },
-    /// INFO EXTTRAIL: `Trails`. The name may hold wildcards.
+    DeleteTrails { kind: TrailKind, pattern: String, extract: Option<GroupName> },
+    /// INFO EXTTRAIL, which shows both kinds: `Trails`. The name may hold wildcards.
     InfoTrails(String),
+
+    /// The PEER and RMTHOST commands: `Trust`.
+    Trust(crate::TrustRequest),
 
     /// ADD, INFO, DELETE and CLEANUP CHECKPOINTTABLE: `CheckpointTable`. Without a name it is the
     /// table of GLOBALS, or else the database's default.
@@ -192,6 +204,16 @@ pub struct AddExtract {
     pub settings: GroupSettings,
 }
 
+/// An Extract that reads a trail.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AddPump {
+    pub group: GroupName,
+    pub trail: TrailName,
+    /// `None` for the start of the trail.
+    pub begin: Option<Begin>,
+    pub settings: GroupSettings,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AddReplicat {
     pub group: GroupName,
@@ -222,6 +244,8 @@ pub struct Alter {
     pub roll_over: bool,
     /// EXTTRAIL, for a Replicat.
     pub trail: Option<TrailName>,
+    /// EXTTRAILSOURCE, for a pump.
+    pub source_trail: Option<TrailName>,
     pub settings: GroupSettings,
 }
 

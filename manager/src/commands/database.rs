@@ -189,8 +189,8 @@ fn registration_of(context: &Context, group: &GroupName) -> Result<(Box<dyn Admi
     let login = context.login.clone().or_else(|| source_log::login_in(&parameters, group));
     let admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
 
-    let name = match checkpoint {
-        Some(checkpoint) => checkpoint.progress.registration.name,
+    let name = match checkpoint.as_ref().and_then(|found| found.progress.log()) {
+        Some(log) => log.registration.name.clone(),
         None => Registry::open(home)?.name_for(group),
     };
     Ok((admin, name))

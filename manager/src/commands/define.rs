@@ -11,10 +11,10 @@ use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupKind, GroupName};
-use ogg_core::position::{Identity, TrailPosition};
+use ogg_core::position::TrailPosition;
 use ogg_core::time::Timestamp;
 
-use super::{Context, checkpoint_tables, position, trails};
+use super::{Context, checkpoint_tables, position, pumps, trails};
 use crate::error::{Error, Result};
 use crate::group::{self, History};
 use crate::home_lock::HomeLock;
@@ -27,7 +27,7 @@ use crate::{hold, source_log};
 const RUNS_SAVED_BY_DEFAULT: usize = 1;
 
 impl GroupSettings {
-    fn apply<P>(&self, checkpoint: &mut Checkpoint<P>) {
+    pub(super) fn apply<P>(&self, checkpoint: &mut Checkpoint<P>) {
         let Self { description, parameter_file, report_file } = self.clone();
 
         checkpoint.description = description.or(checkpoint.description.take());
@@ -85,7 +85,7 @@ fn require_free(home: &Home, name: &GroupName) -> Result<()> {
     taken.map_or(Ok(()), |group| Err(Error::GroupExists(group)))
 }
 
-fn create<P: Progress>(
+pub fn create<P: Progress>(
     home: &Home,
     _: &HomeLock,
     name: GroupName,
@@ -103,16 +103,28 @@ fn create<P: Progress>(
 }
 
 pub fn alter(context: &Context, command: &Alter) -> Result<Reply> {
-    let Alter { groups, begin, roll_over, trail, settings } = command;
+    let Alter { groups, begin, roll_over, trail, source_trail, settings } = command;
+    let names_trail = trail.is_some() || source_trail.is_some();
 
-    if begin.is_none() && !roll_over && trail.is_none() && *settings == GroupSettings::default() {
+    if begin.is_none() && !roll_over && !names_trail && *settings == GroupSettings::default() {
         return Err(Error::NothingToAlter);
     }
     let altered = context.for_each(groups.select(&context.home)?, |group| {
         let wrong_kind =
             |option, remedy| Err(Error::WrongKind { option, group: group.clone(), remedy });
 
+        let pumped = match group.kind {
+            GroupKind::Extract => {
+                let checkpoint = group::checkpoint::<ExtractProgress>(&context.home, &group.name)?;
+                checkpoint.progress.source_trail().cloned()
+            }
+            GroupKind::Replicat => None,
+        };
+
         match group.kind {
+            _ if source_trail.is_some() && pumped.is_none() => {
+                wrong_kind("EXTTRAILSOURCE", "It is for a pump, which is added with that option.")
+            }
             GroupKind::Extract if trail.is_some() => wrong_kind(
                 "EXTTRAIL",
                 "Use ADD EXTTRAIL and DELETE EXTTRAIL for the trails that it writes.",
@@ -120,7 +132,10 @@ pub fn alter(context: &Context, command: &Alter) -> Result<Reply> {
             GroupKind::Replicat if *roll_over => {
                 wrong_kind("ROLLOVER", "Alter the Extract that writes the trail.")
             }
-            GroupKind::Extract => alter_extract(context, group, command),
+            GroupKind::Extract => match &pumped {
+                Some(source) => pumps::alter(context, group, source, command),
+                None => alter_extract(context, group, command),
+            },
             GroupKind::Replicat => alter_replicat(context, group, command),
         }
     });
@@ -135,7 +150,7 @@ fn alter_extract(context: &Context, group: &Group, command: &Alter) -> Result<()
     let locate = |begin| {
         position::note_let_go(home, &HomeLock::take(home)?, &before)?;
         command.settings.apply(&mut before);
-        let known = Some(before.progress.registration.name.as_str());
+        let known = before.progress.log().map(|log| log.registration.name.as_str());
         position::in_source(context, name, &before.parameter_path(home), known, begin)
     };
     let start = command.begin.map(locate).transpose()?;
@@ -150,10 +165,9 @@ fn alter_extract(context: &Context, group: &Group, command: &Alter) -> Result<()
                 return Err(Error::Busy(home.checkpoint(group)));
             }
             if command.begin == Some(Begin::Now) {
-                progress.lineage = Identity::random();
-                progress.registration = start.registration;
-                progress.recovery = start.point.position.csn;
-            } else if start.registration != progress.registration {
+                let afresh = ExtractProgress::new(start.registration, start.point.clone());
+                progress.source = afresh.source;
+            } else if progress.log().is_none_or(|log| log.registration != start.registration) {
                 return Err(Error::AnotherSource(name.clone()));
             }
             moved = Some(repositioned(group, progress.read.position.csn, start.point.position.csn));
@@ -206,7 +220,7 @@ fn alter_replicat(context: &Context, group: &Group, command: &Alter) -> Result<(
 }
 
 /// The log keeps the old position, so that a mistaken move can be taken back.
-fn repositioned<T: Display>(group: &Group, from: T, to: T) -> Message {
+pub fn repositioned<T: Display>(group: &Group, from: T, to: T) -> Message {
     Message::info(Code::GROUP_REPOSITIONED, format!("{group} was moved from {from} to {to}."))
 }
 

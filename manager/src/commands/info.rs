@@ -71,8 +71,8 @@ impl Inquiry<'_> {
                 let asked = state.pid.is_none().then(|| self.ask_source(&checkpoint)).flatten();
                 let saved = checkpoint
                     .progress
-                    .retention
-                    .clone()
+                    .log()
+                    .and_then(|log| log.retention.clone())
                     .map(|saved| (Some(saved), checkpoint.updated));
                 let known = asked.map(|answer| (answer, Timestamp::now())).or(saved);
 

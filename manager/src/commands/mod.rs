@@ -8,8 +8,10 @@ mod heartbeat;
 mod info;
 mod manager;
 mod position;
+mod pumps;
 mod running;
 mod trails;
+mod trust;
 mod view;
 pub mod wallet;
 
@@ -161,6 +163,7 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::Unregister(group) => database::unregister(context, group),
 
         Request::AddExtract(request) => define::add_extract(context, request),
+        Request::AddPump(request) => pumps::add(context, request),
         Request::AddReplicat(request) => define::add_replicat(context, request),
         Request::Alter(request) => define::alter(context, &request),
         Request::Delete(groups) => define::delete(context, &groups),
@@ -187,16 +190,19 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::Report(groups) => running::send(context, &groups, &GroupRequest::Report),
         Request::Rollover(groups) => running::roll_over(context, groups),
 
-        Request::AddTrail { trail, extract, megabytes, seqno } => {
-            trails::add(context, trail, &extract, megabytes, seqno)
+        Request::AddTrail { kind, trail, extract, megabytes, seqno } => {
+            trails::add(context, kind, trail, &extract, megabytes, seqno)
         }
-        Request::AlterTrail { trail, extract, megabytes } => {
-            trails::alter(context, &trail, extract.as_ref(), megabytes)
+        Request::AlterTrail { kind, trail, extract, megabytes } => {
+            trails::alter(context, kind, &trail, extract.as_ref(), megabytes)
         }
-        Request::DeleteTrails { pattern, extract } => {
-            trails::delete(context, &pattern, extract.as_ref())
+        Request::DeleteTrails { kind, pattern, extract } => {
+            trails::delete(context, kind, &pattern, extract.as_ref())
         }
-        Request::InfoTrails(pattern) => trails::select(home, &pattern, None).map(Reply::Trails),
+        Request::InfoTrails(pattern) => {
+            trails::select(home, None, &pattern, None).map(Reply::Trails)
+        }
+        Request::Trust(request) => trust::carry_out(home, request).map(Reply::Trust),
 
         Request::CheckpointTable { action, table } => {
             checkpoint_tables::act(context, action, table)

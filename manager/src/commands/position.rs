@@ -88,7 +88,7 @@ pub fn note_let_go(
 ) -> Result<()> {
     let progress = &checkpoint.progress;
 
-    if checkpoint.runs.is_empty() || progress.repositioned {
+    if checkpoint.runs.is_empty() || progress.repositioned || progress.log().is_none() {
         return Ok(());
     }
     Registry::update(home, lock, |registry| {

@@ -1,8 +1,8 @@
-//! The EXTTRAIL commands. A trail belongs to the checkpoint of the one Extract that writes it.
+//! The EXTTRAIL and RMTTRAIL commands. A trail belongs to the checkpoint of the one Extract that writes it.
 
 use std::path::Path;
 
-use ogg_core::checkpoint::{DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail};
+use ogg_core::checkpoint::{DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail, TrailKind};
 use ogg_core::files;
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
@@ -10,8 +10,9 @@ use ogg_core::names::{GroupName, NameCase};
 use ogg_core::pattern::NamePattern;
 use ogg_core::position::Seqno;
 use ogg_core::trail::TrailName;
+use ogg_pump::Owner;
 
-use super::Context;
+use super::{Context, pumps};
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
 use crate::{Each, Reply, TrailInfo, group};
@@ -20,6 +21,7 @@ const MEGABYTES_MAX: u32 = 2000;
 
 pub fn add(
     context: &Context,
+    kind: TrailKind,
     trail: TrailName,
     extract: &GroupName,
     megabytes: Option<u32>,
@@ -29,59 +31,87 @@ pub fn add(
     let megabytes = checked(megabytes.unwrap_or(DEFAULT_TRAIL_MEGABYTES))?;
     let _lock = HomeLock::take(home)?;
 
-    if !trail.folder().is_dir() {
-        return Err(Error::NoTrailFolder(trail));
-    }
-    if let Some((writer, _)) =
-        outputs(home)?.into_iter().find(|(_, other)| other.name.is_same_trail(&trail))
-    {
+    // Groups may use one name for remote trails, as those may be on different hosts.
+    let is_taken = |(writer, other): &(GroupName, OutputTrail)| {
+        other.is(kind, &trail) && (kind == TrailKind::Local || writer == extract)
+    };
+    if let Some((writer, _)) = outputs(home)?.into_iter().find(is_taken) {
         return Err(Error::TrailTaken { trail, writer });
     }
+    let last_file = match kind {
+        TrailKind::Local => last_local_file(&trail)?,
+        TrailKind::Remote => None,
+    };
     // Files that an earlier writer left are carried on, so purge need not keep them for this one.
-    let first = seqno.or(trail.seqnos()?.pop()).unwrap_or_default();
+    let first = seqno.or(last_file).unwrap_or_default();
 
     group::edit::<ExtractProgress, _>(home, extract, |checkpoint| {
-        checkpoint.progress.trails.push(OutputTrail::new(trail, megabytes, first));
-        Ok(Reply::TrailAdded)
+        if kind == TrailKind::Local {
+            pumps::refuse_loop(&checkpoint.progress, &trail)?;
+        }
+        checkpoint.progress.trails.push(OutputTrail::new(kind, trail, megabytes, first));
+        Ok(Reply::TrailAdded(kind))
     })
+}
+
+/// Also checks that the trail can be written from here.
+fn last_local_file(trail: &TrailName) -> Result<Option<Seqno>> {
+    if !trail.folder().is_dir() {
+        return Err(Error::NoTrailFolder(trail.clone()));
+    }
+    match (trail.seqnos()?.pop(), Owner::of(trail)?) {
+        (Some(_), Some(owner)) => {
+            Err(Error::TrailReceived { trail: trail.clone(), peer: owner.peer })
+        }
+        (last, _) => Ok(last),
+    }
 }
 
 pub fn alter(
     context: &Context,
+    kind: TrailKind,
     trail: &TrailName,
     extract: Option<&GroupName>,
     megabytes: u32,
 ) -> Result<Reply> {
     let megabytes = checked(megabytes)?;
 
-    for found in select(&context.home, trail.as_str(), extract)? {
+    for found in select(&context.home, Some(kind), trail.as_str(), extract)? {
         group::edit::<ExtractProgress, _>(&context.home, &found.extract, |checkpoint| {
             let outputs = checkpoint.progress.trails.iter_mut();
             outputs
-                .filter(|output| output.name == found.trail)
+                .filter(|output| output.is(kind, &found.trail))
                 .for_each(|output| output.megabytes = megabytes);
             Ok(())
         })?;
     }
-    Ok(Reply::TrailAltered)
+    Ok(Reply::TrailAltered(kind))
 }
 
-pub fn delete(context: &Context, pattern: &str, extract: Option<&GroupName>) -> Result<Reply> {
-    let deleted = context.for_each(select(&context.home, pattern, extract)?, |found| {
-        group::edit::<ExtractProgress, _>(&context.home, &found.extract, |checkpoint| {
-            checkpoint.progress.trails.retain(|output| output.name != found.trail);
-            Ok(())
-        })?;
+pub fn delete(
+    context: &Context,
+    kind: TrailKind,
+    pattern: &str,
+    extract: Option<&GroupName>,
+) -> Result<Reply> {
+    let deleted =
+        context.for_each(select(&context.home, Some(kind), pattern, extract)?, |found| {
+            group::edit::<ExtractProgress, _>(&context.home, &found.extract, |checkpoint| {
+                checkpoint.progress.trails.retain(|output| !output.is(kind, &found.trail));
+                Ok(())
+            })?;
 
-        if let files @ 1.. = found.trail.seqnos()?.len() {
-            let text = format!(
-                "The files of trail {} remain for its readers: {files} in all.",
-                found.trail
-            );
-            context.tell(Message::info(Code::TRAIL_FILES_LEFT, text));
-        }
-        Ok(found.extract.clone())
-    })?;
+            if kind == TrailKind::Local
+                && let files @ 1.. = found.trail.seqnos()?.len()
+            {
+                let text = format!(
+                    "The files of trail {} remain for its readers: {files} in all.",
+                    found.trail
+                );
+                context.tell(Message::info(Code::TRAIL_FILES_LEFT, text));
+            }
+            Ok(found.extract.clone())
+        })?;
 
     let by_name =
         deleted.into_iter().map(|each| Each { subject: each.subject.trail, outcome: each.outcome });
@@ -89,7 +119,12 @@ pub fn delete(context: &Context, pattern: &str, extract: Option<&GroupName>) -> 
 }
 
 /// The trails that `pattern` names, however either is spelled. Only a wildcard may match nothing.
-pub fn select(home: &Home, pattern: &str, extract: Option<&GroupName>) -> Result<Vec<TrailInfo>> {
+pub fn select(
+    home: &Home,
+    kind: Option<TrailKind>,
+    pattern: &str,
+    extract: Option<&GroupName>,
+) -> Result<Vec<TrailInfo>> {
     let as_typed = NamePattern::glob(pattern);
     let path = Path::new(pattern);
     let prefix = NamePattern::glob(&path.file_name().unwrap_or_default().to_string_lossy());
@@ -103,9 +138,12 @@ pub fn select(home: &Home, pattern: &str, extract: Option<&GroupName>) -> Result
     let found: Vec<_> = outputs(home)?
         .into_iter()
         .filter(|(writer, output)| {
-            extract.is_none_or(|wanted| wanted == writer) && is_named(&output.name)
+            kind.is_none_or(|wanted| wanted == output.kind)
+                && extract.is_none_or(|wanted| wanted == writer)
+                && is_named(&output.name)
         })
         .map(|(extract, output)| TrailInfo {
+            kind: output.kind,
             position: output.position(),
             trail: output.name,
             extract,
@@ -122,7 +160,7 @@ pub fn select(home: &Home, pattern: &str, extract: Option<&GroupName>) -> Result
 /// Where a reader begins unless it is told: where the trail's writer began, or else at 0.
 pub fn first_seqno(home: &Home, trail: &TrailName) -> Seqno {
     let mut outputs = outputs(home).unwrap_or_default().into_iter().map(|(_, output)| output);
-    let writer = outputs.find(|output| output.name.is_same_trail(trail));
+    let writer = outputs.find(|output| output.is(TrailKind::Local, trail));
 
     // A writer that has taken a trail over began after the trail did.
     match writer.map(|output| output.first_seqno).filter(|first| first.get() > 0) {

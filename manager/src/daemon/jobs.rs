@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{slice, thread};
 
 use nix::sys::statvfs::statvfs;
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, TrailKind};
 use ogg_core::files::OnFile;
 use ogg_core::message::{Code, Message, Severity};
 use ogg_core::names::{Group, GroupKind};
@@ -129,7 +129,9 @@ impl Manager {
 
         for checkpoint in self.extracts()? {
             let retention = match group::running_process(home, &checkpoint.identity())? {
-                Some(_) => checkpoint.progress.retention.map(Some),
+                Some(_) => {
+                    checkpoint.progress.log().and_then(|log| log.retention.clone()).map(Some)
+                }
                 None => source_log::ask(home, &checkpoint).ok(),
             };
             let concern =
@@ -153,7 +155,9 @@ impl Manager {
 
     fn check_disks(&self) -> Result<()> {
         let trails = self.extracts()?.flat_map(|checkpoint| checkpoint.progress.trails);
-        let folders: BTreeSet<_> = trails.map(|trail| trail.name.folder().to_owned()).collect();
+        let local = trails.filter(|trail| trail.kind == TrailKind::Local).map(|trail| trail.name);
+        let received = self.receiver.inflows().into_iter().map(|inflow| inflow.trail);
+        let folders: BTreeSet<_> = local.chain(received).map(|it| it.folder().to_owned()).collect();
 
         for folder in folders {
             let disk = statvfs(&folder).on_file("examine the disk of", &folder)?;

@@ -1,11 +1,13 @@
-//! The Manager process: supervision, purge and periodic reports.
+//! The Manager process: supervision, purge, periodic reports, and the port that peers send to.
 //!
-//! It holds nothing that replication needs. Groups outlive it, and all that it knows of them can be
-//! read again from the home, so it may be killed at any moment. When idle, every thread is blocked.
+//! It holds nothing that replication cannot recover. Groups outlive it, and all that it knows of them
+//! can be read again from the home, so it may be killed at any moment. When idle, every thread is
+//! blocked.
 
 mod heartbeats;
 mod jobs;
 mod launch;
+mod port;
 mod restarts;
 mod supervisor;
 mod watch;
@@ -24,9 +26,11 @@ use ogg_core::message::{Code, Message};
 use ogg_core::report::{EventLog, Report};
 use ogg_core::time::Timestamp;
 use ogg_params::{ManagerParams, ParamError, Parsed};
+use ogg_pump::{Inflow, Receiver};
 use serde::Serialize;
 
 use self::launch::Options;
+use self::port::Port;
 use self::supervisor::Supervisor;
 use crate::error::{Error, Result};
 use crate::link::{self, ManagerRequest};
@@ -37,11 +41,11 @@ use crate::{Child, Effect, ManagerInfo, Outcome, PerGroup, PurgeReport, home_loc
 const CLAIM_WAIT: Duration = Duration::from_secs(2);
 
 /// What every part of the process shares.
-#[derive(Debug)]
 struct Manager {
     home: Home,
     params: ManagerParams,
-    log: Log,
+    log: Arc<Log>,
+    receiver: Receiver,
     supervisor: Supervisor,
     purger: Purger,
     heartbeats: heartbeats::Running,
@@ -74,6 +78,8 @@ enum ManagerReply {
     Started(PerGroup<Effect>),
     Children(Vec<Child>),
     Purge(Outcome<PurgeReport>),
+    Port(Outcome<()>),
+    Inflows(Vec<Inflow>),
     Done,
 }
 
@@ -107,6 +113,7 @@ fn run(home: Home, options: &Options) -> Result<()> {
     let answering = Arc::clone(&manager);
     let server =
         Server::start(&home.manager_socket(), move |request| answering.answer(request, &end))?;
+    manager.receiver.refresh().map_err(|error| Error::Port(error.to_string()))?;
 
     manager
         .log
@@ -163,16 +170,21 @@ impl Manager {
         };
         report.parameters(&parsed.masked_text);
 
-        let log = Log { report, to_stderr: options.foreground };
+        let log = Arc::new(Log { report, to_stderr: options.foreground });
         parsed.notices.iter().for_each(|notice| log.write(notice));
 
         let purger = Purger::new(home.clone(), parsed.params.purge_rules.clone());
+        let rules = parsed.params.access_rules.clone();
+        let port = Port { home: home.clone(), rules, log: Arc::clone(&log) };
+        let receiver = Receiver::new(home.clone(), parsed.params.port, port);
+
         Ok(Self {
             home,
             params: parsed.params,
             log,
             supervisor: Supervisor::default(),
             heartbeats: heartbeats::Running::default(),
+            receiver,
             purger,
         })
     }
@@ -195,6 +207,8 @@ impl Manager {
                 self.start_heartbeats();
                 ManagerReply::Done
             }
+            ManagerRequest::PeersChanged => ManagerReply::Port(self.receiver.refresh().into()),
+            ManagerRequest::Inflows => ManagerReply::Inflows(self.receiver.inflows()),
             ManagerRequest::Stop => {
                 _ = end.send(Shutdown::Command);
                 ManagerReply::Done

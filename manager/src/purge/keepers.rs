@@ -17,6 +17,7 @@ use ogg_core::state_file::StateError;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{self, TrailName};
 use ogg_params::Keep;
+use ogg_pump::Owner;
 
 use super::{Trail, describe_keep};
 use crate::error::Result;
@@ -77,11 +78,16 @@ fn uses_of(home: &Home, group: &Group) -> Result<Vec<Use>, StateError> {
     Ok(match group.kind {
         GroupKind::Extract => Checkpoint::<ExtractProgress>::load(home, &group.name)?
             .into_iter()
-            .flat_map(|checkpoint| checkpoint.progress.trails)
-            .map(|output| {
-                let (identity, seqno) =
-                    (output.written.map(|mark| mark.trail), output.position().seqno);
-                used(Role::Writer, output.name, identity, seqno)
+            .flat_map(|Checkpoint { progress, .. }| {
+                let read = progress.read.trail_point();
+                let pumped = progress.source_trail().map(|trail| {
+                    used(Role::Reader, trail.clone(), read.trail, read.position.seqno)
+                });
+                let written = progress.local_trails().map(|output| {
+                    let identity = output.written.map(|mark| mark.trail);
+                    used(Role::Writer, output.name.clone(), identity, output.position().seqno)
+                });
+                written.chain(pumped).collect::<Vec<_>>()
             })
             .collect(),
         GroupKind::Replicat => Checkpoint::<ReplicatProgress>::load(home, &group.name)?
@@ -141,6 +147,14 @@ impl Trail<'_> {
         if heeds_readers && uses.iter().all(|found| found.role != Role::Reader) {
             keepers
                 .push(all("USECHECKPOINTS, as no group of this home reads the trail".to_owned()));
+        }
+        match Owner::of(&self.name) {
+            Ok(None) => {}
+            Ok(Some(Owner { peer, group, needs_from, .. })) => keepers.push(Keeper {
+                from: self.seqnos.partition_point(|seqno| *seqno < needs_from),
+                name: format!("EXTRACT {group} of peer {peer}"),
+            }),
+            Err(_) => keepers.push(all("a peer, whose record cannot be read".to_owned())),
         }
         let unreadable = users.unreadable.iter();
         keepers.extend(

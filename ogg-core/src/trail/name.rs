@@ -49,6 +49,11 @@ impl TrailName {
         self.folder().join(format!(".{}.head", self.prefix()))
     }
 
+    /// The hidden file that says which peer sends the trail, if one does.
+    pub fn owner_file(&self) -> PathBuf {
+        self.folder().join(format!(".{}.owner", self.prefix()))
+    }
+
     /// A path that is equal for every spelling of one trail, if its folder exists.
     pub fn resolved(&self) -> PathBuf {
         let folder = self.folder();

@@ -17,6 +17,7 @@ use crate::wallet::Wallet;
 pub struct Entry<'a> {
     pub record: Record<'a>,
     pub start: TrailPosition,
+    pub end: TrailPosition,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -118,7 +119,8 @@ impl TrailReader {
         if !tables_known {
             return Err(file.damaged(frame.start, Damage::OutOfPlace));
         }
-        Ok(Some(Entry { record, start: TrailPosition { seqno: self.seqno, rba: frame.start } }))
+        let at = |rba| TrailPosition { seqno: self.seqno, rba };
+        Ok(Some(Entry { record, start: at(frame.start), end: at(frame.end) }))
     }
 
     #[inline]

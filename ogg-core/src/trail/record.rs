@@ -150,7 +150,9 @@ impl<'a> Record<'a> {
         close_frame(&mut out[start..], self.kind())
     }
 
-    fn encode_body(&self, out: &mut Vec<u8>) {
+    /// Appends the record without a frame.
+    #[inline]
+    pub fn encode_body(&self, out: &mut Vec<u8>) {
         match self {
             Self::Header(header) => put_json(out, header),
             Self::Source(source) => put_json(out, source),
@@ -183,7 +185,7 @@ impl<'a> Record<'a> {
 
     /// `None` if `body` is not what a record of this kind holds.
     #[inline]
-    pub(super) fn decode(kind: Kind, mut body: &'a [u8]) -> Option<Self> {
+    pub fn decode(kind: Kind, mut body: &'a [u8]) -> Option<Self> {
         let body = &mut body;
 
         Some(match kind {

@@ -8,6 +8,7 @@
 //! | a bad record, or the end of the files, anywhere else | damage: stop |
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use serde::{Deserialize, Serialize};
 
 use super::{Damage, Kind, Record, TrailError, TrailFile, TrailMark, TrailName};
 use crate::files::{self, OnFile};
@@ -15,7 +16,7 @@ use crate::position::{Csn, Identity, Rba, SourcePosition, TrailPosition};
 use crate::wallet::Wallet;
 
 /// The last whole transaction in a trail.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastCommit {
     pub csn: Csn,
     pub resume: SourcePosition,

@@ -10,6 +10,8 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::head::HeadWriter;
 use super::recovery::{self, LastCommit, Tail};
 use super::{Begin, FileHeader, Packer, Record, Storage, TrailError, TrailMark, TrailName};
@@ -24,7 +26,7 @@ const WRITE_BYTES: usize = 1 << 20;
 /// More than a record needs besides its images.
 const RECORD_OVERHEAD_BYTES: usize = 64;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WriterSetup {
     pub trail: TrailName,
     pub writer: GroupName,
@@ -167,7 +169,11 @@ impl TrailWriter {
         self.file.fresh = false;
 
         match record {
-            Record::Source(source) => self.setup.source = source.clone(),
+            Record::Source(source) => {
+                // A table's definition belongs to the source before it.
+                self.tables.values_mut().for_each(|table| table.in_this_file = false);
+                self.setup.source = source.clone();
+            }
             Record::Begin(begin) => self.open_transaction = Some(*begin),
             Record::Commit(_) | Record::Abandon => {
                 self.open_transaction = None;

@@ -19,12 +19,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Ignored,
     },
     Parameter {
-        names: "NOPASSTHRU",
-        files: EXTRACT,
-        about: "That is the default.",
-        support: Support::Ignored,
-    },
-    Parameter {
         names: "LOGALLSUPCOLS NOLOGALLSUPCOLS UPDATERECORDFORMAT COMPRESSUPDATES \
                 NOCOMPRESSUPDATES COMPRESSDELETES NOCOMPRESSDELETES",
         files: EXTRACT,

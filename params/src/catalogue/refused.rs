@@ -69,12 +69,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Refused,
     },
     Parameter {
-        names: "RMTHOST RMTHOSTOPTIONS RMTTRAIL PASSTHRU",
-        files: EXTRACT,
-        about: "Write a local trail with EXTTRAIL, and let Replicat log in to the remote database.",
-        support: Support::Refused,
-    },
-    Parameter {
         names: "SOURCEISTABLE SPECIALRUN RMTTASK RMTFILE EXTFILE INITIALLOADOPTIONS BULKLOAD \
                 GENLOADFILES",
         files: GROUPS,

@@ -1,7 +1,7 @@
 //! The parameters that work, each with the function that reads it.
 
 use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
-use crate::{access, globals, groups, manager, purge, storage};
+use crate::{access, globals, groups, manager, purge, remote, storage};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -65,6 +65,38 @@ pub(super) const PARAMETERS: &[Parameter] = &[
             syntax: "DECRYPTTRAIL [AES128 | AES192 | AES256] [KEYNAME key]",
             read: storage::decrypt,
         },
+    },
+    Parameter {
+        names: "RMTHOST",
+        files: EXTRACT,
+        about: "The Manager that the RMTTRAIL statements below it are sent to, by default on port \
+                7809. COMPRESS compresses what is sent. A line that is silent for TIMEOUT, 60 \
+                seconds by default, is made anew. ENCRYPT and the TCP options have no effect.",
+        support: Support::Works {
+            syntax: "RMTHOST host [, MGRPORT n] [, COMPRESS] [, TIMEOUT seconds]",
+            read: remote::host,
+        },
+    },
+    Parameter {
+        names: "RMTHOSTOPTIONS",
+        files: EXTRACT,
+        about: "More options for the RMTHOST above it.",
+        support: Support::Works {
+            syntax: "RMTHOSTOPTIONS [COMPRESS] [, TIMEOUT seconds]",
+            read: remote::options,
+        },
+    },
+    Parameter {
+        names: "RMTTRAIL",
+        files: EXTRACT,
+        about: "Like EXTTRAIL and with its options, for a trail on the RMTHOST above it.",
+        support: Support::Works { syntax: "RMTTRAIL trail", read: groups::trail },
+    },
+    Parameter {
+        names: "PASSTHRU NOPASSTHRU",
+        files: EXTRACT,
+        about: "With either or neither, a pump passes rows on unchanged and needs no login.",
+        support: Support::Works { syntax: "{PASSTHRU | NOPASSTHRU}", read: remote::pass_through },
     },
     Parameter {
         names: "TABLE",
@@ -219,8 +251,9 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "ACCESSRULE",
         files: MANAGER,
-        about: "A rule for connections to Manager's port, which OpenGG keeps closed. The rule is \
-                checked and opens nothing.",
+        about: "Narrows who may reach Manager's port, where a peer's token is always needed. The \
+                first rule that fits decides. Pumps count as PROG COLLECTOR, and fit no rule that \
+                has a USER.",
         support: Support::Works {
             syntax: "ACCESSRULE [, PROG program] [, IPADDR address] [, PRI n] [, USER user, \
                      PASSWORD password], {ALLOW | DENY}",
@@ -251,8 +284,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "ALLOWOUTPUTDIR",
         files: GLOBALS,
-        about: "A folder in which a remote sender may write trails. It is checked, and OpenGG \
-                accepts no senders.",
+        about: "A folder besides `dirdat` in and under which peers may write trails.",
         support: Support::Works { syntax: "ALLOWOUTPUTDIR folder", read: globals::output_folder },
     },
 ];

@@ -104,7 +104,7 @@ fn rows_that_shrink_to_less_than_a_byte_and_very_large_ones_read_back() {
     writer.sync().unwrap();
     let (mut reader, mut rows) = (site.reader(), Vec::new());
 
-    while let Some(Entry { record, start }) = reader.read().unwrap() {
+    while let Some(Entry { record, start, .. }) = reader.read().unwrap() {
         if let Record::Row(row) = record {
             rows.push((start, row.after.bytes().len()));
         }

@@ -1,0 +1,92 @@
+//! A database's log, as the source of a primary Extract.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ogg_connectors::{Capture, CaptureSetup};
+use ogg_core::checkpoint::{ExtractSource, SourceLog, SourcePoint};
+use ogg_core::login::Login;
+use ogg_core::message::{Code, Message};
+use ogg_core::names::GroupName;
+use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::schema::SourceDef;
+use ogg_core::time::Timestamp;
+use ogg_core::trail::Record;
+use ogg_params::ExtractParams;
+
+use super::{Definition, Event, Feed, Place, Source};
+use crate::coverage;
+use crate::error::Result;
+
+pub struct Log<'a> {
+    pub group: &'a GroupName,
+    pub params: &'a ExtractParams,
+    pub login: Login,
+    pub state: SourceLog,
+}
+
+impl Source for Log<'_> {
+    fn definition(&self, _: &SourcePoint) -> Result<Option<Definition>> {
+        let database = ogg_connectors::admin(&self.login)?.database().clone();
+        let source = Arc::new(SourceDef { database, lineage: self.state.lineage });
+        Ok(Some(Definition { source, key: None }))
+    }
+
+    fn place(&self, csn: Csn, _: &SourcePosition) -> Result<Place> {
+        Ok(Place::Log(csn))
+    }
+
+    fn open(&self, from: &SourcePoint, cuts: Vec<Csn>) -> Result<Box<dyn Feed + '_>> {
+        let setup = CaptureSetup {
+            registration: self.state.registration.clone(),
+            resume: from.position.clone(),
+            cuts,
+            tables: coverage::selection(self.params, coverage::all_specs(self.params)),
+        };
+        Ok(Box::new(LogFeed { log: self, capture: ogg_connectors::capture(&self.login, setup)? }))
+    }
+}
+
+struct LogFeed<'a> {
+    log: &'a Log<'a>,
+    capture: Box<dyn Capture>,
+}
+
+impl Feed for LogFeed<'_> {
+    fn next(&mut self, wait: Duration) -> Result<Event<'_>> {
+        use ogg_connectors::Event as Captured;
+
+        Ok(match self.capture.next(wait)? {
+            Captured::Record(Record::Begin(begin)) => Event::Begin(begin, Place::Log(begin.csn)),
+            Captured::Record(Record::Commit(resume)) => Event::Commit(resume),
+            Captured::Record(Record::Heartbeat(beat)) => {
+                Event::Record(Record::Heartbeat(beat.extracted_by(self.log.group).into()))
+            }
+            Captured::Record(record) => Event::Record(record),
+            Captured::Reached(position) => {
+                Event::Reached(SourcePoint { position, time: Timestamp::now() })
+            }
+            Captured::Idle => Event::Idle,
+        })
+    }
+
+    fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
+        Ok(self.capture.acknowledge(position)?)
+    }
+
+    fn survey(&mut self, source: &mut ExtractSource) -> Result<Vec<Message>> {
+        let survey = self.capture.survey()?;
+        let mut concerns =
+            coverage::check(self.log.params, self.capture.database(), &survey.tables)?;
+        concerns.extend(
+            survey.notices.iter().map(|notice| Message::warning(Code::SOURCE_NOTICE, notice)),
+        );
+
+        *source = ExtractSource::Log(SourceLog {
+            recovery: survey.retention.oldest,
+            retention: Some(survey.retention),
+            ..self.log.state.clone()
+        });
+        Ok(concerns)
+    }
+}
