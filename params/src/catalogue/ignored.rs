@@ -135,8 +135,13 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Ignored,
     },
     Parameter {
-        names: "ENABLEMONITORING MGRSERVNAME SYSLOG ENABLE_HEARTBEAT_TABLE \
-                DISABLE_HEARTBEAT_TABLE USEIPV4 USEIPV6 MAXGROUPS DDLTABLE MARKERTABLE",
+        names: "ENABLE_HEARTBEAT_TABLE DISABLE_HEARTBEAT_TABLE",
+        files: GLOBALS,
+        about: "Groups pass on every heartbeat. ALTER HEARTBEATTABLE, FREQUENCY 0 pauses them.",
+        support: Support::Ignored,
+    },
+    Parameter {
+        names: "ENABLEMONITORING MGRSERVNAME SYSLOG USEIPV4 USEIPV6 MAXGROUPS DDLTABLE MARKERTABLE",
         files: GLOBALS,
         about: "It sets up a part of GoldenGate that OpenGG does not have.",
         support: Support::Ignored,
