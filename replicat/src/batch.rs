@@ -17,6 +17,9 @@ const BATCH_BYTES_MAX: usize = 32 << 20;
 /// What a change costs besides its images, here and in folding.
 const CHANGE_OVERHEAD_BYTES: usize = 128;
 
+/// What a heartbeat costs by the time that it is a row of history.
+const HEARTBEAT_BYTES: usize = 2048;
+
 /// One shape of one source table.
 #[derive(Debug)]
 pub struct SourceTable {
@@ -71,8 +74,8 @@ pub struct Batch {
 impl Batch {
     pub fn is_full(&self) -> bool {
         self.images.size_bytes()
-            + (self.changes.len() + self.transactions.len() + self.heartbeats.len())
-                * CHANGE_OVERHEAD_BYTES
+            + (self.changes.len() + self.transactions.len()) * CHANGE_OVERHEAD_BYTES
+            + self.heartbeats.len() * HEARTBEAT_BYTES
             >= BATCH_BYTES_MAX
     }
 
