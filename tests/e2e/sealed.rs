@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use ogg_testkit::{Database, Home, Postgres, Sqlite, assert_matches, assert_same, prepare};
+use ogg_testkit::{
+    Database, Home, Postgres, Sqlite, assert_matches, assert_same, prepare, wait_for,
+};
 
 const SEALED: &str = "COMPRESSTRAIL\nENCRYPTTRAIL AES256";
 const FIRST_FILE: &str = "dirdat/ea000000000";
@@ -201,4 +203,28 @@ fn logdump_reads_and_saves_an_encrypted_file_and_steps_over_a_bad_block() {
 
     fs::remove_file(site.home.path().join("dirwlt/wallet")).unwrap();
     assert_matches("FileHeader.*does not have version 1", &show_all(FIRST_FILE));
+}
+
+#[test]
+fn a_pump_keeps_encrypted_what_it_reads_encrypted_unless_told_otherwise() {
+    let site = Site::running();
+    site.insert(1, 10);
+    site.home.params(
+        "pmp1",
+        "EXTRACT pmp1\nEXTTRAIL ./dirdat/pa\nTABLE main.*;\n\
+         NOENCRYPTTRAIL\nEXTTRAIL ./dirdat/pb\nTABLE main.*;",
+    );
+    site.home.ggsci(
+        "ADD EXTRACT pmp1, EXTTRAILSOURCE ./dirdat/ea
+         ADD EXTTRAIL ./dirdat/pa, EXTRACT pmp1
+         ADD EXTTRAIL ./dirdat/pb, EXTRACT pmp1
+         START pmp1",
+    );
+
+    for trail in ["pa", "pb"] {
+        let commands = format!("OPEN dirdat/{trail}\nDETAIL DATA\nN ALL");
+        wait_for("the last row", || site.logdump(&commands).contains("number 10"));
+    }
+    site.assert_unreadable("dirdat/pa000000000");
+    assert!(String::from_utf8_lossy(&site.bytes("dirdat/pb000000000")).contains("confidential"));
 }
