@@ -27,7 +27,7 @@ fn beating(source: &dyn Database, target: &dyn Database) -> Home {
     let home = Home::replicating(source, target);
     on(&home, target, "ADD HEARTBEATTABLE, TARGETONLY");
     on(&home, source, "ADD HEARTBEATTABLE, FREQUENCY 1");
-    target.shows("select incoming_path from gg_lag", "EXT1 ==> REP1");
+    target.shows("select distinct incoming_path from gg_lag", "EXT1 ==> REP1");
     home
 }
 
@@ -114,6 +114,40 @@ fn a_stall_differs_from_a_source_that_sends_no_beats() {
     far.shows("LAG rep1", "CURRENT");
     on(&near, &*source, "DELETE HEARTBEATTABLE");
     far.shows("LAG rep1", "SILENT");
+}
+
+#[test]
+fn each_pump_of_a_chain_stamps_a_beat_whatever_tables_it_takes() {
+    let (source, target) = pair("sqlite", "sqlite");
+    let home = Home::start();
+    ExtractGroup::of(&*source).add(&home);
+
+    for (pump, from, to) in [("pmp1", "ea", "pa"), ("pmp2", "pa", "pb")] {
+        home.params(pump, &format!("EXTRACT {pump}\nEXTTRAIL ./dirdat/{to}\nTABLE main.done;"));
+        home.ggsci(&format!(
+            "ADD EXTRACT {pump}, EXTTRAILSOURCE ./dirdat/{from}
+             ADD EXTTRAIL ./dirdat/{to}, EXTRACT {pump}"
+        ));
+    }
+    ReplicatGroup { trail: "pb", ..ReplicatGroup::of(&*source, &*target) }.add(&home);
+    on(&home, &*target, "ADD HEARTBEATTABLE, TARGETONLY\nSTART ER *");
+    on(&home, &*source, "ADD HEARTBEATTABLE, FREQUENCY 1");
+
+    target.shows(
+        "select incoming_routing_path from gg_heartbeat
+         where incoming_extract_ts < incoming_routing_ts and incoming_routing_ts < incoming_replicat_ts",
+        "PMP1 ==> PMP2",
+    );
+    let said = home.shows("LAG ER *", "EXT1 ==> PMP1 ==> PMP2 ==> REP1.*Pump Lag.*CURRENT");
+    assert!(!said.contains("cannot be read"), "{said}");
+
+    home.ggsci("STOP pmp2");
+    home.shows("LAG rep1", "STALLED");
+
+    // This home has the source's job too, so it sees that the beats end with Manager.
+    home.ggsci("START pmp2");
+    home.process("mgr").kill();
+    home.shows("LAG rep1", "SILENT");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use ogg_core::home::Home;
 use ogg_core::login::LoginSpec;
 use ogg_core::names::{Group, GroupKind, GroupName};
 use ogg_core::time::Timestamp;
+use ogg_params::ExtractParams;
 
 use super::{Context, Site, recipient};
 use crate::error::Result;
@@ -58,10 +59,13 @@ fn read(home: &Home, session: Option<&LoginSpec>, group: &Group) -> Result<Optio
     }
 }
 
-/// `None` for an Extract that reads no database.
+/// `None` for a pump.
 fn at_source(home: &Home, name: &GroupName) -> Result<Option<Pulse>> {
-    let parameters = group::checkpoint::<ExtractProgress>(home, name)?.parameter_path(home);
-    let Some(login) = source_log::login_in(&parameters, name) else { return Ok(None) };
+    let checkpoint = group::checkpoint::<ExtractProgress>(home, name)?;
+    if checkpoint.progress.log().is_none() {
+        return Ok(None);
+    }
+    let login = ExtractParams::load(&checkpoint.parameter_path(home), name)?.params.login;
     let Site { mut admin, table } = Site::new(home, source_log::connect(home, &login)?)?;
 
     let Some(seed) = admin.heartbeats().seed(&table)? else {
