@@ -7,16 +7,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use ogg_core::position::SourcePosition;
+use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::row::{Image, RowChange};
 use ogg_core::schema::{DatabaseDef, TableId};
 use ogg_core::trail::{Begin, Record};
 
 use super::change_log::{self, Point, csn, id_of};
 use super::database::Database;
+use super::entries::{Source, Sources};
 use super::error::SqliteError;
 use super::heartbeat::readable_seed;
-use super::history::{History, Page, Source, Sources};
+use super::history::{History, Page};
 use super::shape::{Fit, Shape, Shapes, State};
 use super::sightings;
 use super::watch::CommitWatch;
@@ -158,7 +159,7 @@ impl SqliteCapture {
         }
     }
 
-    fn rewound(&self, csn: ogg_core::position::Csn) -> SqliteError {
+    fn rewound(&self, csn: Csn) -> SqliteError {
         SqliteError::Rewound { path: self.database.path.clone(), csn }
     }
 

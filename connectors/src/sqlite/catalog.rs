@@ -125,6 +125,7 @@ pub(super) struct TableColumn {
     pub not_null: bool,
     /// As an expression.
     pub default: Option<String>,
+    pub generated_as: Option<String>,
 }
 
 impl TableColumn {
@@ -166,11 +167,11 @@ pub(super) struct Locator {
 }
 
 impl Locator {
-    /// A condition that finds the row whose values `value` gives, by their number and name.
-    pub fn finds(&self, value: impl Fn(usize, &str) -> String) -> String {
+    /// A condition that finds the row whose values `value` gives, by their number.
+    pub fn finds(&self, value: impl Fn(usize) -> String) -> String {
         let terms = self.names.iter().zip(&self.collations).enumerate();
         let equal = terms.map(|(number, (name, collation))| {
-            format!("{name} = {} COLLATE {}", value(number, name), quoted(collation))
+            format!("{name} = {} COLLATE {}", value(number), quoted(collation))
         });
         joined(equal, " AND ")
     }
@@ -188,6 +189,7 @@ pub(super) struct Table {
 
 impl Table {
     pub fn inspect(connection: &Connection, stored: &Stored) -> Result<Self> {
+        let (definitions, _) = Fragment::new(&stored.sql).list();
         let mut primary = Vec::new();
         let mut query = connection.prepare_cached(
             r#"SELECT name, type, "notnull", dflt_value, pk, hidden, cid
@@ -202,11 +204,15 @@ impl Table {
                 3 => Derivation::Generated,
                 _ => Derivation::None,
             };
+            let number = usize::from(row.get::<_, u16>(6)?);
+            let generated_as = definitions.get(number).and_then(|column| column.after("AS"));
+            let generated_as = generated_as.map(|rest| rest.list().0[0].unqualified());
+
             if row.get(4)? {
-                primary.push(usize::from(row.get::<_, u16>(6)?));
+                primary.push(number);
             }
             let column = Column { name: row.get(0)?, data_type: DataType::Any, native, derivation };
-            Ok(TableColumn { column, affinity, not_null: row.get(2)?, default })
+            Ok(TableColumn { column, affinity, not_null: row.get(2)?, default, generated_as })
         })?;
         let columns = columns.collect::<Result<_, _>>()?;
 

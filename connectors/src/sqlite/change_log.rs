@@ -175,7 +175,8 @@ pub(super) fn unregister(connection: &Connection, reader: &str) -> Result<bool> 
 
     connection.execute("DELETE FROM _opengg_readers WHERE name = ?", [reader])?;
     connection.execute(
-        "DELETE FROM _opengg_log WHERE id < ? AND NOT EXISTS (SELECT 1 FROM _opengg_readers)",
+        "DELETE FROM _opengg_log
+         WHERE id < (SELECT coalesce(min(acknowledged), ?) FROM _opengg_readers)",
         [end],
     )?;
     Ok(true)

@@ -9,10 +9,11 @@ use rusqlite::Connection;
 
 use super::catalog::{Stored, Table};
 use super::change_log::{self, Kind};
+use super::entries::current_row_query;
 use super::error::SqliteError;
 use super::shape::{Fit, Shape, Shapes, State, capturable};
 use super::sql_text::{any_of, joined, listed};
-use super::triggers::{BEFORE_COUNT, Entries};
+use super::triggers::{ALIAS, BEFORE_COUNT, Entries};
 use crate::Result;
 use crate::heartbeat::SEED_COLUMN;
 
@@ -125,7 +126,7 @@ fn is_in_log(shape: &Shape, entries: &Entries) -> String {
     }
     format!(
         "EXISTS (SELECT 1 FROM _opengg_readers) AND ({}) IN (SELECT * FROM ({}))",
-        listed(&entries.locator),
+        listed(entries.locator_of(ALIAS)),
         joined(named, " UNION ALL ")
     )
 }
@@ -164,8 +165,9 @@ fn log_added_columns(
     entries.columns.truncate(old.logged_columns().len());
     entries.columns.extend(added.iter().map(|column| default_of(&column.quoted())));
 
+    let aim = entries.locator_of(ALIAS);
     let condition = format!("EXISTS (SELECT 1 FROM _opengg_readers) AND {differs}");
-    connection.execute_batch(&entries.rows(Kind::Update, Some(&entries.locator), &condition))?;
+    connection.execute_batch(&entries.rows(Kind::Update, Some(&aim), &condition))?;
     Ok(connection.execute_batch("DROP TABLE temp._opengg_defaults")?)
 }
 
@@ -203,7 +205,7 @@ fn create_objects(
         format!("DELETE FROM {name}"),
     ];
     trials.retain(|trial| connection.prepare(trial).is_ok());
-    trials.push(super::history::current_row_query(shape));
+    trials.push(current_row_query(shape));
 
     let (before, after) = shape.triggers.split_at(BEFORE_COUNT);
     for trigger in before {

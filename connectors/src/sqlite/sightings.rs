@@ -9,7 +9,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::change_log::Kind;
-use super::history::{Entry, RowKey, Source};
+use super::entries::{Entry, RowKey, Source};
 use super::value;
 use crate::Result;
 

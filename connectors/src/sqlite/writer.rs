@@ -101,7 +101,7 @@ impl Writer {
 
         Ok(Self {
             insert: insert(&name, &names(&written)),
-            condition: finder.finds(|_, _| "?".into()),
+            condition: finder.finds(|_| "?".into()),
             kept: own.map(|(number, c)| (Some(number), c.quoted())).chain(rowid).collect(),
             table: name,
             written,
