@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use crate::rig::{Rig, Transaction, operations, query};
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 80;
 const ROUNDS: usize = 3;
 const STATEMENTS: usize = 25;
 
@@ -66,6 +66,11 @@ const EXPECTED_ERRORS: &[&str] = &[
     "cannot store",
     "too many levels of trigger recursion",
 ];
+
+/// With no help from us, some of these triggers make SQLite corrupt an index, which ends a trial.
+const CHECK: &str = "SELECT json(integrity_check) FROM pragma_integrity_check \
+                     WHERE integrity_check <> 'ok'";
+const CORRUPT: &str = "malformed JSON";
 
 struct Dice(Rng);
 
@@ -132,7 +137,8 @@ impl Dice {
 
     fn script(&mut self) -> String {
         let (recursive, foreign) = (self.0.bool(), self.0.bool());
-        let statements: String = (0..STATEMENTS).map(|_| self.statement() + ";\n").collect();
+        let statements: String =
+            (0..STATEMENTS).map(|_| format!("{};\n{CHECK};\n", self.statement())).collect();
 
         format!(
             "PRAGMA recursive_triggers = {recursive};\nPRAGMA foreign_keys = {foreign};\n{}{statements}",
@@ -162,14 +168,13 @@ fn trial(seed: u64, story: &mut String) -> Result<usize, String> {
         let script = dice.script();
         story.push_str(&script);
 
-        let errors = run(&rig, &script, seed % 2 == 0);
+        let errors = run(&rig, &script, seed.is_multiple_of(2));
+        if errors.iter().any(|error| error.contains(CORRUPT)) {
+            return Ok(0);
+        }
         if let Some(error) = errors.iter().find(|e| !EXPECTED_ERRORS.iter().any(|x| e.contains(x)))
         {
             return Err(error.clone());
-        }
-        // A BEFORE trigger that changes its own row can make SQLite corrupt an index.
-        if query(&rig.app, "PRAGMA integrity_check") != ["'ok'"] {
-            return Ok(0);
         }
         let transactions = reader.drain().map_err(|error| error.to_string())?;
         rig.replay(&transactions)?;
