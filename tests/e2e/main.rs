@@ -12,3 +12,4 @@ mod manager;
 mod manager_commands;
 mod manager_purge;
 mod sealed;
+mod sqlite;

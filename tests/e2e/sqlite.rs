@@ -1,0 +1,65 @@
+//! The procedures that the manual gives for a SQLite source, carried out from GGSCI.
+
+use ogg_testkit::{Database, Home, Sqlite, assert_matches, assert_same, prepare};
+
+const TABLE: &str = "create table item (id integer primary key, name text unique, size int);
+                     insert into item values (1, 'a', 1), (2, 'b', 2)";
+
+fn replicating() -> (Sqlite, Sqlite, Home) {
+    let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
+    prepare(&[&source, &target], TABLE);
+
+    let home = Home::replicating(&source, &target);
+    home.catch_up(&source, &target);
+    (source, target, home)
+}
+
+fn on_source(home: &Home, source: &Sqlite, command: &str) {
+    home.ggsci(&format!("DBLOGIN SOURCEDB {}\n{command}", source.url()));
+}
+
+#[test]
+fn an_added_column_arrives_once_the_triggers_are_renewed() {
+    let (source, target, home) = replicating();
+    let alter = "alter table item add column colour text default 'red'";
+
+    source.run(&format!(
+        "{alter}; update item set colour = 'blue' where id = 1; insert into item values (3, 'c', 3, null)"
+    ));
+    assert_matches("main.item.*colour.*ADD TRANDATA main.item", &home.abends("ext1"));
+
+    target.run(alter);
+    on_source(&home, &source, "ADD TRANDATA main.item\nSTART EXTRACT ext1");
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
+}
+
+#[test]
+fn a_table_is_migrated_between_delete_and_add_trandata() {
+    let (source, target, home) = replicating();
+    source.run("replace into item values (3, 'a', 3)");
+
+    on_source(&home, &source, "DELETE TRANDATA main.item");
+    home.catch_up(&source, &target);
+    for database in [&source, &target] {
+        database.run("alter table item drop column size");
+    }
+    on_source(&home, &source, "ADD TRANDATA main.item");
+
+    source.run("update or replace item set name = 'b' where id = 3");
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
+}
+
+#[test]
+fn a_target_can_be_the_source_of_another() {
+    let (source, middle, first) = replicating();
+    let last = Sqlite::create("last");
+    prepare(&[&last], &format!("{TABLE}; insert into done values (1)"));
+    let second = Home::replicating(&middle, &last);
+
+    source.run("replace into item values (3, 'a', 3); update item set size = size + 1");
+    second.catch_up(&source, &last);
+    assert_same(&source, &last);
+    assert_eq!(first.errors(), "");
+}
