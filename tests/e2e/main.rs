@@ -2,14 +2,25 @@
 //!
 //! This is one program with a module for each topic, because linking is slow.
 
+mod application;
+mod bad_input;
+mod cases;
+mod crash;
+mod fixtures;
+mod gaps;
 mod ggsci_monitoring;
 mod ggsci_scripts;
 mod ggsci_terminal;
 mod ggsci_transcripts;
+mod groups;
 mod harness;
 mod heartbeat;
+mod logins;
 mod manager;
 mod manager_commands;
 mod manager_purge;
+mod outages;
+mod random;
 mod sealed;
 mod sqlite;
+mod tls;

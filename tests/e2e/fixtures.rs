@@ -1,0 +1,103 @@
+//! The set-ups and checks that several topics share.
+
+use std::fs;
+use std::path::Path;
+
+use ogg_testkit::{
+    Database, Home, Installation, Postgres, PostgresDatabase, PostgresOptions, assert_matches,
+    prepare,
+};
+
+/// The log has no key, so a row that is applied twice shows.
+pub const TABLES: &str = "
+    create table item (id int primary key, name text);
+    create table log (note text);";
+
+/// The names of the source's slots, or the condition of the only one.
+pub const SLOTS: &str = "select slot_name from pg_replication_slots";
+pub const SLOT_IS_ACTIVE: &str = "select active from pg_replication_slots";
+
+/// A source and a target on one server, each with [`TABLES`].
+pub fn pair_on(server: &Postgres) -> (PostgresDatabase, PostgresDatabase) {
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source, &target], TABLES);
+    (source, target)
+}
+
+pub fn pair() -> (PostgresDatabase, PostgresDatabase) {
+    pair_on(&Postgres::start())
+}
+
+pub fn on_every_version(test: impl Fn(PostgresOptions)) {
+    for installation in Installation::all() {
+        println!("On PostgreSQL {}", installation.version());
+        test(PostgresOptions::of(installation));
+    }
+}
+
+/// Commits a new row to both of [`TABLES`].
+pub fn write(source: &dyn Database, id: i32) {
+    source.run(&format!(
+        "begin; insert into item values ({id}, 'item'); insert into log values ('{id}'); commit"
+    ));
+}
+
+/// Stops Extract, and waits until the server has noticed.
+pub fn stop_extract(home: &Home, source: &dyn Database) {
+    home.ggsci("STOP EXTRACT ext1");
+    source.shows(SLOT_IS_ACTIVE, "f");
+}
+
+/// Waits until the running EXT1 has written all that was committed so far, or has abended.
+pub fn fill_trail(home: &Home, source: &dyn Database) {
+    source.run("insert into done values (0)");
+    home.shows("INFO ALL\nSTATS EXTRACT ext1, TOTAL, TABLE *.done", "ABENDED|Total inserts +[1-9]");
+}
+
+/// Runs commands that must end with a single error, which must match each of the patterns.
+#[track_caller]
+pub fn refused(home: &Home, commands: &str, patterns: &[&str]) -> String {
+    let said = home.ggsci_fails(commands);
+    let error = assert_matches("ERROR.*", &said);
+
+    assert_eq!(said.lines().filter(|line| line.starts_with("ERROR")).count(), 1, "{said}");
+    for pattern in patterns {
+        assert_matches(pattern, error);
+    }
+    error.to_owned()
+}
+
+/// Starts a group that must abend, at once or soon after, and gives the errors.
+#[track_caller]
+pub fn start_and_abend(home: &Home, group: &str) -> String {
+    home.try_ggsci(&format!("START {group}"));
+    home.abends(group)
+}
+
+/// The files of the home that hold the text, as paths in the home.
+pub fn files_holding(home: &Home, text: &str) -> Vec<String> {
+    fn search(home: &Home, folder: &Path, text: &str, found: &mut Vec<String>) {
+        for entry in fs::read_dir(folder).unwrap().flatten() {
+            let path = entry.path();
+            let name = path.strip_prefix(home.path()).unwrap().to_str().unwrap();
+
+            if path.is_dir() {
+                search(home, &path, text, found);
+            } else if home.read(name).contains(text) {
+                found.push(name.to_owned());
+            }
+        }
+    }
+
+    let mut found = Vec::new();
+    search(home, home.path(), text, &mut found);
+    found.sort();
+    found
+}
+
+/// The same in every run, unless `SEED` gives another.
+pub fn seed() -> u64 {
+    let seed = std::env::var("SEED").map_or(1, |text| text.parse().expect("SEED to be a number"));
+    println!("SEED={seed}");
+    seed
+}
