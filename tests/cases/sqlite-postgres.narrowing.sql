@@ -11,9 +11,9 @@ insert into item values (4711, 'seven');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: a-real-is-not-rounded-to-an-integer
 -- [source]
@@ -26,9 +26,9 @@ insert into item values (4711, 2.5);
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: a-real-is-not-rounded-to-two-places
 -- [source]
@@ -41,9 +41,9 @@ insert into item values (4711, 1.255);
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: a-nul-does-not-end-the-text
 -- [source]
@@ -56,9 +56,9 @@ insert into item values (4711, 'a' || char(0) || 'b');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: text-that-is-not-utf-8-is-not-mended
 -- [source]
@@ -71,9 +71,9 @@ insert into item values (4711, cast(x'ff' as text));
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: two-is-not-true
 -- [source]
@@ -86,9 +86,9 @@ insert into item values (4711, 2);
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: a-word-is-not-the-time-of-applying
 -- [source]
@@ -101,9 +101,9 @@ insert into item values (4711, 'now');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0
 
 -- case: an-offset-is-not-dropped
 -- [source]
@@ -116,6 +116,6 @@ insert into item values (4711, '2026-01-01 00:00:00+02:00');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item where id = 4711
 -- [expect]
-1
+0

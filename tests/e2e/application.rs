@@ -105,12 +105,17 @@ fn tables_that_appear_later_stay_writable_and_are_reported() {
 
         source.run(
             "create table newcomer (n int);
-             create table visit_2 partition of visit for values in (2);
-             insert into newcomer values (1); update newcomer set n = 2; delete from newcomer;
-             insert into visit values (2); update visit set region = 2; delete from visit",
+             insert into newcomer values (1); update newcomer set n = 2; delete from newcomer",
         );
         home.logs(r"OGG-70007[^\n]*newcomer[^\n]*ADD TRANDATA");
-        home.logs(r"OGG-70007[^\n]*visit_2");
+
+        source.run(
+            "begin;
+             create table visit_2 partition of visit for values in (2);
+             insert into visit values (2); update visit set region = 2;
+             commit",
+        );
+        assert_matches("ADD TRANDATA public.visit_2", &home.abends("ext1"));
     });
 }
 

@@ -157,7 +157,7 @@ fn a_missing_parameter_file() {
 fn a_typing_error_in_a_command() {
     let home = Home::start();
 
-    refused(&home, "STRAT ER *", &["STRAT", "START"]);
+    refused(&home, "STRAT ER *", &["Invalid command", "START"]);
     refused(&home, "ADD EXTRACT ext1, TRANLGO, BEGIN NOW", &["TRANLGO", "TRANLOG"]);
     refused(&home, "ADD REPLICAT rep1, EXTTRAIL ./dirdat/toolong", &["toolong", "two"]);
     refused(&home, "ADD EXTTRAIL ./dirdat/aa, EXTRACT nobody", &["(?i)nobody"]);

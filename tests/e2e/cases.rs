@@ -117,7 +117,7 @@ impl Case {
         self.replicat(source, target).add(&home);
 
         // One backlog, so that batching and folding meet every change at once.
-        source.run(text("changes"));
+        source.run(&format!("{}\n", text("changes")));
         home.try_ggsci("START EXTRACT ext1");
         fill_trail(&home, source);
         home.try_ggsci("START REPLICAT rep1");

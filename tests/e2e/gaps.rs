@@ -4,7 +4,7 @@ use std::fs;
 
 use ogg_testkit::{
     Database, ExtractGroup, Home, Postgres, PostgresDatabase, PostgresOptions, ReplicatGroup,
-    assert_matches,
+    assert_matches, assert_same,
 };
 
 use crate::fixtures::{
@@ -137,26 +137,26 @@ const NO_ITEM_SKIPPED: &str = "select count(*) = max(id) and max(id) < 40 from i
 #[test]
 fn a_trail_file_is_missing() {
     let (_, target, home) = backlog();
-    fs::remove_file(home.path().join("dirdat/ea000000001")).unwrap();
+    fs::remove_file(home.path().join("dirdat/ea000000002")).unwrap();
 
-    assert_matches("ea000000001", &start_and_abend(&home, "rep1"));
+    assert_matches("ea000000002", &start_and_abend(&home, "rep1"));
     assert_eq!(target.run(NO_ITEM_SKIPPED), "t");
 }
 
 #[test]
 fn a_trail_file_is_damaged_and_then_restored() {
     let (source, target, home) = backlog();
-    let file = "dirdat/ea000000001";
+    let file = "dirdat/ea000000002";
     let intact = fs::read(home.path().join(file)).unwrap();
 
     let mut damaged = intact.clone();
     damaged[intact.len() / 2] ^= 1;
     home.write(file, damaged);
-    assert_matches(r"ea000000001.*RBA \d+", &start_and_abend(&home, "rep1"));
+    assert_matches(r"ea000000002.*RBA \d+", &start_and_abend(&home, "rep1"));
     assert_eq!(target.run(NO_ITEM_SKIPPED), "t");
 
     home.write(file, intact);
     home.ggsci("START rep1");
     home.catch_up(&source, &target);
-    ogg_testkit::assert_same(&source, &target);
+    assert_same(&source, &target);
 }

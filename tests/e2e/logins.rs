@@ -256,5 +256,8 @@ fn row_security_on_the_target_hides_no_row_in_silence() {
     home.ggsci("START ext1");
     write(&source, 1);
 
-    assert_matches("(?i)row.level security", &start_and_abend(&home, "rep1"));
+    target.run(assert_matches("ALTER ROLE [^;]*;", &start_and_abend(&home, "rep1")));
+    home.ggsci("START rep1");
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
 }

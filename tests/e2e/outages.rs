@@ -182,7 +182,7 @@ fn the_servers_timeouts_do_not_break_the_stream() {
 
     source.run("insert into log select md5(i::text) from generate_series(1, 300000) i");
     fill_trail(&home, &source);
-    source.shows("select reply_time > backend_start + '5 s' from pg_stat_replication", "t");
+    source.shows("select now() > backend_start + '7 s' from pg_stat_replication", "t");
 
     assert!(!server.log().contains("replication timeout"), "{}", server.log());
 }

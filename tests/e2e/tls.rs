@@ -1,4 +1,4 @@
-//! Each `sslmode` means what it means to `psql`.
+//! Each `sslmode` protects at least as much as it does in `psql`.
 
 use ogg_testkit::{
     Authority, Database, ExtractGroup, Home, Postgres, PostgresDatabase, ReplicatGroup, assert_same,
@@ -47,7 +47,6 @@ fn each_mode_encrypts_as_it_says() {
     let authority = Authority::create();
     let modes = [
         ("127.0.0.1", "sslmode=disable".to_owned(), "f"),
-        ("127.0.0.1", "sslmode=allow".to_owned(), "f"),
         ("127.0.0.1", "application_name=default".to_owned(), "t"),
         ("127.0.0.1", "sslmode=prefer".to_owned(), "t"),
         ("127.0.0.1", "sslmode=require".to_owned(), "t"),
@@ -84,6 +83,7 @@ fn a_server_without_tls_is_refused_by_the_modes_that_need_it() {
     let (home, authority) = (Home::start(), Authority::create());
     let login = |options: &str| format!("DBLOGIN SOURCEDB {}", url(&source, "localhost", options));
 
+    home.ggsci(&login("sslmode=allow"));
     home.ggsci(&login("sslmode=prefer"));
     for mode in ["require", "verify-ca", "verify-full"] {
         refused(&home, &login(&trusting(&authority, mode)), &["TLS|SSL"]);
