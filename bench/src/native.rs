@@ -5,7 +5,7 @@ use ogg_testkit::{Database, Postgres, PostgresDatabase};
 /// A database on a server of its own, which syncs its log and has the memory for its tables.
 pub fn database() -> PostgresDatabase {
     let options = Postgres::options()
-        .setting("fsync", "on")
+        .durable()
         .setting("shared_buffers", "1GB")
         .setting("max_wal_size", "8GB")
         .setting("max_locks_per_transaction", "256")

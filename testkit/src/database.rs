@@ -57,7 +57,7 @@ pub trait Server: Send + Sync {
     fn database(&self, name: &str) -> Box<dyn Database>;
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Engine {
     Postgres(Installation),
     Sqlite,

@@ -3,14 +3,26 @@
 //! Each has a janitor: a shell that cleans up when its pipe from us closes. The kernel closes that
 //! pipe however we end, so a test that is interrupted or killed leaves as little as one that passes.
 
-use std::fs;
-use std::os::unix::fs::chown;
+use std::env;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::Signal;
+use nix::sys::statvfs::statvfs;
 use nix::unistd::{Uid, User};
+
+const MEMORY_FOLDER: &str = "/dev/shm";
+const MEMORY_FREE_BYTES_MIN: u64 = 4 << 30;
+
+/// Where many small files are made and removed quickest: in memory, if there is plenty of room.
+pub(crate) fn quick_folder() -> PathBuf {
+    let free_bytes =
+        statvfs(MEMORY_FOLDER).map_or(0, |it| it.blocks_available() * it.fragment_size());
+    if free_bytes >= MEMORY_FREE_BYTES_MIN { MEMORY_FOLDER.into() } else { env::temp_dir() }
+}
 
 /// Who runs a process or owns a file.
 #[derive(Debug, Clone, Copy)]
@@ -76,9 +88,18 @@ impl Scratch {
 
     /// Those of `programs` that have the folder as their working directory end with it, by `signal`.
     pub(crate) fn hosting(programs: &[&str], signal: Signal, owner: Account) -> Self {
+        Self::hosting_in(&env::temp_dir(), programs, signal, owner)
+    }
+
+    pub(crate) fn hosting_in(
+        parent: &Path,
+        programs: &[&str],
+        signal: Signal,
+        owner: Account,
+    ) -> Self {
         let mut builder = tempfile::Builder::new();
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = builder.prefix("ogg").permissions(private).tempdir().expect("a folder");
+        builder.prefix("ogg").permissions(Permissions::from_mode(0o700));
+        let folder = builder.tempdir_in(parent).expect("a folder");
         let path = fs::canonicalize(folder.keep()).expect("it was just made");
         owner.give(&path);
 

@@ -104,8 +104,10 @@ impl Case {
     }
 
     fn run(&self, [source, target]: &[Engine; 2]) {
-        let (source, target) =
-            (source.start().database("source"), target.start().database("target"));
+        let server = source.start();
+        let other_server = (target != source).then(|| target.start());
+        let source = server.database("source");
+        let target = other_server.unwrap_or(server).database("target");
         let (source, target, text) = (&*source, &*target, |name| self.sections.text(name));
 
         prepare(&[source], &format!("{}\n{}", text("both"), text("source")));

@@ -14,7 +14,7 @@ use crate::wait::{PATIENCE, assert_matches};
 
 const DEBIAN_FOLDER: &str = "/usr/lib/postgresql";
 
-#[derive(Debug, Clone, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Installation {
     folder: PathBuf,
     version: String,

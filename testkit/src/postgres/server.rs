@@ -1,5 +1,6 @@
 //! One server: its settings, its start, and the ways in which it ends.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -13,7 +14,7 @@ use crate::certificates::Authority;
 use crate::database::{Database, Server};
 use crate::port::Port;
 use crate::process::signal;
-use crate::scratch::{Account, Scratch};
+use crate::scratch::{Account, Scratch, quick_folder};
 use crate::wait::wait_for;
 
 /// Small and quick. Without `fsync` a server still survives its own crash, if not the machine's.
@@ -37,6 +38,7 @@ pub struct PostgresOptions {
     settings: String,
     access: String,
     files: Vec<(&'static str, PathBuf)>,
+    parent_folder: PathBuf,
     own_identity: bool,
 }
 
@@ -47,6 +49,7 @@ impl PostgresOptions {
             settings: SETTINGS.to_owned(),
             access: "host all all 127.0.0.1/32 scram-sha-256".to_owned(),
             files: Vec::new(),
+            parent_folder: quick_folder(),
             own_identity: false,
         }
     }
@@ -72,6 +75,12 @@ impl PostgresOptions {
         self.setting("ssl", "on").setting("ssl_ca_file", "root.crt")
     }
 
+    /// Keeps its files on disk and syncs them, as a server in production does.
+    pub fn durable(mut self) -> Self {
+        self.parent_folder = env::temp_dir();
+        self.setting("fsync", "on")
+    }
+
     /// Servers are copies of one cluster and share its system identifier, unless this is asked for.
     pub fn own_identity(mut self) -> Self {
         self.own_identity = true;
@@ -80,7 +89,8 @@ impl PostgresOptions {
 
     pub fn start(self) -> Postgres {
         let (account, port) = (Account::unprivileged(), Port::reserve());
-        let data = Scratch::hosting(&["postgres"], Signal::SIGQUIT, account);
+        let data =
+            Scratch::hosting_in(&self.parent_folder, &["postgres"], Signal::SIGQUIT, account);
 
         if self.own_identity {
             self.installation.initdb(data.path());
