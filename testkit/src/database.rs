@@ -24,8 +24,12 @@ pub trait Database: Send + Sync {
     /// The tables of the schema, quoted for SQL.
     fn tables(&self) -> Vec<String>;
 
-    /// Equal for two tables of one engine if they hold the same rows, each as many times.
-    fn digest(&self, table: &str) -> String;
+    /// One for each table. Two of one engine are equal if they hold the same rows, each as many times.
+    fn digests(&self, tables: &[&str]) -> Vec<String>;
+
+    fn digest(&self, table: &str) -> String {
+        self.digests(&[table]).concat()
+    }
 
     #[track_caller]
     fn run(&self, sql: &str) -> String {
@@ -139,10 +143,13 @@ pub fn assert_same_tables(
 ) {
     assert!(!tables.is_empty(), "there is no table to compare");
 
-    for table in tables.iter().map(AsRef::as_ref) {
+    let tables = Vec::from_iter(tables.iter().map(AsRef::as_ref));
+    let (sources, targets) = (source.digests(&tables), target.digests(&tables));
+
+    for (index, table) in tables.iter().enumerate() {
         let sample = |side: &dyn Database| side.run(&format!("select * from {table} limit 50"));
         assert!(
-            source.digest(table) == target.digest(table),
+            sources[index] == targets[index],
             "{table} differs. The source begins:\n{:.3000}\nThe target begins:\n{:.3000}",
             sample(source),
             sample(target),

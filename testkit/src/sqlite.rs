@@ -67,19 +67,9 @@ impl Database for Sqlite {
         names.lines().map(str::to_owned).collect()
     }
 
-    fn digest(&self, table: &str) -> String {
-        let (mut count, mut sum) = (0_u64, 0_u128);
-
-        each_row(&self.connect(), &format!("select * from {table}"), |row| {
-            // The debug form tells the storage classes apart, and every bit of a REAL.
-            let mut hasher = DefaultHasher::new();
-            cells(row).for_each(|cell| format!("{cell:?}").hash(&mut hasher));
-            count += 1;
-            sum += u128::from(hasher.finish());
-        })
-        .unwrap_or_else(|why| panic!("cannot read {table}: {why}"));
-
-        format!("{count}|{sum}")
+    fn digests(&self, tables: &[&str]) -> Vec<String> {
+        let connection = self.connect();
+        tables.iter().map(|table| digest(&connection, table)).collect()
     }
 }
 
@@ -87,6 +77,21 @@ impl Session for Connection {
     fn run(&mut self, sql: &str) -> String {
         answer(self, sql).unwrap_or_else(|why| panic!("{why}\nin: {sql:.500}"))
     }
+}
+
+fn digest(connection: &Connection, table: &str) -> String {
+    let (mut count, mut sum) = (0_u64, 0_u128);
+
+    each_row(connection, &format!("select * from {table}"), |row| {
+        // The debug form tells the storage classes apart, and every bit of a REAL.
+        let mut hasher = DefaultHasher::new();
+        cells(row).for_each(|cell| format!("{cell:?}").hash(&mut hasher));
+        count += 1;
+        sum += u128::from(hasher.finish());
+    })
+    .unwrap_or_else(|why| panic!("cannot read {table}: {why}"));
+
+    format!("{count}|{sum}")
 }
 
 fn answer(connection: &Connection, sql: &str) -> rusqlite::Result<String> {

@@ -86,12 +86,14 @@ impl Database for PostgresDatabase {
         self.run(&format!("{query} order by 1")).lines().map(str::to_owned).collect()
     }
 
-    fn digest(&self, table: &str) -> String {
-        self.run(&format!(
-            "set datestyle = iso; set intervalstyle = postgres; set time zone 0;
-             set extra_float_digits = 1; set bytea_output = hex;
-             select count(*), sum(hashtextextended(row(r.*)::text, 0)::numeric) from {table} r"
-        ))
+    fn digests(&self, tables: &[&str]) -> Vec<String> {
+        let settings = "set datestyle = iso; set intervalstyle = postgres; set time zone 0;
+                        set extra_float_digits = 1; set bytea_output = hex;";
+        let sums = "count(*), sum(hashtextextended(row(r.*)::text, 0)::numeric)";
+        let queries =
+            String::from_iter(tables.iter().map(|it| format!("select {sums} from {it} r;\n")));
+
+        self.run(&format!("{settings}\n{queries}")).lines().map(str::to_owned).collect()
     }
 }
 
