@@ -37,6 +37,8 @@ update page set hits = 2 where body like '%b';
 delete from page where hits = 0;
 
 -- case: toast-in-the-key
+-- [since]
+15, because early releases of older versions do not log such a key at all. Replicat stops on those.
 -- [both]
 create table page (url text primary key, hits int);
 alter table page alter url set storage external;

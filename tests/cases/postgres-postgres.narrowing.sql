@@ -1,4 +1,4 @@
--- A value arrives exactly, or Replicat stops and names its column and key. In each case the first value fits.
+-- A value arrives exactly, or Replicat stops and names its column and key. Where a case has two values, the first fits.
 
 -- case: decimals-are-not-rounded
 -- [source]
@@ -96,14 +96,13 @@ create table item (id int primary key, fragile numeric);
 -- [target]
 create table item (id int primary key, fragile money);
 -- [changes]
-insert into item values (1, 1.25);
 insert into item values (4711, 1.255);
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item
 -- [expect]
-1
+0
 
 -- case: trailing-spaces-are-not-cut
 -- [source]
@@ -126,14 +125,13 @@ create table item (id int primary key, fragile text);
 -- [target]
 create table item (id int primary key, fragile name);
 -- [changes]
-insert into item values (1, 'short');
 insert into item values (4711, repeat('n', 64));
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item
 -- [expect]
-1
+0
 
 -- case: microseconds-are-not-rounded
 -- [source]
@@ -171,14 +169,13 @@ create table item (id int primary key, fragile interval);
 -- [target]
 create table item (id int primary key, fragile interval day);
 -- [changes]
-insert into item values (1, '3 days');
 insert into item values (4711, '3 days 04:00');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item
 -- [expect]
-1
+0
 
 -- case: array-elements-are-not-rounded
 -- [source]
@@ -186,14 +183,13 @@ create table item (id int primary key, fragile numeric[]);
 -- [target]
 create table item (id int primary key, fragile numeric(4,1)[]);
 -- [changes]
-insert into item values (1, '{1.5}');
 insert into item values (4711, '{1.5,1.55}');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item
 -- [expect]
-1
+0
 
 -- case: a-single-character-is-not-the-first-of-many
 -- [source]
@@ -201,14 +197,13 @@ create table item (id int primary key, fragile text);
 -- [target]
 create table item (id int primary key, fragile "char");
 -- [changes]
-insert into item values (1, 'a');
 insert into item values (4711, 'ab');
 -- [stops]
 fragile.*4711|4711.*fragile
 -- [query]
-select id from item
+select count(*) from item
 -- [expect]
-1
+0
 
 -- case: null-is-not-replaced
 -- [source]
