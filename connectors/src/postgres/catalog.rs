@@ -170,12 +170,12 @@ impl Table {
     }
 
     /// The indexes that can stand for a row in the log, best first, each with its columns' names.
-    /// Generated columns are not logged before version 18.
-    pub fn keys(&self, major_version: u32) -> impl Iterator<Item = (&Index, Vec<&str>)> {
-        self.unique_indexes().filter_map(move |(index, columns)| {
+    /// A generated column cannot: it is not always logged, and a target computes its own.
+    pub fn keys(&self) -> impl Iterator<Item = (&Index, Vec<&str>)> {
+        self.unique_indexes().filter_map(|(index, columns)| {
             let names = columns.into_iter().map(|place| {
                 let column = &self.columns[place];
-                let usable = !column.nullable && (!column.generated || major_version >= 18);
+                let usable = !column.nullable && !column.generated;
                 usable.then_some(column.name.as_str())
             });
             Some((index, names.collect::<Option<_>>()?))

@@ -92,7 +92,7 @@ impl Publication {
 
 pub fn find(client: &mut Client, name: &TableName) -> PgResult<Option<Logging>> {
     let table = require_table(client, name)?;
-    Ok(is_published(client, &table)?.then(|| logging(&table, client.major_version)))
+    Ok(is_published(client, &table)?.then(|| logging(&table)))
 }
 
 /// `check` runs with the table's writers locked out, just before the change commits.
@@ -103,9 +103,8 @@ pub fn add(
     patience: Duration,
     check: impl Fn(&mut Client) -> PgResult<()>,
 ) -> PgResult<TrandataChange> {
-    let version = client.major_version;
     let table = require_table(client, name)?;
-    let new_identity = choose_identity(&table, request, version)?;
+    let new_identity = choose_identity(&table, request)?;
     let published = is_published(client, &table)?;
     let sql_name = qualified(name);
 
@@ -134,8 +133,8 @@ pub fn add(
     }
 
     Ok(TrandataChange {
-        value_before: logging(&table, version).value,
-        logging: logging(&require_table(client, name)?, version),
+        value_before: logging(&table).value,
+        logging: logging(&require_table(client, name)?),
         notices: Vec::new(),
     })
 }
@@ -157,11 +156,7 @@ pub fn delete(client: &mut Client, name: &TableName) -> PgResult<bool> {
 }
 
 /// What to set the identity to, or `None` to leave it.
-fn choose_identity(
-    table: &Table,
-    request: &TrandataRequest,
-    version: u32,
-) -> PgResult<Option<String>> {
+fn choose_identity(table: &Table, request: &TrandataRequest) -> PgResult<Option<String>> {
     let asked = request
         .columns
         .iter()
@@ -173,10 +168,10 @@ fn choose_identity(
             && (!exactly || key.iter().all(|it| asked.contains(it)))
     };
 
-    let current = table.keys(version).find(|(index, _)| is_in_use(table, index));
+    let current = table.keys().find(|(index, _)| is_in_use(table, index));
     let chosen = match current.clone().filter(|_| !request.no_key) {
         Some(current) => Some(current).filter(|(_, key)| fits(key)),
-        None => current.into_iter().chain(table.keys(version)).find(|(_, key)| fits(key)),
+        None => current.into_iter().chain(table.keys()).find(|(_, key)| fits(key)),
     };
     let keyless_by_request = request.all_columns || (request.no_key && asked.is_empty());
 
@@ -208,9 +203,9 @@ fn find_column<'t>(table: &'t Table, typed: &str) -> PgResult<&'t str> {
         .ok_or(PgError::NoSuchColumn { table: table.name.clone(), column: name })
 }
 
-fn logging(table: &Table, version: u32) -> Logging {
+fn logging(table: &Table) -> Logging {
     let all_columns = table.identity == Identity::Full;
-    let key = table.keys(version).find(|(index, _)| all_columns || is_in_use(table, index));
+    let key = table.keys().find(|(index, _)| all_columns || is_in_use(table, index));
 
     let value = match (table.identity, &key) {
         (Identity::Default, _) => "DEFAULT".to_owned(),

@@ -140,7 +140,7 @@ impl Relations {
         }
 
         let mut key: Vec<usize> = if relation.full_identity {
-            let mut keys = today.iter().flat_map(|table| table.keys(client.major_version));
+            let mut keys = today.iter().flat_map(|table| table.keys());
             keys.find_map(|(_, names)| names.into_iter().map(place).collect()).unwrap_or_default()
         } else {
             (0..relation.columns.len()).filter(|&at| relation.columns[at].in_identity).collect()
