@@ -275,13 +275,12 @@ impl Capture for SqliteCapture {
         loop {
             let Some(snapshot) = &mut self.snapshot else {
                 self.clean_if_due()?;
-                self.look()?;
 
-                if self.snapshot.is_none() {
-                    match wait.checked_sub(started.elapsed()) {
-                        Some(left) => self.watch.wait(left),
-                        None => return Ok(Event::Idle),
-                    }
+                if self.watch.wait(wait.saturating_sub(started.elapsed())) {
+                    self.look()?;
+                }
+                if self.snapshot.is_none() && started.elapsed() >= wait {
+                    return Ok(Event::Idle);
                 }
                 continue;
             };

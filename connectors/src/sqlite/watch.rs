@@ -20,7 +20,9 @@ const UNWATCHED_PAUSE_MAX: Duration = Duration::from_millis(25);
 pub(super) struct CommitWatch {
     wal: PathBuf,
     inotify: Option<Inotify>,
+    watching: bool,
     last_write: Instant,
+    next_look: Instant,
 }
 
 impl CommitWatch {
@@ -30,26 +32,43 @@ impl CommitWatch {
         wal.push("-wal");
 
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
-        Self { wal: wal.into(), inotify, last_write: Instant::now() }
+        let now = Instant::now();
+        Self { wal: wal.into(), inotify, watching: false, last_write: now, next_look: now }
     }
 
-    /// Returns when it is worth looking for a commit, or after `limit`.
-    pub fn wait(&mut self, limit: Duration) {
-        let pause = (self.last_write.elapsed() / 4).clamp(PAUSE_MIN, PAUSE_MAX).min(limit);
+    /// Waits up to `limit`. True if it is time to look for a commit.
+    pub fn wait(&mut self, limit: Duration) -> bool {
+        let pause = self.next_look.saturating_duration_since(Instant::now()).min(limit);
+
+        if self.is_written_within(pause) {
+            self.last_write = Instant::now();
+        } else if Instant::now() < self.next_look {
+            return false;
+        }
 
         // Asking again changes nothing, unless the WAL is a new file.
-        let watches =
-            |inotify: &&Inotify| inotify.add_watch(&self.wal, AddWatchFlags::IN_MODIFY).is_ok();
-        let Some(inotify) = self.inotify.as_ref().filter(watches) else {
-            return thread::sleep(pause.min(UNWATCHED_PAUSE_MAX));
-        };
+        let watch = |inotify: &Inotify| inotify.add_watch(&self.wal, AddWatchFlags::IN_MODIFY);
+        self.watching = self.inotify.as_ref().is_some_and(|inotify| watch(inotify).is_ok());
 
+        let pause_max = if self.watching { PAUSE_MAX } else { UNWATCHED_PAUSE_MAX };
+        self.next_look =
+            Instant::now() + (self.last_write.elapsed() / 4).clamp(PAUSE_MIN, pause_max);
+        true
+    }
+
+    fn is_written_within(&self, pause: Duration) -> bool {
+        let Some(inotify) = self.inotify.as_ref().filter(|_| self.watching) else {
+            thread::sleep(pause);
+            return false;
+        };
         let mut watched = [PollFd::new(inotify.as_fd(), PollFlags::POLLIN)];
-        if ppoll(&mut watched, Some(pause.into()), None).is_ok_and(|ready| ready > 0) {
+        let written = ppoll(&mut watched, Some(pause.into()), None).is_ok_and(|ready| ready > 0);
+
+        if written {
             // A commit is many writes, and none of them is the end of it.
             thread::sleep(PAUSE_MIN);
             while inotify.read_events().is_ok() {}
-            self.last_write = Instant::now();
         }
+        written
     }
 }
