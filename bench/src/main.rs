@@ -6,6 +6,7 @@ mod live;
 mod measure;
 mod native;
 mod operator;
+mod pump;
 mod sqlite;
 mod workload;
 
@@ -51,6 +52,9 @@ impl Benchmark {
         all.extend([
             Self::new("live.latency", live::latency),
             Self::new("live.pgbench", live::pgbench),
+            Self::new("pump.loopback", pump::loopback),
+            Self::new("pump.distant", pump::distant),
+            Self::new("pump.latency", pump::latency),
             Self::new("idle.postgres", |size| idle::cost("postgres", size)),
             Self::new("idle.sqlite", |size| idle::cost("sqlite", size)),
             Self::new("operator.info-all", operator::info_all),

@@ -10,7 +10,8 @@ use std::{env, fs};
 use ogg_core::login::{LoginSpec, Secret};
 use ogg_core::names::{Group, GroupKind, NameCase};
 use ogg_params::{
-    ExtractParams, Globals, ManagerParams, ParamError, Parsed, ReplicatParams, mask_secrets,
+    ExtractParams, Globals, ManagerParams, ParamError, Parsed, RemoteParams, ReplicatParams,
+    mask_secrets,
 };
 use tempfile::TempDir;
 
@@ -60,6 +61,7 @@ impl Site {
         fs::write(&path, content).unwrap();
 
         match heading.split(':').next().unwrap() {
+            "pump" => self.outcome(ExtractParams::load_for_pump(&path, &group), extract),
             "extract" => self.outcome(ExtractParams::load(&path, &group), extract),
             "replicat" => self.outcome(ReplicatParams::load(&path, &group), replicat),
             "manager" => self.outcome(ManagerParams::load(&path), manager),
@@ -98,6 +100,10 @@ fn extract(params: ExtractParams) -> String {
 
     for trail in params.trails {
         writeln!(text, "line {}: trail {}", trail.at.line, trail.name).unwrap();
+
+        if let Some(RemoteParams { host, compress, timeout }) = &trail.remote {
+            writeln!(text, "on {host}, compress {compress}, timeout {timeout:?}").unwrap();
+        }
 
         if trail.storage.format() > 1 {
             let (format, compressed) = (trail.storage.format(), trail.storage.compressed);
