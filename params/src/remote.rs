@@ -34,7 +34,7 @@ pub struct RemoteParams {
 
 /// Takes `host [, MGRPORT n]`, as GGSCI's commands have it.
 pub fn remote_host(cursor: &mut Cursor<'_>) -> Result<RemoteHost, SyntaxError> {
-    let name = cursor.parse("a host")?;
+    let name = cursor.word("a host")?.parse().map_err(|error| cursor.error(error))?;
     let port = if cursor.accept("MGRPORT") { port(cursor)? } else { DEFAULT_MANAGER_PORT };
     Ok(RemoteHost { name, port })
 }

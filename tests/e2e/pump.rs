@@ -294,6 +294,7 @@ fn a_row_of_200_megabytes_passes() {
     Feeder::new(&near).commit(&[0], 200_000_000);
 
     near.ggsci("START EXTRACT pmp1");
-    near.shows("INFO pmp1", r"RBA 200\d{6}");
+    near.shows("STATS pmp1, TOTAL", r"Total inserts +1\.00");
+    near.ggsci("STOP EXTRACT pmp1");
     assert_holds(&far, "ra", &transactions(&near, "ea"));
 }

@@ -125,7 +125,7 @@ fn a_peer_writes_only_its_own_trails_and_only_where_trails_belong() {
     PumpGroup::to(&other.add_host(far.port(), &far.add_peer("other"))).add(&other);
     other.ggsci("START EXTRACT pmp1\nSTOP EXTRACT pmp1");
 
-    let outside = Scratch::new("outside");
+    let outside = Scratch::new();
     symlink(outside.path(), far.path().join("dirdat/link")).unwrap();
     far.ggsci(
         "ADD EXTRACT local, EXTTRAILSOURCE ./dirdat/ra\nADD EXTTRAIL dirdat/lo, EXTRACT local",

@@ -74,5 +74,7 @@ fn pattern(cursor: &mut Cursor) -> Parsed<String> {
 fn add_host(cursor: &mut Cursor) -> Parsed {
     let host = remote_host(cursor)?;
     cursor.keyword(&["TOKEN"])?;
-    ask(TrustRequest::AddHost { host, token: cursor.parse_value("a token", &[])? })
+    let token = cursor.value("a token", &[])?.parse().map_err(|error| cursor.error(error))?;
+
+    ask(TrustRequest::AddHost { host, token })
 }
