@@ -342,14 +342,17 @@ fn changed_files_give_a_result_or_one_message_without_a_password() {
         let Outcome { settings, messages, masked_text } = site.load(&case.heading, &content);
         let context = format!("seed {seed}:\n{}\n{messages}", String::from_utf8_lossy(&content));
 
-        assert!(!messages.contains(SECRET), "{context}");
+        // A copy of a password may land where a name belongs, and is then no password.
+        let copies = String::from_utf8_lossy(&content).matches(SECRET).count();
+        let was_copied = copies > case.input.matches(SECRET).count();
+        assert!(was_copied || !messages.contains(SECRET), "{context}");
         assert!(!settings.is_empty() || messages.lines().count() == 1, "{context}");
 
         // A change can turn a password into a name or a comment, which a report does show.
         if let Some(password) = settings.lines().find(|line| line.starts_with("password <"))
             && password.contains(SECRET)
             && case.input.matches(SECRET).count() == 1
-            && String::from_utf8_lossy(&content).matches(SECRET).count() == 1
+            && copies == 1
         {
             assert!(!masked_text.contains(SECRET), "{context}");
         }
