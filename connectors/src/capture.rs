@@ -34,6 +34,8 @@ pub enum Event<'a> {
     Reached(SourcePosition),
     /// Nothing came within the time allowed.
     Idle,
+    /// The same, but the source is working through a backlog.
+    Busy,
 }
 
 #[derive(Debug, Clone)]

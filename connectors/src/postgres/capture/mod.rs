@@ -4,6 +4,8 @@
 //! may resend what we have not confirmed, so we always ask for our own position, after proving that
 //! the slot has not passed it and that the server's history still holds it.
 
+mod backlog;
+mod feed;
 mod pgoutput;
 mod relations;
 mod stream;
@@ -11,6 +13,7 @@ mod upkeep;
 
 use std::time::{Duration, Instant};
 
+use ogg_core::checkpoint::Registration;
 use ogg_core::login::Login;
 use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::row::{Image, ImageBuffer, ImageSpan, Operation, RowChange};
@@ -20,24 +23,32 @@ use ogg_core::trail::Record;
 use super::admin::trandata::Publication;
 use super::client::{self, Client, Purpose};
 use super::error::PgResult;
-use super::slot::{Slot, System};
+use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
+use feed::{Feed, Received, Ways};
 use pgoutput::Message;
 use relations::Relations;
-use stream::{Received, Stream};
 use upkeep::Upkeep;
 
 pub struct PostgresCapture {
-    stream: Stream,
+    login: Login,
+    registration: Registration,
+    feed: Feed,
     /// For the catalog, which the stream's connection cannot query.
     client: Client,
-    slot_name: String,
-    system: System,
     relations: Relations,
     upkeep: Upkeep,
     images: ImageBuffer,
     reached: Csn,
-    in_transaction: bool,
+    place: Place,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Place {
+    BetweenTransactions,
+    InTransaction,
+    /// In one that ends before `reached`, and so has been given already.
+    InRepeat,
 }
 
 /// An event that borrows nothing yet.
@@ -52,26 +63,27 @@ impl PostgresCapture {
         let mut client = Client::connect(login, Purpose::Queries)?;
         super::admin::check_logging(&mut client)?;
 
-        let mut replication = Client::connect(login, Purpose::Replication)?;
-        let system = System::identify(&mut replication)?;
-        system.check_continues(&mut replication, &registration.source_id, &resume)?;
-
-        let slot = Slot::require(&mut client, &registration.name)?;
-        let stream = Stream::start(replication, &slot, &registration.name, resume.csn)?;
-        // Only now that the slot is ours can nobody else move it.
-        Slot::require(&mut client, &registration.name)?.check_holds(resume.csn)?;
+        let feed = Feed::open(login, &mut client, &registration, &resume, Ways::Both)?;
 
         Ok(Self {
-            stream,
+            login: login.clone(),
+            registration,
+            feed,
             client,
-            slot_name: registration.name,
-            system,
             relations: Relations::new(tables),
             upkeep: Upkeep::default(),
             images: ImageBuffer::default(),
             reached: resume.csn,
-            in_transaction: false,
+            place: Place::BetweenTransactions,
         })
+    }
+
+    /// Only between transactions.
+    fn reopen_feed(&mut self, ways: Ways) -> PgResult<()> {
+        let resume = self.feed.system.position(self.reached);
+        self.feed.stream.release_slot();
+        self.feed = Feed::open(&self.login, &mut self.client, &self.registration, &resume, ways)?;
+        Ok(())
     }
 
     #[inline]
@@ -79,16 +91,25 @@ impl PostgresCapture {
         let mut deadline = None;
 
         loop {
-            while let Some(message) = self.stream.take()? {
-                if let Some(step) = self.understand(message)? {
-                    return Ok(step);
+            while let Some(message) = self.feed.take()? {
+                match self.understand(message) {
+                    Ok(None) => {}
+                    Ok(Some(step)) => return Ok(step),
+                    Err(error)
+                        if self.place == Place::BetweenTransactions
+                            && self.feed.can_do_without_backlog(&error) =>
+                    {
+                        self.reopen_feed(Ways::StreamOnly)?;
+                    }
+                    Err(error) => return Err(error),
                 }
             }
             let now = Instant::now();
             let left = deadline.get_or_insert(now + wait).checked_duration_since(now);
 
-            if !left.map_or(Ok(false), |left| self.stream.read(left))? {
-                return Ok(Step::Other(Event::Idle));
+            if !left.map_or(Ok(false), |left| self.feed.read(left))? {
+                let event = if self.feed.is_reading_backlog() { Event::Busy } else { Event::Idle };
+                return Ok(Step::Other(event));
             }
         }
     }
@@ -96,16 +117,23 @@ impl PostgresCapture {
     /// `None` for a message that concerns no selected table.
     #[inline]
     fn understand(&mut self, message: client::Message) -> PgResult<Option<Step>> {
-        let (sent, fields) = match self.stream.open(message)? {
+        let (sent, fields) = match self.feed.open_message(message)? {
             Received::Change { sent, fields } => (sent, fields),
-            Received::SentUpTo(end) if !self.in_transaction && end > self.reached => {
-                self.reached = end;
-                return Ok(Some(Step::Other(Event::Reached(self.system.position(end)))));
-            }
-            Received::SentUpTo(_) | Received::Nothing => return Ok(None),
+            Received::SentUpTo(end) => return Ok(self.reach(end)),
+            Received::EndOfPiece => return self.feed.next_piece().map(|end| self.reach(end)),
+            Received::Nothing => return Ok(None),
         };
 
         let record = match pgoutput::decode(fields)? {
+            Message::Begin(begin) if begin.csn < self.reached => {
+                self.place = Place::InRepeat;
+                None
+            }
+            Message::Commit { .. } if self.place == Place::InRepeat => {
+                self.place = Place::BetweenTransactions;
+                None
+            }
+            Message::Row { .. } | Message::Truncate(_) if self.place == Place::InRepeat => None,
             Message::Row { operation, relation, tuples } => {
                 self.images.clear();
                 let Some(table) = self.relations.get(relation)? else {
@@ -120,13 +148,13 @@ impl PostgresCapture {
                 return Ok(Some(Step::Row(table.id, operation, images)));
             }
             Message::Begin(begin) => {
-                self.in_transaction = true;
-                self.stream.note_commit_age(sent.since(begin.committed));
+                self.place = Place::InTransaction;
+                sent.inspect(|sent| self.feed.stream.note_commit_age(sent.since(begin.committed)));
                 Some(Record::Begin(begin))
             }
             Message::Commit { end } => {
-                (self.in_transaction, self.reached) = (false, end);
-                Some(Record::Commit(self.system.position(end)))
+                (self.place, self.reached) = (Place::BetweenTransactions, end);
+                Some(Record::Commit(self.feed.system.position(end)))
             }
             Message::Relation(relation) => self
                 .relations
@@ -138,6 +166,13 @@ impl PostgresCapture {
             Message::Aside => None,
         };
         Ok(record.map(|record| Step::Other(Event::Record(record))))
+    }
+
+    fn reach(&mut self, end: Csn) -> Option<Step> {
+        (self.place == Place::BetweenTransactions && end > self.reached).then(|| {
+            self.reached = end;
+            Step::Other(Event::Reached(self.feed.system.position(end)))
+        })
     }
 }
 
@@ -163,16 +198,21 @@ impl Capture for PostgresCapture {
     }
 
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
-        Ok(self.stream.acknowledge(position.csn)?)
+        Ok(self.feed.stream.acknowledge(position.csn)?)
     }
 
     fn survey(&mut self) -> Result<Survey> {
         if !Publication::find(&mut self.client)?.is_some_and(|publication| publication.complete) {
-            return Err(stream::publication_gap().into());
+            return Err(feed::publication_gap().into());
         }
-        let retention = Slot::require(&mut self.client, &self.slot_name)?.retention;
+        let retention = Slot::require(&mut self.client, &self.registration.name)?.retention;
         let (tables, notices) = self.upkeep.look(&mut self.client, &self.relations.selection)?;
 
+        if self.place == Place::BetweenTransactions
+            && self.feed.is_left_behind(&retention, self.reached)
+        {
+            self.reopen_feed(self.feed.ways)?;
+        }
         Ok(Survey { tables, retention, notices })
     }
 }

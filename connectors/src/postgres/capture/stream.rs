@@ -4,23 +4,22 @@
 //! while it is sending fresh commits, and let the socket fill between reads while it is behind.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::BufMut;
 use ogg_core::names::quoted;
 use ogg_core::position::Csn;
-use ogg_core::time::Timestamp;
 
+use super::feed::Received;
 use super::pgoutput;
 use crate::postgres::PUBLICATION;
 use crate::postgres::client::{Client, Fields, Message, begin_message, end_message};
-use crate::postgres::error::{PgError, PgResult, ServerError};
+use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::slot::Slot;
 
 /// Long enough that a blocked trail or a huge transaction cannot make us miss it. Keepalives notice
 /// a dead connection sooner. Zero would put the server on a slower path for every message.
 const SERVER_TIMEOUT: &str = "SET wal_sender_timeout = '1h'";
-const STATUS_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A commit that is older than this when the server sends it is part of a backlog.
 const BACKLOG_AGE: Duration = Duration::from_millis(20);
@@ -28,23 +27,9 @@ const GULP_PAUSE: Duration = Duration::from_millis(2);
 /// After a read this large, more is surely waiting.
 const GULP_BYTES: usize = 256 << 10;
 
-/// The SQLSTATE with which version 18 warns, where others fail, that a publication is missing.
-const PUBLICATION_SKIPPED: &str = "55000";
-
-pub enum Received<'a> {
-    Change {
-        sent: Timestamp,
-        fields: Fields<'a>,
-    },
-    /// Every transaction that commits before this has been sent.
-    SentUpTo(Csn),
-    Nothing,
-}
-
 pub struct Stream {
     client: Client,
     acknowledged: Csn,
-    last_status: Instant,
     behind: bool,
     last_read_bytes: usize,
 }
@@ -59,13 +44,7 @@ impl Stream {
         )?;
 
         let acknowledged = slot.retention.acknowledged;
-        Ok(Self {
-            client,
-            acknowledged,
-            last_status: Instant::now(),
-            behind: false,
-            last_read_bytes: 0,
-        })
+        Ok(Self { client, acknowledged, behind: false, last_read_bytes: 0 })
     }
 
     /// The next message, if it has been read already.
@@ -75,22 +54,26 @@ impl Stream {
     }
 
     #[inline]
-    pub fn open(&self, message: Message) -> PgResult<Received<'_>> {
+    pub fn open_message(&self, message: Message) -> PgResult<Received<'_>> {
         let mut fields = Fields(self.client.wire.body(message));
 
         match message.tag {
             b'd' => match fields.u8()? {
                 b'w' => {
                     let (_start, _end, sent) = (fields.u64()?, fields.u64()?, fields.u64()?);
-                    Ok(Received::Change { sent: pgoutput::timestamp(sent), fields })
+                    Ok(Received::Change { sent: Some(pgoutput::timestamp(sent)), fields })
                 }
                 b'k' => Ok(Received::SentUpTo(Csn::Lsn(fields.u64()?))),
                 _ => Err(PgError::Protocol("a kind of replication message")),
             },
-            b'E' | b'N' => judge(message.tag, ServerError::parse(fields.0)),
             b'c' | b'C' => Err(std::io::Error::other("the server ended the stream").into()),
-            _ => Ok(Received::Nothing),
+            tag => Received::from_aside(tag, fields.0),
         }
+    }
+
+    /// Ends the connection, so that another can have the slot.
+    pub fn release_slot(&self) {
+        self.client.wire.hang_up();
     }
 
     pub fn note_commit_age(&mut self, age: Duration) {
@@ -99,9 +82,6 @@ impl Stream {
 
     /// Reads more, waiting up to about `wait`. False if nothing came.
     pub fn read(&mut self, wait: Duration) -> PgResult<bool> {
-        if self.last_status.elapsed() > STATUS_INTERVAL {
-            self.acknowledge(self.acknowledged)?;
-        }
         if self.behind && self.last_read_bytes < GULP_BYTES {
             thread::sleep(GULP_PAUSE);
         }
@@ -113,7 +93,6 @@ impl Stream {
 
     pub fn acknowledge(&mut self, position: Csn) -> PgResult<()> {
         self.acknowledged = self.acknowledged.max(position);
-        self.last_status = Instant::now();
 
         let output = &mut self.client.wire.output;
         let message = begin_message(output, b'd');
@@ -125,24 +104,4 @@ impl Stream {
 
         Ok(self.client.wire.flush()?)
     }
-}
-
-fn judge(tag: u8, said: ServerError) -> PgResult<Received<'static>> {
-    const UNDEFINED_OBJECT: &str = "42704";
-    let about_publication = said.message.contains(PUBLICATION);
-
-    match (tag, said.sqlstate.as_str()) {
-        (b'N', PUBLICATION_SKIPPED) | (b'E', UNDEFINED_OBJECT) if about_publication => {
-            Err(publication_gap())
-        }
-        (b'N', _) => Ok(Received::Nothing),
-        _ => Err(PgError::Server(Box::new(said))),
-    }
-}
-
-pub fn publication_gap() -> PgError {
-    PgError::Gap(format!(
-        "publication {PUBLICATION}, which lists the captured tables, was dropped or altered. Drop what \
-         is left of it, and repeat ADD TRANDATA"
-    ))
 }

@@ -4,7 +4,7 @@
 //! wait. The buffer grows only as bytes really arrive, whatever length a message claims.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::ToSocketAddrs;
+use std::net::{Shutdown, ToSocketAddrs};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
@@ -88,6 +88,10 @@ impl Wire {
         }
         let socket = BufReader::with_capacity(BUFFER_BYTES / 4, socket);
         Ok(Self { socket, tls: Some(Box::new(session)), ..self })
+    }
+
+    pub fn hang_up(&self) {
+        _ = self.socket.get_ref().shutdown(Shutdown::Both);
     }
 
     pub fn tls(&self) -> Option<&ClientConnection> {

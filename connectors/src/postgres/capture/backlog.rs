@@ -1,0 +1,103 @@
+//! Reads a backlog through SQL, from a temporary copy of the slot.
+//!
+//! The replication stream costs the server a system call for every row, which is most of its work.
+//! The SQL function sends in blocks, and needs a third of the CPU. But it sends nothing until it has
+//! finished, so the backlog is read in pieces, and each piece reads the log again from the oldest
+//! transaction that was open before it, so the pieces must not be too small.
+//!
+//! The copy is consumed at once, and goes with the connection. The real slot is never touched here.
+
+use ogg_core::login::Login;
+use ogg_core::position::{Csn, Identity};
+use postgres_protocol::message::frontend;
+
+use super::feed::Received;
+use crate::postgres::PUBLICATION;
+use crate::postgres::client::{Client, Fields, Message, Purpose, Wire};
+use crate::postgres::error::PgResult;
+
+/// Enough for the target to start early, and few enough that little log is read twice.
+const PIECES: u64 = 4;
+const PIECE_BYTES_MIN: u64 = 4 << 20;
+const PIECE_BYTES_MAX: u64 = 256 << 20;
+
+/// The server holds a piece in memory up to this, and beyond it in a temporary file.
+const SESSION: &str = "SET work_mem = '128MB'";
+const COPY_SLOT: &str = "SELECT FROM pg_copy_logical_replication_slot($1, $2, true)";
+const PROGRESS: &str =
+    "SELECT confirmed_flush_lsn, restart_lsn FROM pg_replication_slots WHERE slot_name = $1";
+
+/// What COPY puts before the first row in its binary format.
+const COPY_SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+
+pub struct Backlog {
+    client: Client,
+    slot_copy: String,
+    piece_bytes: u64,
+    end: Csn,
+}
+
+impl Backlog {
+    /// Gives at least the transactions that commit from the slot's position up to `end`.
+    pub fn open(login: &Login, slot: &str, from: Csn, end: Csn) -> PgResult<Self> {
+        let mut client = Client::connect(login, Purpose::Queries)?;
+        let slot_copy = format!("opengg_backlog_{}", Identity::random());
+        client.execute(SESSION)?;
+        client.query(COPY_SLOT, &[slot, &slot_copy])?;
+
+        let piece_bytes = (end.number() - from.number()).div_ceil(PIECES);
+        let piece_bytes = piece_bytes.clamp(PIECE_BYTES_MIN, PIECE_BYTES_MAX);
+        let mut backlog = Self { client, slot_copy, piece_bytes, end };
+
+        backlog.ask_for_piece(from, from)?;
+        Ok(backlog)
+    }
+
+    pub fn wire(&mut self) -> &mut Wire {
+        &mut self.client.wire
+    }
+
+    #[inline]
+    pub fn open_message(&self, message: Message) -> PgResult<Received<'_>> {
+        let body = self.client.wire.body(message);
+
+        match message.tag {
+            b'd' => {
+                let mut row = Fields(body.strip_prefix(COPY_SIGNATURE).unwrap_or(body));
+                match row.u16()? {
+                    1 => row.u32().map(|_length| Received::Change { sent: None, fields: row }),
+                    _end_of_rows => Ok(Received::Nothing),
+                }
+            }
+            b'Z' => Ok(Received::EndOfPiece),
+            tag => Received::from_aside(tag, body),
+        }
+    }
+
+    /// Call at the end of a piece. Returns how far the log has been read, and whether more is coming.
+    pub fn next_piece(&mut self) -> PgResult<(Csn, bool)> {
+        let progress = self.client.query_one(PROGRESS, &[&self.slot_copy])?;
+        let (read, restart): (Csn, Csn) = (progress.value(0)?, progress.value(1)?);
+
+        if read < self.end {
+            self.ask_for_piece(read, restart)?;
+        }
+        Ok((read, read < self.end))
+    }
+
+    fn ask_for_piece(&mut self, from: Csn, restart: Csn) -> PgResult<()> {
+        // Behind a long transaction the pieces grow, so that reading again stays a share of the work.
+        let read_again = from.number().saturating_sub(restart.number());
+        let bytes = if read_again > PIECE_BYTES_MAX { read_again } else { self.piece_bytes };
+        let up_to = Csn::Lsn(from.number() + bytes).min(self.end);
+
+        let sql = format!(
+            "COPY (SELECT data FROM pg_logical_slot_get_binary_changes(
+                 '{}', '{up_to}', NULL, 'proto_version', '1', 'publication_names', '{PUBLICATION}'))
+             TO STDOUT (FORMAT binary)",
+            self.slot_copy
+        );
+        frontend::query(&sql, &mut self.client.wire.output)?;
+        Ok(self.client.wire.flush()?)
+    }
+}
