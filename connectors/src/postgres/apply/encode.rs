@@ -6,17 +6,15 @@
 use std::borrow::Cow;
 
 use bytes::{BufMut, BytesMut};
-use ogg_core::row::{Cell, Image};
-use postgres_protocol::message::frontend;
+use ogg_core::row::Cell;
 
-use super::pipeline::SEND_BYTES;
+use super::copy::Copy;
 use super::plan::PlannedColumn;
-use super::statement::{Carrier, Part, Statement};
+use super::statement::{Part, Statement};
 use crate::Row;
-use crate::postgres::client::{
-    Wire, begin_bind, begin_message, end_bind, end_message, put_call, put_value,
-};
+use crate::postgres::client::{Wire, begin_bind, end_bind, put_call, put_value};
 use crate::postgres::error::{PgError, PgResult};
+use crate::postgres::types;
 
 /// Dimensions, flags, element type, length and lower bound.
 const ARRAY_HEAD_BYTES: usize = 20;
@@ -39,26 +37,18 @@ impl Encoder {
     ) -> PgResult<()> {
         if statement.is_copy() {
             put_call(&mut wire.output, name, std::iter::empty::<Option<&str>>());
-            let mut copy = CopyData::begin(wire);
-            let outcome = rows.iter().try_for_each(|row| copy.put_row(columns, row.new));
-            copy.end();
-            return outcome;
+            return Copy::send(wire, columns, rows);
         }
         self.gather(statement, columns, rows)?;
-        self.put_bind(&mut wire.output, name, statement, rows.len());
+        self.put_bind(&mut wire.output, name, statement, columns, rows.len());
         Ok(())
     }
 
     /// Turns rows into columns.
-    fn gather(
-        &mut self,
-        statement: &Statement,
-        columns: &[PlannedColumn],
-        rows: &[Row<'_>],
-    ) -> PgResult<()> {
+    fn gather(&mut self, statement: &Statement, columns: &[PlannedColumn], rows: &[Row<'_>]) -> PgResult<()> {
         self.values.resize_with(statement.inputs.len().max(self.values.len()), Vec::new);
         self.values.iter_mut().for_each(Vec::clear);
-        let (mut old, mut new) = (Vec::new(), Vec::new());
+        let (mut old, mut new, mut head) = (Vec::new(), Vec::new(), Vec::new());
 
         for row in rows {
             for (cells, image) in [(&mut old, row.old), (&mut new, row.new)] {
@@ -68,39 +58,36 @@ impl Encoder {
             for (input, values) in statement.inputs.iter().zip(&mut self.values) {
                 let column = &columns[input.column];
                 let cells = if input.part == Part::Old { &old } else { &new };
-                let cell = cells.get(column.source).copied().unwrap_or(Cell::Absent);
 
-                match (input.carrier, cell) {
-                    (Carrier::Flag, _) => {
-                        put_value(values, Some(&[u8::from(cell != Cell::Absent)]))
-                    }
+                match (input.part, cells.get(column.source).copied().unwrap_or(Cell::Absent)) {
+                    (Part::HasNew, cell) => put_value(values, Some(&[u8::from(cell != Cell::Absent)])),
                     (_, Cell::Absent | Cell::Null) => put_value(values, None),
-                    (Carrier::Integer, Cell::Value(digits)) => {
-                        put_value(values, Some(&integer(digits)?.to_be_bytes()))
+                    (_, Cell::Value(value)) => {
+                        let value = convert(column, value)?;
+                        let rest = split_with_length(column, &value, &mut head)?;
+                        values.extend_from_slice(&head);
+                        values.extend_from_slice(rest);
                     }
-                    (_, Cell::Value(value)) => put_value(values, Some(&convert(column, value)?)),
                 }
             }
         }
         Ok(())
     }
 
-    fn put_bind(&mut self, output: &mut BytesMut, name: &str, statement: &Statement, rows: usize) {
-        let inputs = &statement.inputs;
-        let binary: Vec<_> =
-            inputs.iter().map(|it| !statement.single || it.carrier != Carrier::Text).collect();
-        let bind = begin_bind(output, name, &binary, inputs.len());
+    fn put_bind(&mut self, output: &mut BytesMut, name: &str, statement: &Statement, columns: &[PlannedColumn], rows: usize) {
+        let binary_types: Vec<_> = statement.inputs.iter().map(|input| match (input.part, &columns[input.column]) {
+            (Part::HasNew, _) => Some(types::BOOL),
+            (_, column) => column.binary.map(|_| column.target_type.oid),
+        }).collect();
 
-        for (input, values) in inputs.iter().zip(&mut self.values) {
+        // An array is always binary, if need be as an array of text.
+        let binary: Vec<_> = binary_types.iter().map(|oid| oid.is_some() || !statement.single).collect();
+        let bind = begin_bind(output, name, &binary, binary.len());
+
+        for (oid, values) in binary_types.iter().zip(&mut self.values) {
             if !statement.single {
-                let head = [
-                    (ARRAY_HEAD_BYTES + values.len()) as u32,
-                    1,
-                    1,
-                    input.carrier.type_oid(),
-                    rows as u32,
-                    1,
-                ];
+                let length = (ARRAY_HEAD_BYTES + values.len()) as u32;
+                let head = [length, 1, 1, oid.unwrap_or(types::TEXT), rows as u32, 1];
                 head.into_iter().for_each(|word| output.put_u32(word));
             }
             output.put_slice(values);
@@ -112,7 +99,7 @@ impl Encoder {
 }
 
 #[inline]
-fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, [u8]>> {
+pub fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, [u8]>> {
     column.conversion.apply(value).map_err(|misfit| PgError::Misfit {
         column: format!("{} ({})", column.name, column.target_type.exact_sql),
         value: Cell::Value(value).shown(column.source_type).to_string(),
@@ -120,106 +107,16 @@ fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, [u8]
     })
 }
 
+/// A value as the protocol has it, with its length first: `head`, then the part that is returned.
 #[inline]
-fn integer(digits: &[u8]) -> PgResult<i64> {
-    match str::from_utf8(digits).map(str::parse) {
-        Ok(Ok(number)) => Ok(number),
-        _ => Err(PgError::Protocol("an integer that is not one")),
-    }
-}
+pub fn split_with_length<'v>(column: &PlannedColumn, value: &'v [u8], head: &mut Vec<u8>) -> PgResult<&'v [u8]> {
+    head.clear();
+    head.put_u32(0);
 
-/// The text format of COPY, sent in pieces so that even a huge value needs no room of its own.
-struct CopyData<'a> {
-    wire: &'a mut Wire,
-    message: usize,
-}
-
-impl<'a> CopyData<'a> {
-    fn begin(wire: &'a mut Wire) -> Self {
-        let message = begin_message(&mut wire.output, b'd');
-        Self { wire, message }
-    }
-
-    #[inline]
-    fn put_row(&mut self, columns: &[PlannedColumn], image: Image<'_>) -> PgResult<()> {
-        let mut cells = image.cells();
-        let mut next_source = 0;
-
-        for (at, column) in columns.iter().enumerate() {
-            if at > 0 {
-                self.wire.output.put_u8(b'\t');
-            }
-            match cells.nth(column.source - next_source) {
-                Some(Cell::Value(value)) => self.put_value(column, &convert(column, value)?)?,
-                Some(Cell::Null) => self.wire.output.put_slice(b"\\N"),
-                Some(Cell::Absent) | None => {
-                    return Err(PgError::Protocol("an insert that lacks a value"));
-                }
-            }
-            next_source = column.source + 1;
-        }
-        self.wire.output.put_u8(b'\n');
-        self.send_if_full()
-    }
-
-    #[inline]
-    fn put_value(&mut self, column: &PlannedColumn, value: &[u8]) -> PgResult<()> {
-        let is_bytes = column.target_type.oid == crate::postgres::types::BYTEA;
-        if is_bytes {
-            self.wire.output.put_slice(b"\\\\x");
-        }
-
-        for piece in value.chunks(SEND_BYTES) {
-            match is_bytes {
-                true => put_hex(&mut self.wire.output, piece),
-                false => put_escaped(&mut self.wire.output, piece),
-            }
-            self.send_if_full()?;
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn send_if_full(&mut self) -> PgResult<()> {
-        if self.wire.output.len() >= SEND_BYTES {
-            end_message(&mut self.wire.output, self.message);
-            let sent = self.wire.flush();
-            self.message = begin_message(&mut self.wire.output, b'd');
-            sent?;
-        }
-        Ok(())
-    }
-
-    fn end(self) {
-        end_message(&mut self.wire.output, self.message);
-        frontend::copy_done(&mut self.wire.output);
-    }
-}
-
-fn put_hex(output: &mut BytesMut, bytes: &[u8]) {
-    let start = output.len();
-    output.resize(start + 2 * bytes.len(), 0);
-    hex::encode_to_slice(bytes, &mut output[start..]).expect("the room is twice the bytes");
-}
-
-#[inline]
-fn put_escaped(output: &mut BytesMut, text: &[u8]) {
-    // No early exit, so that the compiler checks many bytes at once.
-    let may_need_escapes =
-        text.iter().fold(false, |found, &byte| found | (byte == b'\\') | (byte <= b'\r'));
-    if !may_need_escapes {
-        return output.put_slice(text);
-    }
-
-    for run in text.split_inclusive(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r')) {
-        let (plain, escape) = match run {
-            [plain @ .., b'\\'] => (plain, "\\\\"),
-            [plain @ .., b'\t'] => (plain, "\\t"),
-            [plain @ .., b'\n'] => (plain, "\\n"),
-            [plain @ .., b'\r'] => (plain, "\\r"),
-            plain => (plain, ""),
-        };
-        output.put_slice(plain);
-        output.put_slice(escape.as_bytes());
-    }
+    let Some(rest) = column.binary.map_or(Some(value), |form| form.encode(value, head)) else {
+        return Err(PgError::Protocol("a value in another form than its type has"));
+    };
+    let length = (head.len() - 4 + rest.len()) as u32;
+    head[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(rest)
 }

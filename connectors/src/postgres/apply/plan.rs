@@ -7,6 +7,7 @@ use ogg_core::names::quoted;
 use ogg_core::row::Cell;
 use ogg_core::schema::DataType;
 
+use super::binary::Form;
 use super::statement::{self, Presence, Shape, Statement};
 use crate::fit::Conversion;
 use crate::postgres::types::PgType;
@@ -22,6 +23,8 @@ pub struct PlannedColumn {
     pub source: usize,
     pub source_type: DataType,
     pub conversion: Conversion,
+    /// `None` if its values travel as text.
+    pub binary: Option<Form>,
     pub name: String,
     pub sql_name: String,
     pub target_type: PgType,
@@ -67,7 +70,12 @@ impl Plan {
                 } else {
                     Conversion::Checked { from: from.data_type, to: to.data_type }
                 };
+                let binary = Form::of(&target_types[target]).filter(|&form| {
+                    form == Form::Verbatim || matches!(conversion, Conversion::None)
+                });
+
                 PlannedColumn {
+                    binary,
                     source,
                     source_type: from.data_type,
                     conversion,

@@ -5,8 +5,6 @@
 
 use super::plan::{Plan, PlannedColumn};
 use crate::Action;
-use crate::fit::Conversion;
-use crate::postgres::types;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Presence {
@@ -57,42 +55,11 @@ pub enum Part {
     HasNew,
 }
 
-/// How a value goes over the wire.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Carrier {
-    Text,
-    Bytes,
-    Flag,
-    /// As a binary number, which spares the server the parsing.
-    Integer,
-}
-
-impl Carrier {
-    pub fn type_oid(self) -> u32 {
-        match self {
-            Self::Text => types::TEXT,
-            Self::Bytes => types::BYTEA,
-            Self::Flag => types::BOOL,
-            Self::Integer => types::INT8,
-        }
-    }
-
-    fn sql(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Bytes => "bytea",
-            Self::Flag => "bool",
-            Self::Integer => "int8",
-        }
-    }
-}
-
 #[derive(Debug, Clone)]
 pub struct Input {
     pub part: Part,
     /// Its place in the plan's columns.
     pub column: usize,
-    pub carrier: Carrier,
     name: String,
 }
 
@@ -118,7 +85,9 @@ impl Statement {
 
         let input = match number {
             _ if self.is_copy() => {
-                self.inputs.iter().find(|it| context.contains(&format!("column {}:", it.name)))
+                let named = context.split_once(", column ")?.1;
+                let ends_name = |rest: &str| rest.is_empty() || rest.starts_with(':');
+                self.inputs.iter().find(|it| named.strip_prefix(&it.name).is_some_and(ends_name))
             }
             number => self.inputs.get(number?.checked_sub(1)?),
         };
@@ -161,7 +130,9 @@ impl<'a> Builder<'a> {
         (0..self.plan.columns.len()).for_each(|column| _ = self.input(Part::New, column));
         let names = list(self.plan.columns.iter().map(|column| column.sql_name.clone()), ", ");
 
-        format!("COPY {} ({names}) FROM STDIN", self.plan.table)
+        let format = if all_binary(&self.plan.columns) { "binary" } else { "text" };
+
+        format!("COPY {} ({names}) FROM STDIN (FORMAT {format})", self.plan.table)
     }
 
     fn delete(&mut self) -> String {
@@ -290,38 +261,30 @@ impl<'a> Builder<'a> {
 
     fn sent_rows(&self) -> String {
         let cells = self.inputs.iter().zip(1..).map(|(input, number)| {
-            let its_type = match input.part {
-                Part::HasNew => "bool",
-                Part::Old | Part::New => &self.plan.columns[input.column].target_type.plain_sql,
+            let column = &self.plan.columns[input.column];
+            let (its_type, sent_as) = match (input.part, column.binary) {
+                (Part::HasNew, _) => ("bool", "bool"),
+                (_, Some(_)) => (&*column.target_type.plain_sql, &*column.target_type.plain_sql),
+                (_, None) => (&*column.target_type.plain_sql, "text"),
             };
             match self.shape.single {
                 true => format!("${number}::{its_type} AS input{number}"),
-                false => format!(
-                    "unnest(${number}::{}[])::{its_type} AS input{number}",
-                    input.carrier.sql()
-                ),
+                false => format!("unnest(${number}::{sent_as}[])::{its_type} AS input{number}"),
             }
         });
         format!("SELECT {}", list(cells, ", "))
     }
 
     /// Adds an input, and returns its name in `u`.
-    fn input(&mut self, part: Part, at: usize) -> String {
-        let column = &self.plan.columns[at];
-        let in_array = !self.shape.single && self.shape.action != Action::Insert;
-        let unconverted = matches!(column.conversion, Conversion::None);
-
-        let carrier = match (part, column.target_type.oid) {
-            (Part::HasNew, _) => Carrier::Flag,
-            (_, types::BYTEA) => Carrier::Bytes,
-            (_, types::INT2 | types::INT4 | types::INT8) if in_array && unconverted => {
-                Carrier::Integer
-            }
-            _ => Carrier::Text,
-        };
-        self.inputs.push(Input { part, column: at, carrier, name: column.name.clone() });
+    fn input(&mut self, part: Part, column: usize) -> String {
+        self.inputs.push(Input { part, column, name: self.plan.columns[column].name.clone() });
         format!("input{}", self.inputs.len())
     }
+}
+
+/// One COPY cannot mix the two forms.
+pub fn all_binary(columns: &[PlannedColumn]) -> bool {
+    columns.iter().all(|column| column.binary.is_some())
 }
 
 /// The cast lets a domain be compared as the type that it is built on.

@@ -13,7 +13,7 @@ use postgres_protocol::message::frontend;
 
 use super::feed::Received;
 use crate::postgres::PUBLICATION;
-use crate::postgres::client::{Client, Fields, Message, Purpose, Wire};
+use crate::postgres::client::{BINARY_COPY_HEADER, Client, Fields, Message, Purpose, Wire};
 use crate::postgres::error::PgResult;
 
 /// Enough for the target to start early, and few enough that little log is read twice.
@@ -26,9 +26,6 @@ const SESSION: &str = "SET work_mem = '128MB'";
 const COPY_SLOT: &str = "SELECT FROM pg_copy_logical_replication_slot($1, $2, true)";
 const PROGRESS: &str =
     "SELECT confirmed_flush_lsn, restart_lsn FROM pg_replication_slots WHERE slot_name = $1";
-
-/// What COPY puts before the first row in its binary format.
-const COPY_SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 
 pub struct Backlog {
     client: Client,
@@ -63,7 +60,7 @@ impl Backlog {
 
         match message.tag {
             b'd' => {
-                let mut row = Fields(body.strip_prefix(COPY_SIGNATURE).unwrap_or(body));
+                let mut row = Fields(body.strip_prefix(BINARY_COPY_HEADER).unwrap_or(body));
                 match row.u16()? {
                     1 => row.u32().map(|_length| Received::Change { sent: None, fields: row }),
                     _end_of_rows => Ok(Received::Nothing),

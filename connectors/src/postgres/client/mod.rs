@@ -58,6 +58,9 @@ const FACTS: &str = "
     SELECT current_setting('server_version_num'), split_part(current_setting('server_version'), ' ', 1),
            current_database(), current_user";
 
+/// What comes before the first row in COPY's binary format.
+pub const BINARY_COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+
 const OLDEST_VERSION: u32 = 12;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
