@@ -4,10 +4,12 @@
 //! as the records that a trail stores. If it cannot be sure of that, it fails: a gap, another
 //! database at the address, or a change that it does not understand is never passed over.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ogg_core::checkpoint::{Registration, Retention};
 use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::process::OpenTransaction;
 use ogg_core::schema::DatabaseDef;
 use ogg_core::trail::Record;
 
@@ -23,6 +25,8 @@ pub struct CaptureSetup {
     /// Changes to other tables may be left out, and troubles with them are not errors. Those to a
     /// heartbeat seed table come as `Heartbeat` records, whatever this says.
     pub tables: Selection,
+    /// For large transactions that the source sends before they commit.
+    pub spill_folder: PathBuf,
 }
 
 #[derive(Debug)]
@@ -60,4 +64,7 @@ pub trait Capture {
     /// Looks at the source's catalog. It is called at the start, and then every few seconds between
     /// transactions, so it must be cheap.
     fn survey(&mut self) -> Result<Survey>;
+
+    /// Oldest first.
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>>;
 }

@@ -119,7 +119,7 @@ impl<'a> Copier<'a> {
                 return Ok(());
             }
             let wait = if self.unflushed_since.is_some() { Duration::ZERO } else { PATIENCE };
-            let mut idle = false;
+            let mut lull = None;
 
             match feed.next(wait)? {
                 Event::Begin(begin, place) => {
@@ -137,9 +137,10 @@ impl<'a> Copier<'a> {
                 }
                 Event::Commit(resume) => self.commit(resume)?,
                 Event::Reached(point) => self.read = point,
-                Event::Idle => idle = true,
+                Event::Idle => lull = Some(Activity::AtEof),
+                Event::Busy => lull = Some(Activity::Processing),
             }
-            self.keep_house(feed, idle)?;
+            self.keep_house(feed, lull)?;
         }
     }
 
@@ -177,23 +178,31 @@ impl<'a> Copier<'a> {
         self.outputs.iter_mut().try_for_each(Output::abandon)
     }
 
-    /// Does whatever has come due.
+    /// Does whatever has come due. A `lull` says what the source is doing while it sends nothing.
     #[inline]
-    fn keep_house(&mut self, feed: &mut dyn Feed, idle: bool) -> Result<()> {
+    fn keep_house(&mut self, feed: &mut dyn Feed, lull: Option<Activity>) -> Result<()> {
         let now = Instant::now();
         let must_save = self.pace.is_due(now, || self.process.progress().read != self.read);
 
-        if idle || must_save || self.unflushed_since.is_some_and(|it| now - it > FLUSH_INTERVAL) {
+        if lull.is_some()
+            || must_save
+            || self.unflushed_since.is_some_and(|it| now - it > FLUSH_INTERVAL)
+        {
             // An idle group asks too, which shows both ends that the line is alive.
             self.flush(must_save || self.read != self.progress.read)?;
-            self.show(idle);
+            self.show(lull);
         }
-        if self.process.monitor.rollover_requested() {
+        if self.process.monitor.rollover.is_requested() {
             self.outputs.iter_mut().try_for_each(|output| output.sink.roll_over())?;
             self.settle()?;
             self.process
                 .log(&Message::info(Code::TRAIL_ROLLED_OVER, "The trail goes on in a new file."));
-            self.process.monitor.rollover_done();
+            self.process.monitor.rollover.done();
+        }
+        if self.process.monitor.list_transactions.is_requested() {
+            let open = feed.open_transactions()?;
+            self.process.monitor.live().open_transactions = open;
+            self.process.monitor.list_transactions.done();
         }
         if self.transaction.is_none() && now - self.surveyed > SURVEY_INTERVAL {
             self.survey(feed)?;
@@ -246,7 +255,7 @@ impl<'a> Copier<'a> {
         self.hear(true)?;
         self.flush(true)?;
         self.hear(true)?;
-        self.show(false);
+        self.show(None);
         self.save()
     }
 
@@ -259,15 +268,17 @@ impl<'a> Copier<'a> {
     }
 
     /// Tells SEND STATUS and LAG of a flush.
-    fn show(&mut self, idle: bool) {
+    fn show(&mut self, lull: Option<Activity>) {
         let mut live = self.process.monitor.live();
         let has_written = self.unflushed_since.take().is_some();
 
         if has_written {
             live.last_lag = Some(Timestamp::now().since(self.read.time));
         }
-        let is_at_end = idle || (live.activity == Activity::AtEof && !has_written);
-
+        let is_at_end = match lull {
+            Some(lull) => lull == Activity::AtEof,
+            None => live.activity == Activity::AtEof && !has_written,
+        };
         live.activity = match is_at_end && self.transaction.is_none() {
             true => Activity::AtEof,
             false => Activity::Processing,

@@ -12,10 +12,13 @@ mod run;
 mod sink;
 mod source;
 
+use std::fs;
 use std::process::ExitCode;
 
 use ogg_core::checkpoint::{ExtractProgress, ExtractSource};
 use ogg_core::credentials;
+use ogg_core::files::OnFile;
+use ogg_core::home::Subdir;
 use ogg_core::process::{self, Process};
 use ogg_params::ExtractParams;
 
@@ -43,7 +46,13 @@ fn extract(process: &Process<ExtractProgress>) -> Result<()> {
     let source: Box<dyn Source> = match source {
         ExtractSource::Log(state) => {
             let login = credentials::resolve(&process.home, &params.login)?;
-            Box::new(Log { group, params, login, state })
+            let spill_folder = params.cache_directory.clone();
+            let spill_folder =
+                spill_folder.unwrap_or_else(|| process.home.subdir(Subdir::Temporary));
+
+            // Now, rather than when the first large transaction comes.
+            fs::create_dir_all(&spill_folder).on_file("create", &spill_folder)?;
+            Box::new(Log { group, params, login, spill_folder, state })
         }
         ExtractSource::Trail(name) => Box::new(Trail { group, params, name }),
     };

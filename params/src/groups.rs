@@ -3,7 +3,7 @@
 //! Order matters in them: a TABLE belongs to the EXTTRAIL above it, and a switch holds for the
 //! TABLE and MAP statements below it. Both are resolved here, so each statement stands alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ogg_core::checkpoint::TrailKind;
 use ogg_core::login::LoginSpec;
@@ -28,6 +28,8 @@ pub struct ExtractParams {
     pub trails: Vec<TrailParams>,
     /// TABLEEXCLUDE and SCHEMAEXCLUDE, which hold for every trail.
     pub excluded: Vec<TablePattern>,
+    /// CACHEMGR CACHEDIRECTORY
+    pub cache_directory: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -81,6 +83,7 @@ pub(crate) struct GroupSettings {
     trail_exclusion: Option<Location>,
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
     catalog: Option<String>,
+    cache_directory: Option<PathBuf>,
     pub storage: StorageSettings,
     /// The last RMTHOST.
     pub remote: Option<RemoteParams>,
@@ -131,7 +134,8 @@ impl ExtractParams {
                     .to_owned(),
             });
         }
-        Ok(parsed.map(|GroupSettings { login, trails, excluded, .. }| Self {
+        Ok(parsed.map(|GroupSettings { login, trails, excluded, cache_directory, .. }| Self {
+            cache_directory,
             login,
             trails,
             excluded,
@@ -201,6 +205,32 @@ pub(crate) fn heading(
             "{heading} is given a second time. Give each group a file of its own."
         ))),
     }
+}
+
+pub(crate) fn cache(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    const TUNING: [&str; 4] = ["CACHESIZE", "CACHEPAGEOUTSIZE", "CACHEBUFFERSIZE", "CACHEFSOPTION"];
+
+    while let Some(option) =
+        statement.cursor.option(&[&["CACHEDIRECTORY"], &TUNING[..]].concat())?
+    {
+        let value = statement.cursor.value(&format!("a value for {option}"), &[])?;
+        let is_size = |word: &str| {
+            word.starts_with(|c: char| c.is_ascii_digit())
+                || ["KB", "MB", "GB"].iter().any(|unit| unit.eq_ignore_ascii_case(word))
+        };
+        while statement.cursor.peek().is_some_and(is_size) {
+            statement.cursor.word("a size")?;
+        }
+
+        match option {
+            "CACHEDIRECTORY" => settings.group.cache_directory = Some(value.into()),
+            _ => statement.ignored(option, "Open transactions go straight to disk."),
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn login(

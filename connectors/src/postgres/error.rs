@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io;
 
+use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 
@@ -69,6 +70,9 @@ impl fmt::Display for ServerError {
 pub enum PgError {
     #[error(transparent)]
     Address(#[from] AddressError),
+
+    #[error(transparent)]
+    File(#[from] FileError),
 
     #[error(
         "Cannot reach PostgreSQL at {place}: {cause}. Check the host and port, and that the server is running."

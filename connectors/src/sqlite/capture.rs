@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::process::OpenTransaction;
 use ogg_core::row::{Image, RowChange};
 use ogg_core::schema::{DatabaseDef, TableId};
 use ogg_core::trail::{Begin, Record};
@@ -335,6 +336,11 @@ impl Capture for SqliteCapture {
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
         self.cleaning.acknowledged = self.cleaning.acknowledged.max(id_of(position.csn));
         Ok(())
+    }
+
+    /// SQLite shows nothing of a transaction until it has committed.
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>> {
+        Ok(Vec::new())
     }
 
     fn survey(&mut self) -> Result<Survey> {

@@ -246,6 +246,7 @@ impl Rig {
 
     pub fn setup(&self, resume: &SourcePosition) -> CaptureSetup {
         CaptureSetup {
+            spill_folder: std::env::temp_dir(),
             registration: self.start.registration.clone(),
             resume: resume.clone(),
             cuts: vec![],

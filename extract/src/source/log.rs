@@ -1,5 +1,6 @@
 //! A database's log, as the source of a primary Extract.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::process::OpenTransaction;
 use ogg_core::schema::SourceDef;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::Record;
@@ -22,6 +24,7 @@ pub struct Log<'a> {
     pub group: &'a GroupName,
     pub params: &'a ExtractParams,
     pub login: Login,
+    pub spill_folder: PathBuf,
     pub state: SourceLog,
 }
 
@@ -41,6 +44,7 @@ impl Source for Log<'_> {
             registration: self.state.registration.clone(),
             resume: from.position.clone(),
             cuts,
+            spill_folder: self.spill_folder.clone(),
             tables: coverage::selection(self.params, coverage::all_specs(self.params)),
         };
         Ok(Box::new(LogFeed { log: self, capture: ogg_connectors::capture(&self.login, setup)? }))
@@ -67,11 +71,16 @@ impl Feed for LogFeed<'_> {
                 Event::Reached(SourcePoint { position, time: Timestamp::now() })
             }
             Captured::Idle => Event::Idle,
+            Captured::Busy => Event::Busy,
         })
     }
 
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
         Ok(self.capture.acknowledge(position)?)
+    }
+
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>> {
+        Ok(self.capture.open_transactions()?)
     }
 
     fn survey(&mut self, source: &mut ExtractSource) -> Result<Vec<Message>> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use ogg_core::checkpoint::{ExtractSource, SourcePoint};
 use ogg_core::message::Message;
 use ogg_core::position::{Csn, SourcePosition, TrailPosition};
+use ogg_core::process::OpenTransaction;
 use ogg_core::schema::SourceDef;
 use ogg_core::trail::{Begin, Record};
 use ogg_core::wallet::KeyName;
@@ -35,6 +36,8 @@ pub enum Event<'a> {
     Reached(SourcePoint),
     /// Nothing came within the time allowed.
     Idle,
+    /// The same, but the source is working through a backlog.
+    Busy,
 }
 
 pub struct Definition {
@@ -63,4 +66,6 @@ pub trait Feed {
 
     /// Brings `source` up to date, and returns the messages that hold now.
     fn survey(&mut self, source: &mut ExtractSource) -> Result<Vec<Message>>;
+
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>>;
 }

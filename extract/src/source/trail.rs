@@ -12,6 +12,7 @@ use ogg_core::checkpoint::{ExtractSource, SourcePoint, TrailPoint};
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{GroupName, TableName};
 use ogg_core::position::{Csn, SourcePosition};
+use ogg_core::process::OpenTransaction;
 use ogg_core::schema::SourceDef;
 use ogg_core::trail::{Begin, Record, Storage, TrailName, TrailReader};
 use ogg_params::ExtractParams;
@@ -134,6 +135,11 @@ impl Feed for TrailFeed<'_> {
     /// Purge reads the checkpoint by itself.
     fn acknowledge(&mut self, _: &SourcePosition) -> Result<()> {
         Ok(())
+    }
+
+    /// A trail holds committed transactions only.
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>> {
+        Ok(Vec::new())
     }
 
     /// A pump has no catalog to find a mistyped TABLE in, so it says what it leaves out.

@@ -1,13 +1,15 @@
 //! Starting, stopping and watching groups.
 
+use std::time::Duration;
+
 use ogg_core::checkpoint::Skip;
 use ogg_core::process::StartOptions;
-use ogg_manager::Request;
+use ogg_manager::{Groups, Request};
 use ogg_params::Cursor;
 
 use super::clauses::{Refusals, forced, groups, once, option, tables_or_all};
 use super::{Action, Command, Parsed, Plan, Section, Step};
-use crate::render::{Rate, StatsView, View};
+use crate::render::{Rate, StatsView, TransactionsView, View};
 
 pub const SECTION: Section = Section {
     title: "Running groups",
@@ -96,10 +98,12 @@ pub const SECTION: Section = Section {
             name: "SEND",
             aliases: &[],
             syntax: "[EXTRACT | REPLICAT | ER] group,\n\
-                     {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | STOP | FORCESTOP}",
+                     {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | STOP | FORCESTOP |\n\
+                     SHOWTRANS [xid] [COUNT n] [DURATION n {SEC | MIN | HOUR}] [TABULAR]}",
             about: "Sends a request to running groups. STATUS gives the positions at this moment, \
                     ahead of the checkpoint. LOGEND says whether all has been read. REPORT adds the \
-                    statistics to the report. ROLLOVER makes an Extract go on in a new trail file.",
+                    statistics to the report. ROLLOVER makes an Extract go on in a new trail file. \
+                    SHOWTRANS lists the source's open transactions, oldest first.",
             example: "SEND EXTRACT ext1, STATUS",
             action: Action::Parse(send),
         },
@@ -116,9 +120,12 @@ const STATS_REFUSALS: Refusals = &[(&["REPORTCDR"], "OpenGG has no conflict reso
 
 const SEND_REFUSALS: Refusals = &[
     (
-        &["SHOWTRANS", "SKIPTRANS", "FORCETRANS", "CACHEMGR", "BR"],
-        "Extract holds no open transactions, since the source hands over only committed ones. \
-         INFO EXTRACT shows how much log they make the source keep.",
+        &["SKIPTRANS", "FORCETRANS"],
+        "only the source decides how a transaction ends. SHOWTRANS names the session to end there.",
+    ),
+    (
+        &["CACHEMGR", "BR"],
+        "Extract keeps no cache in memory. SHOWTRANS lists what it holds on disk.",
     ),
     (&["HANDLECOLLISIONS", "NOHANDLECOLLISIONS"], "Replicat does not handle collisions yet."),
     (&["GETTCPSTATS"], "OpenGG keeps no figures on a connection. See STATS and SEND STATUS."),
@@ -253,14 +260,15 @@ fn rate(cursor: &mut Cursor) -> Parsed<Rate> {
 }
 
 fn send(cursor: &mut Cursor) -> Parsed {
-    const REQUESTS: [&str; 7] =
-        ["STATUS", "GETLAG", "LOGEND", "REPORT", "ROLLOVER", "STOP", "FORCESTOP"];
+    const REQUESTS: [&str; 8] =
+        ["SHOWTRANS", "STATUS", "GETLAG", "LOGEND", "REPORT", "ROLLOVER", "STOP", "FORCESTOP"];
 
     let groups = groups(cursor, &REQUESTS)?;
     let word = option(cursor, &REQUESTS, SEND_REFUSALS)?;
     let word = word.ok_or_else(|| cursor.expected_one_of(&REQUESTS))?;
 
     let request = match word {
+        "SHOWTRANS" => return show_transactions(cursor, groups),
         "STATUS" => Request::LiveStatus(groups),
         "GETLAG" => Request::Lag(groups),
         "LOGEND" => Request::LogEnd(groups),
@@ -269,4 +277,30 @@ fn send(cursor: &mut Cursor) -> Parsed {
         _ => Request::Stop { groups, force: word == "FORCESTOP" },
     };
     Ok(sent(word, request))
+}
+
+fn show_transactions(cursor: &mut Cursor, groups: Groups) -> Parsed {
+    let mut transactions = TransactionsView::default();
+
+    if cursor.peek().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit())) {
+        transactions.xid = Some(cursor.number("a transaction id")?);
+    }
+    while let Some(word) = cursor.option(&["COUNT", "DURATION", "TABULAR"])? {
+        match word {
+            "COUNT" => transactions.count = Some(cursor.number("a number of transactions")?),
+            "DURATION" => {
+                let count: u32 = cursor.number("a length of time")?;
+                let unit =
+                    match cursor.keyword(&["SEC", "SECONDS", "MIN", "MINUTES", "HOUR", "HOURS"])? {
+                        "SEC" | "SECONDS" => Duration::from_secs(1),
+                        "MIN" | "MINUTES" => Duration::from_mins(1),
+                        _ => Duration::from_hours(1),
+                    };
+                transactions.open_for = unit * count;
+            }
+            _ => transactions.tabular = true,
+        }
+    }
+    let view = View { sent: "SHOWTRANS", transactions, ..View::default() };
+    Ok(Plan::from(Request::OpenTransactions(groups)).shown_as(view))
 }

@@ -12,6 +12,7 @@ mod page;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod transactions;
 mod trust;
 mod wallet;
 
@@ -19,6 +20,7 @@ use ogg_core::message::{Message, Severity};
 use ogg_manager::Reply;
 use ogg_prompt::Colour;
 
+pub use self::transactions::TransactionsView;
 use page::{Page, Paint};
 pub use stats::{Rate, StatsView};
 
@@ -29,6 +31,7 @@ pub struct View {
     /// SHOWCH, with the number of past checkpoints.
     pub checkpoints: Option<usize>,
     pub stats: StatsView,
+    pub transactions: TransactionsView,
     /// The word after SEND, where several share a reply.
     pub sent: &'static str,
 }
@@ -83,6 +86,9 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Statuses(all) => page.each_group(all, info::status),
         Reply::Info(all) => {
             page.each_group(all, |page, group, of| info::group(page, group, of, view))
+        }
+        Reply::OpenTransactions(all) => {
+            groups::answers(page, all, view, transactions::open_transactions)
         }
         Reply::Live(all) => groups::answers(page, all, view, groups::live_status),
         Reply::Lag(all) => groups::answers(page, all, view, groups::lag),

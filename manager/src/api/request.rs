@@ -78,6 +78,8 @@ pub enum Request {
     Info { groups: Groups, detail: bool },
     /// SEND STATUS: `Live`.
     LiveStatus(Groups),
+    /// SEND EXTRACT SHOWTRANS: `OpenTransactions`.
+    OpenTransactions(Groups),
     /// LAG and SEND GETLAG: `Lag`.
     Lag(Groups),
     /// SEND LOGEND: `Lag`, without heartbeats.

@@ -181,6 +181,7 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
             info::summaries(context, groups.select(home)?).map(Reply::Statuses)
         }
         Request::Info { groups, detail } => info::describe(context, &groups, detail),
+        Request::OpenTransactions(groups) => running::open_transactions(context, groups),
         Request::LiveStatus(groups) => running::live_status(context, &groups),
         Request::Lag(groups) => heartbeat::with_pulses(context, running::lag(context, &groups)?),
         Request::LogEnd(groups) => running::lag(context, &groups).map(Reply::Lag),

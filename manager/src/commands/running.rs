@@ -58,11 +58,20 @@ pub fn end(context: &Context, selector: &Groups, means: Means) -> Result<PerGrou
 }
 
 pub fn live_status(context: &Context, selector: &Groups) -> Result<Reply> {
-    let status = ask_all(context, selector, &GroupRequest::Status, |pid, reply| match reply {
+    ask_all(context, selector, &GroupRequest::Status, read_status).map(Reply::Live)
+}
+
+pub fn open_transactions(context: &Context, selector: Groups) -> Result<Reply> {
+    let extracts = extracts_only(context, selector, "SHOWTRANS")?;
+    let request = GroupRequest::OpenTransactions;
+    ask_all(context, &extracts, &request, read_status).map(Reply::OpenTransactions)
+}
+
+fn read_status(pid: u32, reply: GroupReply) -> Option<LiveStatus> {
+    match reply {
         GroupReply::Status(live) => Some(LiveStatus { pid, live }),
         _ => None,
-    });
-    status.map(Reply::Live)
+    }
 }
 
 pub fn lag(context: &Context, selector: &Groups) -> Result<PerGroup<Asked<Lag>>> {
@@ -100,15 +109,19 @@ pub fn stats(
 }
 
 pub fn roll_over(context: &Context, selector: Groups) -> Result<Reply> {
+    send(context, &extracts_only(context, selector, "ROLLOVER")?, &GroupRequest::Rollover)
+}
+
+fn extracts_only(context: &Context, selector: Groups, option: &'static str) -> Result<Groups> {
     let groups = selector.select(&context.home)?;
 
     // Extracts come first, so if the first is a Replicat, all are.
     if let Some(group) = groups.into_iter().next().filter(|group| group.kind == GroupKind::Replicat)
     {
         let remedy = "Send it to the Extract that writes the trail.";
-        return Err(Error::WrongKind { option: "ROLLOVER", group, remedy });
+        return Err(Error::WrongKind { option, group, remedy });
     }
-    send(context, &Groups { kind: Some(GroupKind::Extract), ..selector }, &GroupRequest::Rollover)
+    Ok(Groups { kind: Some(GroupKind::Extract), ..selector })
 }
 
 pub fn send(context: &Context, selector: &Groups, request: &GroupRequest) -> Result<Reply> {
@@ -136,7 +149,12 @@ fn ask_all<T: Send>(
     Ok(all_at_once(selector.select(home)?, |group| {
         let Some(pid) = group::running_process(home, group)? else { return not_running(group) };
 
-        match control::ask(&home.socket(&group.name), request, Some(REPLY_WAIT)) {
+        let socket = home.socket(&group.name);
+
+        match control::ask(&socket, request, Some(REPLY_WAIT)) {
+            Ok(GroupReply::Pending) if *request == GroupRequest::OpenTransactions => {
+                Err(ControlError::TimedOut(socket).into())
+            }
             Ok(reply) => {
                 read(pid, reply).map(Asked::Answer).ok_or_else(|| Error::OddReply(group.clone()))
             }

@@ -5,6 +5,7 @@
 //! the group ABENDED, with the cause in its checkpoint, its report and the event log.
 
 mod arguments;
+mod errand;
 mod monitor;
 mod pace;
 mod retry;
@@ -18,7 +19,8 @@ use std::time::{Duration, Instant};
 use std::{fs, panic, process, thread};
 
 pub use arguments::{Arguments, StartOptions};
-pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor};
+pub use errand::Errand;
+pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor, OpenTransaction};
 pub use pace::{IDLE_CHECKPOINT_INTERVAL, Pace};
 pub use retry::Outage;
 pub use status::{GroupState, Status};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::PATIENCE;
+use super::{Errand, PATIENCE};
 use crate::checkpoint::{SourcePoint, TrailPoint};
 use crate::message::Message;
 use crate::report::Report;
@@ -34,6 +34,8 @@ pub enum GroupRequest {
     Report,
     /// Extract only: go on in a new file of each trail. The reply comes when that is done.
     Rollover,
+    /// Extract only: the `Status`, with `open_transactions` brought up to date.
+    OpenTransactions,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -79,25 +81,39 @@ pub struct Live {
     pub records_in_transaction: u64,
     /// Warnings that still hold, such as a table that is not captured.
     pub concerns: Vec<Message>,
+    /// As of the last request for them, oldest first.
+    pub open_transactions: Vec<OpenTransaction>,
+}
+
+/// A transaction that has written to the source and not yet ended. It keeps the source's log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenTransaction {
+    pub xid: u64,
+    /// `None` if the login may not see it.
+    pub began: Option<Timestamp>,
+    /// Whose it is, in the source's terms.
+    pub owner: String,
+    /// How many of its changes Extract holds. Only those of a large one come before its commit.
+    pub spooled_changes: u64,
 }
 
 #[derive(Debug)]
 pub struct Monitor {
     pub report: Report,
+    pub rollover: Errand,
+    pub list_transactions: Errand,
     stop: AtomicBool,
-    rollover: AtomicBool,
     live: Mutex<Live>,
     stats: Mutex<Stats>,
 }
 
 impl Monitor {
-    const ROLLOVER_WAIT: Duration = Duration::from_secs(3);
-
     pub fn new(report: Report) -> Self {
         Self {
             report,
             stop: AtomicBool::new(false),
-            rollover: AtomicBool::new(false),
+            rollover: Errand::default(),
+            list_transactions: Errand::default(),
             live: Mutex::default(),
             stats: Mutex::new(Stats::new(Timestamp::now())),
         }
@@ -110,15 +126,6 @@ impl Monitor {
     #[inline]
     pub fn stop_requested(&self) -> bool {
         self.stop.load(Relaxed)
-    }
-
-    #[inline]
-    pub fn rollover_requested(&self) -> bool {
-        self.rollover.load(Relaxed)
-    }
-
-    pub fn rollover_done(&self) {
-        self.rollover.store(false, Relaxed);
     }
 
     pub fn live(&self) -> MutexGuard<'_, Live> {
@@ -159,17 +166,11 @@ impl Monitor {
                 }
                 return GroupReply::Stats(snapshot);
             }
-            GroupRequest::Rollover => {
-                self.rollover.store(true, Relaxed);
-                let deadline = Instant::now() + Self::ROLLOVER_WAIT;
-
-                while self.rollover_requested() {
-                    if Instant::now() > deadline {
-                        return GroupReply::Pending;
-                    }
-                    thread::sleep(Duration::from_millis(5));
-                }
+            GroupRequest::Rollover if self.rollover.request() => {}
+            GroupRequest::OpenTransactions if self.list_transactions.request() => {
+                return self.answer(GroupRequest::Status);
             }
+            GroupRequest::Rollover | GroupRequest::OpenTransactions => return GroupReply::Pending,
         }
         GroupReply::Done
     }

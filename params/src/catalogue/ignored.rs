@@ -60,10 +60,10 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Ignored,
     },
     Parameter {
-        names: "CACHEMGR BR TRANSMEMORY LOBMEMORY FUNCTIONSTACKSIZE WARNLONGTRANS RECOVERYOPTIONS \
+        names: "BR TRANSMEMORY LOBMEMORY FUNCTIONSTACKSIZE WARNLONGTRANS RECOVERYOPTIONS \
                 THREADOPTIONS",
         files: GROUPS,
-        about: "Open transactions wait in the source, not in OpenGG.",
+        about: "Open transactions take none of Extract's memory, and the source recovers them.",
         support: Support::Ignored,
     },
     Parameter {

@@ -38,6 +38,13 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         },
     },
     Parameter {
+        names: "CACHEMGR",
+        files: GROUPS,
+        about: "Where Extract keeps large transactions until they commit; by default `dirtmp`. They \
+                take no memory, so CACHESIZE and the other options have no effect.",
+        support: Support::Works { syntax: "CACHEMGR [CACHEDIRECTORY folder]", read: groups::cache },
+    },
+    Parameter {
         names: "COMPRESSTRAIL NOCOMPRESSTRAIL",
         files: EXTRACT,
         about: "Whether the trails below it are compressed on disk. By default they are not.",

@@ -30,7 +30,9 @@ pub enum Form {
 impl Form {
     pub fn of(its_type: &PgType) -> Option<Self> {
         Some(match its_type.oid {
-            types::TEXT | types::VARCHAR | types::BPCHAR | types::JSON | types::BYTEA => Self::Verbatim,
+            types::TEXT | types::VARCHAR | types::BPCHAR | types::JSON | types::BYTEA => {
+                Self::Verbatim
+            }
             types::JSONB => Self::Jsonb,
             types::BOOL => Self::Bool,
             types::INT2 => Self::Int2,
@@ -86,7 +88,9 @@ fn integer(text: &[u8]) -> Option<i64> {
 /// At most eighteen digits.
 #[inline]
 fn digits(text: &[u8]) -> Option<i64> {
-    let add = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
+    let add = |number: i64, digit: &u8| {
+        digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'))
+    };
     if text.len() <= 18 { text.iter().try_fold(0, add) } else { None }
 }
 
@@ -132,7 +136,8 @@ fn timestamp(text: &[u8]) -> Option<i64> {
         b"-infinity" => return Some(i64::MIN),
         _ => take_days(text)?,
     };
-    let (clock, fraction) = time.strip_suffix(b"+00").unwrap_or(time).split_at_checked(" HH:MM:SS".len())?;
+    let (clock, fraction) =
+        time.strip_suffix(b"+00").unwrap_or(time).split_at_checked(" HH:MM:SS".len())?;
     let seconds = (digits(&clock[1..3])? * 60 + digits(&clock[4..6])?) * 60 + digits(&clock[7..])?;
 
     let fraction = fraction.get(1..).unwrap_or_default();
@@ -177,7 +182,11 @@ mod tests {
             let micros = dice.i64(-6_000 * 365 * MICROS_PER_DAY..200_000 * 365 * MICROS_PER_DAY);
             let time = epoch + TimeDelta::microseconds(micros);
             let (common_era, year) = time.year_ce();
-            let text = format!("{year:04}{}+00{}", time.format("-%m-%d %H:%M:%S%.f"), if common_era { "" } else { " BC" });
+            let text = format!(
+                "{year:04}{}+00{}",
+                time.format("-%m-%d %H:%M:%S%.f"),
+                if common_era { "" } else { " BC" }
+            );
 
             assert_eq!(timestamp(text.as_bytes()), Some(micros), "{text}");
         }
@@ -188,7 +197,8 @@ mod tests {
         let mut out = Vec::new();
         put_numeric(b"-12345.670", &mut out).unwrap();
 
-        let words: Vec<_> = out.as_chunks().0.iter().map(|word| u16::from_be_bytes(*word)).collect();
+        let words: Vec<_> =
+            out.as_chunks().0.iter().map(|word| u16::from_be_bytes(*word)).collect();
         assert_eq!(words, [3, 1, 0x4000, 3, 1, 2345, 6700]);
     }
 }

@@ -24,7 +24,11 @@ pub struct Copy<'a> {
 
 impl<'a> Copy<'a> {
     /// Ends the COPY even if it fails.
-    pub fn send(wire: &'a mut Wire, columns: &'a [PlannedColumn], rows: &[Row<'_>]) -> PgResult<()> {
+    pub fn send(
+        wire: &'a mut Wire,
+        columns: &'a [PlannedColumn],
+        rows: &[Row<'_>],
+    ) -> PgResult<()> {
         let message = begin_message(&mut wire.output, b'd');
         let mut copy = Self { wire, columns, message, head: Vec::new() };
 

@@ -45,7 +45,12 @@ impl Encoder {
     }
 
     /// Turns rows into columns.
-    fn gather(&mut self, statement: &Statement, columns: &[PlannedColumn], rows: &[Row<'_>]) -> PgResult<()> {
+    fn gather(
+        &mut self,
+        statement: &Statement,
+        columns: &[PlannedColumn],
+        rows: &[Row<'_>],
+    ) -> PgResult<()> {
         self.values.resize_with(statement.inputs.len().max(self.values.len()), Vec::new);
         self.values.iter_mut().for_each(Vec::clear);
         let (mut old, mut new, mut head) = (Vec::new(), Vec::new(), Vec::new());
@@ -60,7 +65,9 @@ impl Encoder {
                 let cells = if input.part == Part::Old { &old } else { &new };
 
                 match (input.part, cells.get(column.source).copied().unwrap_or(Cell::Absent)) {
-                    (Part::HasNew, cell) => put_value(values, Some(&[u8::from(cell != Cell::Absent)])),
+                    (Part::HasNew, cell) => {
+                        put_value(values, Some(&[u8::from(cell != Cell::Absent)]))
+                    }
                     (_, Cell::Absent | Cell::Null) => put_value(values, None),
                     (_, Cell::Value(value)) => {
                         let value = convert(column, value)?;
@@ -74,14 +81,26 @@ impl Encoder {
         Ok(())
     }
 
-    fn put_bind(&mut self, output: &mut BytesMut, name: &str, statement: &Statement, columns: &[PlannedColumn], rows: usize) {
-        let binary_types: Vec<_> = statement.inputs.iter().map(|input| match (input.part, &columns[input.column]) {
-            (Part::HasNew, _) => Some(types::BOOL),
-            (_, column) => column.binary.map(|_| column.target_type.oid),
-        }).collect();
+    fn put_bind(
+        &mut self,
+        output: &mut BytesMut,
+        name: &str,
+        statement: &Statement,
+        columns: &[PlannedColumn],
+        rows: usize,
+    ) {
+        let binary_types: Vec<_> = statement
+            .inputs
+            .iter()
+            .map(|input| match (input.part, &columns[input.column]) {
+                (Part::HasNew, _) => Some(types::BOOL),
+                (_, column) => column.binary.map(|_| column.target_type.oid),
+            })
+            .collect();
 
         // An array is always binary, if need be as an array of text.
-        let binary: Vec<_> = binary_types.iter().map(|oid| oid.is_some() || !statement.single).collect();
+        let binary: Vec<_> =
+            binary_types.iter().map(|oid| oid.is_some() || !statement.single).collect();
         let bind = begin_bind(output, name, &binary, binary.len());
 
         for (oid, values) in binary_types.iter().zip(&mut self.values) {
@@ -109,7 +128,11 @@ pub fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, 
 
 /// A value as the protocol has it, with its length first: `head`, then the part that is returned.
 #[inline]
-pub fn split_with_length<'v>(column: &PlannedColumn, value: &'v [u8], head: &mut Vec<u8>) -> PgResult<&'v [u8]> {
+pub fn split_with_length<'v>(
+    column: &PlannedColumn,
+    value: &'v [u8],
+    head: &mut Vec<u8>,
+) -> PgResult<&'v [u8]> {
     head.clear();
     head.put_u32(0);
 

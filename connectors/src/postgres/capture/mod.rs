@@ -8,81 +8,81 @@ mod backlog;
 mod feed;
 mod pgoutput;
 mod relations;
+mod spool;
 mod stream;
+mod translator;
 mod upkeep;
 
 use std::time::{Duration, Instant};
 
 use ogg_core::checkpoint::Registration;
 use ogg_core::login::Login;
-use ogg_core::position::{Csn, SourcePosition};
-use ogg_core::row::{Image, ImageBuffer, ImageSpan, Operation, RowChange};
-use ogg_core::schema::{DatabaseDef, TableId};
-use ogg_core::trail::Record;
+use ogg_core::position::SourcePosition;
+use ogg_core::process::OpenTransaction;
+use ogg_core::schema::DatabaseDef;
+use ogg_core::time::Timestamp;
 
 use super::admin::trandata::Publication;
 use super::client::{self, Client, Purpose};
-use super::error::PgResult;
+use super::error::{PgError, PgResult};
 use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
 use feed::{Feed, Received, Ways};
-use pgoutput::Message;
-use relations::Relations;
+use pgoutput::{Message, Streaming};
+use spool::{Replay, Spool};
+use translator::{Step, Translator};
 use upkeep::Upkeep;
+
+/// Those that have written something, oldest first. Times of other users' sessions may be hidden.
+const OPEN_TRANSACTIONS: &str = "
+    SELECT xid, (extract(epoch FROM began) * 1e6)::int8, owner
+    FROM (SELECT backend_xid, xact_start, format('%s, pid %s', usename, pid)
+          FROM pg_stat_activity WHERE datname = current_database()
+          UNION ALL
+          SELECT transaction, prepared, format('%s, prepared as %L', owner, gid)
+          FROM pg_prepared_xacts WHERE database = current_database()) AS open (xid, began, owner)
+    WHERE xid IS NOT NULL
+    ORDER BY age(xid) DESC";
 
 pub struct PostgresCapture {
     login: Login,
     registration: Registration,
     feed: Feed,
-    /// For the catalog, which the stream's connection cannot query.
-    client: Client,
-    relations: Relations,
+    spool: Spool,
+    /// A spooled transaction that has committed. The feed waits until it has been given.
+    replay: Option<Replay>,
+    translator: Translator,
     upkeep: Upkeep,
-    images: ImageBuffer,
-    reached: Csn,
-    place: Place,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Place {
-    BetweenTransactions,
-    InTransaction,
-    /// In one that ends before `reached`, and so has been given already.
-    InRepeat,
-}
-
-/// An event that borrows nothing yet.
-enum Step {
-    Row(TableId, Operation, [ImageSpan; 2]),
-    Other(Event<'static>),
 }
 
 impl PostgresCapture {
     pub fn start(login: &Login, setup: CaptureSetup) -> PgResult<Self> {
-        let CaptureSetup { registration, resume, tables, cuts: _ } = setup;
+        let CaptureSetup { registration, resume, tables, spill_folder, cuts: _ } = setup;
         let mut client = Client::connect(login, Purpose::Queries)?;
         super::admin::check_logging(&mut client)?;
 
         let feed = Feed::open(login, &mut client, &registration, &resume, Ways::Both)?;
+        let translator = Translator::new(client, tables, feed.system.position(resume.csn));
 
         Ok(Self {
             login: login.clone(),
             registration,
             feed,
-            client,
-            relations: Relations::new(tables),
+            spool: Spool::new(spill_folder),
+            replay: None,
+            translator,
             upkeep: Upkeep::default(),
-            images: ImageBuffer::default(),
-            reached: resume.csn,
-            place: Place::BetweenTransactions,
         })
     }
 
     /// Only between transactions.
     fn reopen_feed(&mut self, ways: Ways) -> PgResult<()> {
-        let resume = self.feed.system.position(self.reached);
+        let Translator { client, reached, .. } = &mut self.translator;
         self.feed.stream.release_slot();
-        self.feed = Feed::open(&self.login, &mut self.client, &self.registration, &resume, ways)?;
+        self.spool.clear();
+
+        self.feed = Feed::open(&self.login, client, &self.registration, reached, ways)?;
+        *reached = self.feed.system.position(reached.csn);
         Ok(())
     }
 
@@ -91,110 +91,88 @@ impl PostgresCapture {
         let mut deadline = None;
 
         loop {
-            while let Some(message) = self.feed.take()? {
-                match self.understand(message) {
-                    Ok(None) => {}
-                    Ok(Some(step)) => return Ok(step),
-                    Err(error)
-                        if self.place == Place::BetweenTransactions
-                            && self.feed.can_do_without_backlog(&error) =>
-                    {
-                        self.reopen_feed(Ways::StreamOnly)?;
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            let now = Instant::now();
-            let left = deadline.get_or_insert(now + wait).checked_duration_since(now);
+            let step = if self.replay.is_some() {
+                self.replay_next()?
+            } else if let Some(message) = self.feed.take()? {
+                self.understand(message).or_else(|error| self.fall_back(error))?
+            } else {
+                let now = Instant::now();
+                let left = deadline.get_or_insert(now + wait).checked_duration_since(now);
+                let has_more = left.map_or(Ok(false), |left| self.feed.read(left))?;
+                let lull = if self.feed.is_reading_backlog() { Event::Busy } else { Event::Idle };
 
-            if !left.map_or(Ok(false), |left| self.feed.read(left))? {
-                let event = if self.feed.is_reading_backlog() { Event::Busy } else { Event::Idle };
-                return Ok(Step::Other(event));
+                (!has_more).then_some(Step::Other(lull))
+            };
+            if let Some(step) = step {
+                return Ok(step);
             }
         }
     }
 
-    /// `None` for a message that concerns no selected table.
     #[inline]
     fn understand(&mut self, message: client::Message) -> PgResult<Option<Step>> {
-        let (sent, fields) = match self.feed.open_message(message)? {
+        let (sent, mut fields) = match self.feed.open_message(message)? {
             Received::Change { sent, fields } => (sent, fields),
-            Received::SentUpTo(end) => return Ok(self.reach(end)),
-            Received::EndOfPiece => return self.feed.next_piece().map(|end| self.reach(end)),
+            Received::SentUpTo(end) => return Ok(self.translator.reach(end)),
+            Received::EndOfPiece => return Ok(self.translator.reach(self.feed.next_piece()?)),
             Received::Nothing => return Ok(None),
         };
+        let tag = fields.u8()?;
 
-        let record = match pgoutput::decode(fields)? {
-            Message::Begin(begin) if begin.csn < self.reached => {
-                self.place = Place::InRepeat;
-                None
+        if self.spool.is_receiving() {
+            return self.spool.receive(tag, fields).map(|()| None);
+        }
+        match pgoutput::decode_streaming(tag, fields)? {
+            Some(Streaming::Block { xid, first }) => {
+                self.feed.stream.expect_bulk();
+                self.spool.begin_block(xid, first).map(|()| None)
             }
-            Message::Commit { .. } if self.place == Place::InRepeat => {
-                self.place = Place::BetweenTransactions;
-                None
+            Some(Streaming::Abort { xid, subtransaction }) => {
+                self.spool.abort(xid, subtransaction);
+                Ok(None)
             }
-            Message::Row { .. } | Message::Truncate(_) if self.place == Place::InRepeat => None,
-            Message::Row { operation, relation, tuples } => {
-                self.images.clear();
-                let Some(table) = self.relations.get(relation)? else {
-                    let Some((seed, forms)) = self.relations.seed(relation) else {
-                        return Ok(None);
-                    };
-                    let [_, after] = tuples.into_images(forms, &mut self.images)?;
-                    let beat = seed.beat(&self.client.database.name, self.images.get(after));
-                    return Ok(beat.map(|beat| Step::Other(Event::Record(beat))));
-                };
-                let images = tuples.into_images(&table.forms, &mut self.images)?;
-                return Ok(Some(Step::Row(table.id, operation, images)));
+            Some(Streaming::Commit { xid, begin, end }) => {
+                self.replay = Some(self.spool.commit(xid, end)?);
+                self.translator.translate(Message::Begin(begin))
             }
-            Message::Begin(begin) => {
-                self.place = Place::InTransaction;
-                sent.inspect(|sent| self.feed.stream.note_commit_age(sent.since(begin.committed)));
-                Some(Record::Begin(begin))
-            }
-            Message::Commit { end } => {
-                (self.place, self.reached) = (Place::BetweenTransactions, end);
-                Some(Record::Commit(self.feed.system.position(end)))
-            }
-            Message::Relation(relation) => self
-                .relations
-                .learn(&mut self.client, relation)?
-                .map(|(id, table)| Record::Table(id, table)),
-            Message::Truncate(oids) => {
-                self.relations.truncate(&mut self.client, &oids)?.map(Record::Truncate)
-            }
-            Message::Aside => None,
-        };
-        Ok(record.map(|record| Step::Other(Event::Record(record))))
+            None => match (pgoutput::decode(tag, fields)?, sent) {
+                (Message::Begin(begin), Some(sent)) => {
+                    self.feed.stream.note_commit_age(sent.since(begin.committed));
+                    self.translator.translate(Message::Begin(begin))
+                }
+                (message, _) => self.translator.translate(message),
+            },
+        }
     }
 
-    fn reach(&mut self, end: Csn) -> Option<Step> {
-        (self.place == Place::BetweenTransactions && end > self.reached).then(|| {
-            self.reached = end;
-            Step::Other(Event::Reached(self.feed.system.position(end)))
-        })
+    fn replay_next(&mut self) -> PgResult<Option<Step>> {
+        let Some(replay) = &mut self.replay else { return Ok(None) };
+        let end = replay.end;
+
+        if let Some((tag, fields)) = replay.next_message()? {
+            return self.translator.translate(pgoutput::decode(tag, fields)?);
+        }
+        self.replay = None;
+        self.translator.translate(Message::Commit { end })
+    }
+
+    fn fall_back(&mut self, error: PgError) -> PgResult<Option<Step>> {
+        match self.translator.is_between_transactions() && self.feed.can_do_without_backlog(&error)
+        {
+            true => self.reopen_feed(Ways::StreamOnly).map(|()| None),
+            false => Err(error),
+        }
     }
 }
 
 impl Capture for PostgresCapture {
     fn database(&self) -> &DatabaseDef {
-        &self.client.database
+        &self.translator.client.database
     }
 
     fn next(&mut self, wait: Duration) -> Result<Event<'_>> {
-        Ok(match self.next_step(wait)? {
-            Step::Other(event) => event,
-            Step::Row(table, operation, images) => {
-                let [before, after] = images.map(|span| self.images.get(span));
-                Event::Record(Record::Row(RowChange {
-                    table,
-                    operation,
-                    before,
-                    after,
-                    tokens: Image::default(),
-                }))
-            }
-        })
+        let step = self.next_step(wait)?;
+        Ok(self.translator.event(step))
     }
 
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
@@ -202,17 +180,36 @@ impl Capture for PostgresCapture {
     }
 
     fn survey(&mut self) -> Result<Survey> {
-        if !Publication::find(&mut self.client)?.is_some_and(|publication| publication.complete) {
+        let Translator { client, relations, reached, .. } = &mut self.translator;
+
+        if !Publication::find(client)?.is_some_and(|publication| publication.complete) {
             return Err(feed::publication_gap().into());
         }
-        let retention = Slot::require(&mut self.client, &self.registration.name)?.retention;
-        let (tables, notices) = self.upkeep.look(&mut self.client, &self.relations.selection)?;
+        let retention = Slot::require(client, &self.registration.name)?.retention;
+        let (tables, notices) = self.upkeep.look(client, &relations.selection)?;
 
-        if self.place == Place::BetweenTransactions
-            && self.feed.is_left_behind(&retention, self.reached)
+        // What has been spooled would all have to be sent again.
+        if self.feed.is_left_behind(&retention, reached.csn)
+            && self.spool.is_empty()
+            && self.translator.is_between_transactions()
         {
-            self.reopen_feed(self.feed.ways)?;
+            self.reopen_feed(Ways::Both)?;
         }
         Ok(Survey { tables, retention, notices })
+    }
+
+    fn open_transactions(&mut self) -> Result<Vec<OpenTransaction>> {
+        let rows = self.translator.client.query(OPEN_TRANSACTIONS, &[])?;
+
+        let transactions = rows.iter().map(|row| {
+            let xid: u32 = row.value(0)?;
+            Ok(OpenTransaction {
+                xid: xid.into(),
+                began: row.optional(1).map(Timestamp),
+                owner: row.text(2).to_owned(),
+                spooled_changes: self.spool.changes_of(xid).unwrap_or(0),
+            })
+        });
+        Ok(transactions.collect::<PgResult<_>>()?)
     }
 }

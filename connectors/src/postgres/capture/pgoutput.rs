@@ -1,4 +1,4 @@
-//! Decodes version 1 of the `pgoutput` protocol. It does no I/O, and refuses what it does not know.
+//! Decodes versions 1 and 2 of the `pgoutput` protocol. It does no I/O, and refuses what it does not know.
 
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
@@ -29,6 +29,14 @@ pub enum Message<'a> {
     Truncate(Vec<u32>),
     /// Names a type or a replication origin, which we have no use for.
     Aside,
+}
+
+/// About a large transaction that is sent in blocks while it is still open.
+#[derive(Debug)]
+pub enum Streaming {
+    Block { xid: u32, first: bool },
+    Abort { xid: u32, subtransaction: u32 },
+    Commit { xid: u32, begin: Begin, end: Csn },
 }
 
 /// A table's shape at this point of the log.
@@ -62,9 +70,25 @@ pub fn timestamp(micros: u64) -> Timestamp {
     Timestamp((micros as i64).saturating_add(EPOCH_OFFSET))
 }
 
+/// `None` for a message of any other kind.
 #[inline]
-pub fn decode(mut fields: Fields<'_>) -> PgResult<Message<'_>> {
-    let operation = match fields.u8()? {
+pub fn decode_streaming(tag: u8, mut fields: Fields<'_>) -> PgResult<Option<Streaming>> {
+    Ok(Some(match tag {
+        b'S' => Streaming::Block { xid: fields.u32()?, first: fields.u8()? == 1 },
+        b'A' => Streaming::Abort { xid: fields.u32()?, subtransaction: fields.u32()? },
+        b'c' => {
+            let (xid, _flags) = (fields.u32()?, fields.u8()?);
+            let (csn, end) = (Csn::Lsn(fields.u64()?), Csn::Lsn(fields.u64()?));
+            let begin = Begin { csn, xid: xid.into(), committed: timestamp(fields.u64()?) };
+            Streaming::Commit { xid, begin, end }
+        }
+        _ => return Ok(None),
+    }))
+}
+
+#[inline]
+pub fn decode(tag: u8, mut fields: Fields<'_>) -> PgResult<Message<'_>> {
+    let operation = match tag {
         b'I' => Operation::Insert,
         b'U' => Operation::Update,
         b'D' => Operation::Delete,
@@ -176,7 +200,7 @@ mod tests {
             ColumnForm { data_type: DataType::Integer, in_identity: true },
             ColumnForm { data_type: DataType::Binary, in_identity: false },
         ];
-        match decode(Fields(message))? {
+        match decode(message[0], Fields(&message[1..]))? {
             Message::Row { tuples, .. } => tuples.into_images(&columns, images),
             _ => Ok(Default::default()),
         }

@@ -36,7 +36,11 @@ pub struct Stream {
 
 impl Stream {
     pub fn start(mut client: Client, slot: &Slot, name: &str, from: Csn) -> PgResult<Self> {
-        let options = format!("proto_version '1', publication_names '{PUBLICATION}'");
+        let protocol = match client.major_version {
+            14.. => "proto_version '2', streaming 'on'",
+            _ => "proto_version '1'",
+        };
+        let options = format!("{protocol}, publication_names '{PUBLICATION}'");
         client.execute(SERVER_TIMEOUT)?;
         slot.command(
             &mut client,
@@ -74,6 +78,10 @@ impl Stream {
     /// Ends the connection, so that another can have the slot.
     pub fn release_slot(&self) {
         self.client.wire.hang_up();
+    }
+
+    pub fn expect_bulk(&mut self) {
+        self.behind = true;
     }
 
     pub fn note_commit_age(&mut self, age: Duration) {
