@@ -2,7 +2,7 @@
 //!
 //! What follows a prompt is typed, and the other lines are expected. A line that starts with `#` is
 //! a comment, and one that starts with `$` is a step of [`Scene::step`]; either ends the session
-//! before it. Times, ids and paths are normalised. `OGG_BLESS=1` rewrites the expected lines.
+//! before it. Times, ids and paths are normalised. `UPDATE_GOLDEN=1` rewrites the expected lines.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -154,7 +154,7 @@ fn replay(name: &str, engine: &str) {
         seen += &format!("{}\n", chunk[0]);
     }
 
-    if env::var_os("OGG_BLESS").is_some() {
+    if env::var_os("UPDATE_GOLDEN").is_some() {
         return fs::write(&path, seen.trim_end().to_owned() + "\n").unwrap();
     }
     for (number, (seen, expected)) in (1..).zip(seen.lines().zip(&lines)) {

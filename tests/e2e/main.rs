@@ -20,6 +20,7 @@ mod manager;
 mod manager_commands;
 mod manager_purge;
 mod outages;
+mod postgres_backlog;
 mod pump;
 mod pump_port;
 mod pump_trails;

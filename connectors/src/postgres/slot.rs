@@ -7,7 +7,7 @@ use ogg_core::checkpoint::Retention;
 use ogg_core::position::{Csn, SourcePosition};
 
 use super::client::Client;
-use super::error::{PgError, PgResult, sqlstate};
+use super::error::{PgError, PgResult};
 
 const RELEASE_WAIT: Duration = Duration::from_secs(3);
 
@@ -63,23 +63,31 @@ impl Slot {
         }
     }
 
-    /// Runs a replication command that needs the slot to itself. The server process of an Extract
-    /// that has just ended may take a moment to let go of it.
-    pub fn command(&self, stream: &mut Client, command: &str) -> PgResult<()> {
+    /// Waits until nobody is reading the slot, and returns it as it is then. The server process of an
+    /// Extract that has just ended may take a moment to let go of it.
+    pub fn once_free(mut self, client: &mut Client) -> PgResult<Self> {
         let deadline = Instant::now() + RELEASE_WAIT;
 
-        loop {
-            match stream.execute(command) {
-                Err(error) if error.is(sqlstate::IN_USE) && Instant::now() < deadline => {
-                    thread::sleep(Duration::from_millis(10));
-                }
-                Err(error) if error.is(sqlstate::IN_USE) => {
-                    let pid = self.retention.reader_pid.unwrap_or_default();
-                    return Err(PgError::SlotBusy { slot: self.name.clone(), pid });
-                }
-                outcome => return outcome.map(drop),
+        while let Some(pid) = self.retention.reader_pid {
+            if Instant::now() > deadline {
+                return Err(PgError::SlotBusy { slot: self.name, pid });
             }
+            thread::sleep(Duration::from_millis(5));
+            self = Self::require(client, &self.name)?;
         }
+        Ok(self)
+    }
+
+    /// Lets the log before `position` go without streaming it. Before the releases of May 2025 that
+    /// could free catalog rows that an open transaction still needed, so there it does nothing.
+    pub fn advance(client: &mut Client, name: &str, position: Csn) -> PgResult<()> {
+        const ADVANCE: &str = "
+            SELECT pg_replication_slot_advance($1, $2)
+            FROM (SELECT current_setting('server_version_num')::int AS version) AS server
+            WHERE version >= CASE version / 10000
+                WHEN 13 THEN 130021 WHEN 14 THEN 140018 WHEN 15 THEN 150013 WHEN 16 THEN 160009 ELSE 170005 END";
+
+        client.query(ADVANCE, &[name, &position.to_string()]).map(drop)
     }
 
     /// Asked for a position that it has passed, the server would start later and say nothing.

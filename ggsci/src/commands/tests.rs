@@ -176,12 +176,12 @@ fn the_reference_page_is_current() {
          `HELP` gives the same text at the prompt, and [ggsci.md](ggsci.md) explains the shell. Words \
          in [brackets] may be left\nout, and {{braces}} hold a choice. A group name may hold `*` and \
          `?`, except where it is new.\n\n\
-         <!-- Generated from the command table by: OGG_BLESS=1 cargo test -p ogg-ggsci -->\n{}",
+         <!-- Generated from the command table by: UPDATE_GOLDEN=1 cargo test -p ogg-ggsci -->\n{}",
         TABLE.reference()
     );
 
-    if std::env::var_os("OGG_BLESS").is_some() {
+    if std::env::var_os("UPDATE_GOLDEN").is_some() {
         std::fs::write(path, &page).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run again with OGG_BLESS=1");
+    assert!(std::fs::read_to_string(path).unwrap() == page, "run again with UPDATE_GOLDEN=1");
 }

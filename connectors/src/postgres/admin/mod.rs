@@ -114,7 +114,8 @@ impl Admin for PostgresAdmin {
         let Some(slot) = Slot::find(&mut self.client, name)? else { return Ok(false) };
         let command = format!("DROP_REPLICATION_SLOT {}", quoted(name));
 
-        slot.command(&mut self.replication_connection()?, &command)?;
+        slot.once_free(&mut self.client)?;
+        self.replication_connection()?.execute(&command)?;
         Ok(true)
     }
 

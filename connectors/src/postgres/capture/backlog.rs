@@ -5,7 +5,7 @@
 //! finished, so the backlog is read in pieces, and each piece reads the log again from the oldest
 //! transaction that was open before it, so the pieces must not be too small.
 //!
-//! The copy is consumed at once, and goes with the connection. The real slot is never touched here.
+//! The copy is consumed at once, and goes with the connection. The real slot is not touched here.
 
 use ogg_core::login::Login;
 use ogg_core::position::{Csn, Identity};
@@ -18,14 +18,16 @@ use crate::postgres::error::PgResult;
 
 /// Enough for the target to start early, and few enough that little log is read twice.
 const PIECES: u64 = 4;
-const PIECE_BYTES_MIN: u64 = 4 << 20;
+/// Less than this is no backlog.
+pub const PIECE_BYTES_MIN: u64 = 4 << 20;
 const PIECE_BYTES_MAX: u64 = 256 << 20;
 
 /// The server holds a piece in memory up to this, and beyond it in a temporary file.
 const SESSION: &str = "SET work_mem = '128MB'";
 const COPY_SLOT: &str = "SELECT FROM pg_copy_logical_replication_slot($1, $2, true)";
-const PROGRESS: &str =
-    "SELECT confirmed_flush_lsn, restart_lsn FROM pg_replication_slots WHERE slot_name = $1";
+const PROGRESS: &str = "
+    SELECT confirmed_flush_lsn, restart_lsn, pg_current_wal_flush_lsn()
+    FROM pg_replication_slots WHERE slot_name = $1";
 
 pub struct Backlog {
     client: Client,
@@ -35,17 +37,14 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    /// Gives at least the transactions that commit from the slot's position up to `end`.
+    /// Gives the transactions that commit after the slot's position, until it has caught up.
     pub fn open(login: &Login, slot: &str, from: Csn, end: Csn) -> PgResult<Self> {
         let mut client = Client::connect(login, Purpose::Queries)?;
         let slot_copy = format!("opengg_backlog_{}", Identity::random());
         client.execute(SESSION)?;
         client.query(COPY_SLOT, &[slot, &slot_copy])?;
 
-        let piece_bytes = (end.number() - from.number()).div_ceil(PIECES);
-        let piece_bytes = piece_bytes.clamp(PIECE_BYTES_MIN, PIECE_BYTES_MAX);
-        let mut backlog = Self { client, slot_copy, piece_bytes, end };
-
+        let mut backlog = Self { client, slot_copy, piece_bytes: piece_bytes(from, end), end };
         backlog.ask_for_piece(from, from)?;
         Ok(backlog)
     }
@@ -74,8 +73,15 @@ impl Backlog {
     /// Call at the end of a piece. Returns how far the log has been read, and whether more is coming.
     pub fn next_piece(&mut self) -> PgResult<(Csn, bool)> {
         let progress = self.client.query_one(PROGRESS, &[&self.slot_copy])?;
-        let (read, restart): (Csn, Csn) = (progress.value(0)?, progress.value(1)?);
+        let (read, restart, newest): (Csn, Csn, Csn) =
+            (progress.value(0)?, progress.value(1)?, progress.value(2)?);
 
+        // The application has gone on writing meanwhile.
+        if read >= self.end
+            && newest.number() > read.number() + PIECE_BYTES_MIN.max(self.piece_bytes / 2)
+        {
+            (self.piece_bytes, self.end) = (piece_bytes(read, newest), newest);
+        }
         if read < self.end {
             self.ask_for_piece(read, restart)?;
         }
@@ -97,4 +103,9 @@ impl Backlog {
         frontend::query(&sql, &mut self.client.wire.output)?;
         Ok(self.client.wire.flush()?)
     }
+}
+
+fn piece_bytes(from: Csn, end: Csn) -> u64 {
+    let bytes = end.number().saturating_sub(from.number());
+    bytes.div_ceil(PIECES).clamp(PIECE_BYTES_MIN, PIECE_BYTES_MAX)
 }

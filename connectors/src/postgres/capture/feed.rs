@@ -1,9 +1,8 @@
 //! The server's messages in order, by whichever way is cheaper: a backlog through SQL, and the rest
 //! from the replication stream.
 //!
-//! The stream always holds the slot and carries our acknowledgements. With a backlog it is started
-//! at the backlog's end, and left unread until then. The two may overlap by a transaction, which the
-//! caller passes over. If SQL fails for any reason, the stream does all of the work.
+//! Either way may repeat transactions that have been given, which the caller passes over. If SQL
+//! fails for any reason, the stream does all of the work.
 
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use ogg_core::login::Login;
 use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::time::Timestamp;
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, PIECE_BYTES_MIN};
 use super::stream::Stream;
 use crate::Fault;
 use crate::postgres::PUBLICATION;
@@ -20,12 +19,11 @@ use crate::postgres::client::{Client, Fields, Message, Purpose};
 use crate::postgres::error::{PgError, PgResult, ServerError};
 use crate::postgres::slot::{Slot, System};
 
-/// A backlog smaller than this is not worth another connection.
-const BACKLOG_BYTES_MIN: u64 = 4 << 20;
-/// Nor one smaller than this, a running stream's progress.
+/// A stream that is running is given up only for a backlog of this size.
 const RESTART_BYTES_MIN: u64 = 64 << 20;
-/// The source frees no log while a backlog is read, so a larger one is taken in rounds.
-const ROUND_BYTES_MAX: u64 = 8 << 30;
+
+/// Without the stream, each acknowledgement makes the server read the log, so they are rare.
+const ADVANCE_BYTES_MIN: u64 = 512 << 20;
 
 pub enum Received<'a> {
     /// `sent` is the server's clock, if the change came through the stream.
@@ -66,18 +64,22 @@ pub fn publication_gap() -> PgError {
     ))
 }
 
-/// Which ways may be used.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ways {
-    Both,
-    StreamOnly,
+enum Way {
+    Backlog(Box<Backlog>),
+    /// The backlog has been given, and the stream is yet to start.
+    Switching,
+    Stream,
 }
 
 pub struct Feed {
     pub system: System,
     pub stream: Stream,
-    pub ways: Ways,
-    backlog: Option<Backlog>,
+    slot: String,
+    way: Way,
+    sql_has_failed: bool,
+    /// What the caller has acknowledged, and what the slot has been told.
+    acknowledged: Csn,
+    passed_on: Csn,
 }
 
 impl Feed {
@@ -87,84 +89,133 @@ impl Feed {
         catalog: &mut Client,
         registration: &Registration,
         resume: &SourcePosition,
-        ways: Ways,
     ) -> PgResult<Self> {
         let name = &registration.name;
         let mut replication = Client::connect(login, Purpose::Replication)?;
         let system = System::identify(&mut replication)?;
         system.check_continues(&mut replication, &registration.source_id, resume)?;
 
-        let slot = Slot::require(catalog, name)?;
-        let backlog_end = (ways == Ways::Both
-            && is_worth_it(&slot.retention, resume.csn, BACKLOG_BYTES_MIN))
-        .then(|| system.flushed.min(Csn::Lsn(resume.csn.number() + ROUND_BYTES_MAX)))
-        .filter(|&end| end > resume.csn);
+        let retention = Slot::require(catalog, name)?.once_free(catalog)?.retention;
+        let backlog = is_worth_it(&retention, resume.csn, PIECE_BYTES_MIN)
+            .then(|| Backlog::open(login, name, resume.csn, system.flushed.max(resume.csn)));
 
-        let backlog = match backlog_end
-            .map(|end| Backlog::open(login, name, resume.csn, end))
-            .transpose()
-        {
-            Ok(backlog) => backlog,
-            Err(_) => return Self::open(login, catalog, registration, resume, Ways::StreamOnly),
+        let mut feed = Self {
+            system,
+            stream: Stream::new(replication),
+            slot: name.clone(),
+            sql_has_failed: matches!(backlog, Some(Err(_))),
+            way: Way::Switching,
+            acknowledged: retention.acknowledged,
+            passed_on: retention.acknowledged,
         };
-        let stream = Stream::start(replication, &slot, name, backlog_end.unwrap_or(resume.csn))?;
-
-        // A slot never moves back, and nobody else can move it now, so this holds for its copy too.
-        Slot::require(catalog, name)?.check_holds(resume.csn)?;
-        Ok(Self { system, stream, ways, backlog })
+        match backlog {
+            Some(Ok(backlog)) => {
+                // A slot never moves back, so what holds for it now holds for its copy.
+                Slot::require(catalog, name)?.check_holds(resume.csn)?;
+                feed.way = Way::Backlog(Box::new(backlog));
+            }
+            _ => feed.start_stream(catalog, resume.csn)?,
+        }
+        Ok(feed)
     }
 
     /// Whether the stream has fallen so far behind that opening the feed again would be quicker.
     pub fn is_left_behind(&self, retention: &Retention, reached: Csn) -> bool {
-        self.ways == Ways::Both
-            && self.backlog.is_none()
+        !self.sql_has_failed
+            && self.is_streaming()
             && is_worth_it(retention, reached, RESTART_BYTES_MIN)
     }
 
-    /// Whether `error` only means that the stream must do without the SQL way.
-    pub fn can_do_without_backlog(&self, error: &PgError) -> bool {
-        self.backlog.is_some()
-            && matches!(error, PgError::Server(_))
-            && error.fault() != Fault::Passing
+    pub fn is_streaming(&self) -> bool {
+        matches!(self.way, Way::Stream)
     }
 
-    pub fn is_reading_backlog(&self) -> bool {
-        self.backlog.is_some()
+    /// Gives up the SQL way, if `error` is only its failure. Call between transactions.
+    pub fn survive(&mut self, error: PgError) -> PgResult<()> {
+        if self.is_streaming()
+            || !matches!(error, PgError::Server(_))
+            || error.fault() == Fault::Passing
+        {
+            return Err(error);
+        }
+        (self.sql_has_failed, self.way) = (true, Way::Switching);
+        Ok(())
     }
 
     /// The next message, if it has been read already.
     #[inline]
     pub fn take(&mut self) -> PgResult<Option<Message>> {
-        match &mut self.backlog {
-            Some(backlog) => backlog.wire().take(),
-            None => self.stream.take(),
+        match &mut self.way {
+            Way::Backlog(backlog) => backlog.wire().take(),
+            Way::Switching => Ok(None),
+            Way::Stream => self.stream.take(),
         }
     }
 
     #[inline]
     pub fn open_message(&self, message: Message) -> PgResult<Received<'_>> {
-        match &self.backlog {
-            Some(backlog) => backlog.open_message(message),
-            None => self.stream.open_message(message),
+        match &self.way {
+            Way::Backlog(backlog) => backlog.open_message(message),
+            Way::Switching | Way::Stream => self.stream.open_message(message),
         }
     }
 
     /// Reads more, waiting up to about `wait`. False if nothing came.
-    pub fn read(&mut self, wait: Duration) -> PgResult<bool> {
-        match &mut self.backlog {
-            Some(backlog) => Ok(backlog.wire().fill(Some(wait))? > 0),
-            None => self.stream.read(wait),
+    pub fn read(&mut self, catalog: &mut Client, reached: Csn, wait: Duration) -> PgResult<bool> {
+        match &mut self.way {
+            Way::Backlog(backlog) => Ok(backlog.wire().fill(Some(wait))? > 0),
+            Way::Stream => self.stream.read(wait),
+            // A caller that cannot wait has the end of the backlog to hand on first.
+            Way::Switching if wait.is_zero() => Ok(false),
+            Way::Switching => {
+                // The stream would take six times as long over the same log.
+                self.advance_slot(catalog)?;
+                self.start_stream(catalog, reached).map(|()| true)
+            }
         }
     }
 
     /// Goes on after `Received::EndOfPiece`. Returns how far the log has been sent.
     pub fn next_piece(&mut self) -> PgResult<Csn> {
-        let mut backlog =
-            self.backlog.take().ok_or(PgError::Protocol("the end of a piece out of turn"))?;
+        let Way::Backlog(backlog) = &mut self.way else {
+            return Err(PgError::Protocol("the end of a piece out of turn"));
+        };
         let (read, goes_on) = backlog.next_piece()?;
 
-        self.backlog = goes_on.then_some(backlog);
+        if !goes_on {
+            self.way = Way::Switching;
+        }
         Ok(read)
+    }
+
+    pub fn acknowledge(&mut self, catalog: &mut Client, position: Csn) -> PgResult<()> {
+        self.acknowledged = self.acknowledged.max(position);
+
+        if self.is_streaming() {
+            self.stream.acknowledge(self.acknowledged)
+        } else if self.acknowledged.number() - self.passed_on.number() > ADVANCE_BYTES_MIN {
+            self.advance_slot(catalog)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn advance_slot(&mut self, catalog: &mut Client) -> PgResult<()> {
+        if self.acknowledged > self.passed_on {
+            Slot::require(catalog, &self.slot)?.check_holds(self.acknowledged)?;
+            Slot::advance(catalog, &self.slot, self.acknowledged)?;
+            self.passed_on = self.acknowledged;
+        }
+        Ok(())
+    }
+
+    fn start_stream(&mut self, catalog: &mut Client, from: Csn) -> PgResult<()> {
+        Slot::require(catalog, &self.slot)?;
+        self.stream.start(&self.slot, from)?;
+        self.way = Way::Stream;
+
+        // Only now that the slot is ours can nobody else move it.
+        Slot::require(catalog, &self.slot)?.check_holds(from)
     }
 }
 

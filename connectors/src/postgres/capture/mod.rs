@@ -27,7 +27,7 @@ use super::client::{self, Client, Purpose};
 use super::error::{PgError, PgResult};
 use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
-use feed::{Feed, Received, Ways};
+use feed::{Feed, Received};
 use pgoutput::{Message, Streaming};
 use spool::{Replay, Spool};
 use translator::{Step, Translator};
@@ -61,7 +61,7 @@ impl PostgresCapture {
         let mut client = Client::connect(login, Purpose::Queries)?;
         super::admin::check_logging(&mut client)?;
 
-        let feed = Feed::open(login, &mut client, &registration, &resume, Ways::Both)?;
+        let feed = Feed::open(login, &mut client, &registration, &resume)?;
         let translator = Translator::new(client, tables, feed.system.position(resume.csn));
 
         Ok(Self {
@@ -75,13 +75,12 @@ impl PostgresCapture {
         })
     }
 
-    /// Only between transactions.
-    fn reopen_feed(&mut self, ways: Ways) -> PgResult<()> {
+    /// Only between transactions, with none spooled.
+    fn reopen_feed(&mut self) -> PgResult<()> {
         let Translator { client, reached, .. } = &mut self.translator;
         self.feed.stream.release_slot();
-        self.spool.clear();
 
-        self.feed = Feed::open(&self.login, client, &self.registration, reached, ways)?;
+        self.feed = Feed::open(&self.login, client, &self.registration, reached)?;
         *reached = self.feed.system.position(reached.csn);
         Ok(())
     }
@@ -98,8 +97,10 @@ impl PostgresCapture {
             } else {
                 let now = Instant::now();
                 let left = deadline.get_or_insert(now + wait).checked_duration_since(now);
-                let has_more = left.map_or(Ok(false), |left| self.feed.read(left))?;
-                let lull = if self.feed.is_reading_backlog() { Event::Busy } else { Event::Idle };
+                let Translator { client, reached, .. } = &mut self.translator;
+                let has_more =
+                    left.map_or(Ok(false), |left| self.feed.read(client, reached.csn, left))?;
+                let lull = if self.feed.is_streaming() { Event::Idle } else { Event::Busy };
 
                 (!has_more).then_some(Step::Other(lull))
             };
@@ -157,9 +158,8 @@ impl PostgresCapture {
     }
 
     fn fall_back(&mut self, error: PgError) -> PgResult<Option<Step>> {
-        match self.translator.is_between_transactions() && self.feed.can_do_without_backlog(&error)
-        {
-            true => self.reopen_feed(Ways::StreamOnly).map(|()| None),
+        match self.translator.is_between_transactions() {
+            true => self.feed.survive(error).map(|()| None),
             false => Err(error),
         }
     }
@@ -176,7 +176,7 @@ impl Capture for PostgresCapture {
     }
 
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
-        Ok(self.feed.stream.acknowledge(position.csn)?)
+        Ok(self.feed.acknowledge(&mut self.translator.client, position.csn)?)
     }
 
     fn survey(&mut self) -> Result<Survey> {
@@ -193,7 +193,7 @@ impl Capture for PostgresCapture {
             && self.spool.is_empty()
             && self.translator.is_between_transactions()
         {
-            self.reopen_feed(Ways::Both)?;
+            self.reopen_feed()?;
         }
         Ok(Survey { tables, retention, notices })
     }

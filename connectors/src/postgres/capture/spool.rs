@@ -39,12 +39,6 @@ impl Spool {
         Self { folder, transactions: BTreeMap::new(), receiving: None }
     }
 
-    /// For a new connection, which streams everything again.
-    pub fn clear(&mut self) {
-        self.transactions.clear();
-        self.receiving = None;
-    }
-
     pub fn is_empty(&self) -> bool {
         self.transactions.is_empty()
     }

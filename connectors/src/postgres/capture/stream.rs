@@ -15,7 +15,6 @@ use super::pgoutput;
 use crate::postgres::PUBLICATION;
 use crate::postgres::client::{Client, Fields, Message, begin_message, end_message};
 use crate::postgres::error::{PgError, PgResult};
-use crate::postgres::slot::Slot;
 
 /// Long enough that a blocked trail or a huge transaction cannot make us miss it. Keepalives notice
 /// a dead connection sooner. Zero would put the server on a slower path for every message.
@@ -29,26 +28,25 @@ const GULP_BYTES: usize = 256 << 10;
 
 pub struct Stream {
     client: Client,
-    acknowledged: Csn,
     behind: bool,
     last_read_bytes: usize,
 }
 
 impl Stream {
-    pub fn start(mut client: Client, slot: &Slot, name: &str, from: Csn) -> PgResult<Self> {
+    pub fn new(client: Client) -> Self {
+        Self { client, behind: false, last_read_bytes: 0 }
+    }
+
+    pub fn start(&mut self, slot: &str, from: Csn) -> PgResult<()> {
+        let client = &mut self.client;
         let protocol = match client.major_version {
             14.. => "proto_version '2', streaming 'on'",
             _ => "proto_version '1'",
         };
         let options = format!("{protocol}, publication_names '{PUBLICATION}'");
         client.execute(SERVER_TIMEOUT)?;
-        slot.command(
-            &mut client,
-            &format!("START_REPLICATION SLOT {} LOGICAL {from} ({options})", quoted(name)),
-        )?;
-
-        let acknowledged = slot.retention.acknowledged;
-        Ok(Self { client, acknowledged, behind: false, last_read_bytes: 0 })
+        let command = format!("START_REPLICATION SLOT {} LOGICAL {from} ({options})", quoted(slot));
+        client.execute(&command).map(drop)
     }
 
     /// The next message, if it has been read already.
@@ -100,13 +98,11 @@ impl Stream {
     }
 
     pub fn acknowledge(&mut self, position: Csn) -> PgResult<()> {
-        self.acknowledged = self.acknowledged.max(position);
-
         let output = &mut self.client.wire.output;
         let message = begin_message(output, b'd');
         output.put_u8(b'r');
         // Written, flushed and applied; then our clock, which only feeds a view, and "no reply wanted".
-        (0..3).for_each(|_| output.put_u64(self.acknowledged.number()));
+        (0..3).for_each(|_| output.put_u64(position.number()));
         output.put_slice(&[0; 9]);
         end_message(output, message);
 
