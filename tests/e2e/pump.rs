@@ -97,6 +97,7 @@ fn a_stalled_line_is_made_anew_and_stats_counts_what_was_sent_twice_once() {
     proxy.resume();
     assert_holds(&far, "ra", &transactions(&near, "ea"));
     near.shows("STATS EXTRACT pmp1, TOTAL", r"Total inserts +5\.00");
+    assert!(far.path().join("dirdat/ra000000001").exists(), "a new line goes on in a new file");
 }
 
 #[test]

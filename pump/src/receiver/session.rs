@@ -139,9 +139,20 @@ fn open(
     let owner = Owner::claim(&setup, &shown, &peer, identity)?;
     drop(reservation);
 
+    let must_roll_over = setup.checkpoint.is_some() && !setup.roll_over;
     let (mut writer, last) = TrailWriter::open(setup)?;
     let opened = Reply::Opened { end: writer.sync()?.mark(), last };
-    Ok((Intake { trail, owner, writer, tables: BTreeSet::new(), unsynced_since: None }, opened))
+    Ok((
+        Intake {
+            trail,
+            owner,
+            writer,
+            tables: BTreeSet::new(),
+            must_roll_over,
+            unsynced_since: None,
+        },
+        opened,
+    ))
 }
 
 fn checked(storage: Storage) -> Result<Storage, Refusal> {
@@ -159,6 +170,9 @@ struct Intake {
     owner: Owner,
     writer: TrailWriter,
     tables: BTreeSet<TableId>,
+    /// The trail may have been restored to a point just past the sender's checkpoint, which nobody
+    /// here can tell. In a new file, what is sent again cannot take an RBA that a reader has passed.
+    must_roll_over: bool,
     /// When the oldest commit that is not yet synced arrived.
     unsynced_since: Option<Instant>,
 }
@@ -205,6 +219,9 @@ impl Intake {
         while let Some(record) = protocol::take_record(&mut rest)? {
             if !self.fits(&record) {
                 return Err(violation("a record that is out of place").into());
+            }
+            if matches!(record, Record::Begin(_)) && std::mem::take(&mut self.must_roll_over) {
+                self.writer.roll_over()?;
             }
             self.writer.append(&record)?;
 
