@@ -11,13 +11,13 @@ use ogg_core::names::TableName;
 use ogg_core::row::Image;
 use ogg_core::schema::{Column, DatabaseDef, TableDef};
 
-use crate::{CheckpointRow, Heartbeats, ListedTable, Result};
+use crate::{CheckpointRow, Heartbeats, Result};
 
 pub trait Apply: Send {
     fn database(&self) -> &DatabaseDef;
 
-    /// Their `capture` field means nothing here.
-    fn tables(&mut self) -> Result<Vec<ListedTable>>;
+    /// The tables that `describe` might refuse, so that a start need not look at all the others.
+    fn doubtful_tables(&mut self) -> Result<Vec<TableName>>;
 
     /// The table, or partitioned table, that the engine takes `name` for. Fails, with the grant that
     /// is needed, if this login cannot write it or keep its triggers and cascades from running.

@@ -11,6 +11,7 @@ use ogg_connectors::{Apply, RouteId, Selection, TargetTable};
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::report::Report;
+use ogg_core::schema::DatabaseDef;
 use ogg_params::{MapSpec, ReplicatParams};
 
 use crate::batch::SourceTable;
@@ -37,32 +38,28 @@ impl<'a> Router<'a> {
     /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table or
     /// right fails the start rather than the first change.
     pub fn check_targets(&self, target: &mut dyn Apply) -> Resolved<()> {
-        let database = target.database().clone();
-        let mut listed = None;
+        let case = target.database().name_case;
+        let case_blind = DatabaseDef { name_case: NameCase::Ignored, ..target.database().clone() };
+        let doubtful = target.doubtful_tables().map_err(MappingError::Refused)?;
 
         for spec in &self.params.maps {
-            if let Some(name) = spec.target.exact(database.name_case) {
+            if let Some(name) = spec.target.exact(case) {
                 let missing =
                     || MappingError::NoTarget { at: spec.at.clone(), target: name.clone() };
                 describe(target, &name)?.ok_or_else(missing)?;
                 continue;
             }
-            if listed.is_none() {
-                listed = Some(target.tables().map_err(MappingError::Refused)?);
-            }
-            for table in listed.iter().flatten() {
-                // The source table that would come here, if it had the same name.
-                let source = spec.source.schema.spell(&table.name.schema, NameCase::Ignored);
-                let source = TableName::new(source, &table.name.table);
-                let case_blind = ogg_core::schema::DatabaseDef {
-                    name_case: NameCase::Ignored,
-                    ..database.clone()
-                };
+            let selection = self.selection(spec);
 
-                if self.selection(spec).includes(&case_blind, [&source])
-                    && spec.target.spell(&source, database.name_case) == table.name
+            for table in &doubtful {
+                // The source table that would come here, if it had the same name.
+                let schema = spec.source.schema.spell(&table.schema, NameCase::Ignored);
+                let source = TableName::new(schema, &table.table);
+
+                if selection.includes(&case_blind, [&source])
+                    && spec.target.spell(&source, case) == *table
                 {
-                    describe(target, &table.name)?;
+                    describe(target, table)?;
                 }
             }
         }

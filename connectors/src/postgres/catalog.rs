@@ -36,8 +36,7 @@ const LIST_TABLES: &str = concat!(
         c.relreplident = 'f' OR EXISTS (
             SELECT FROM pg_index i
             WHERE i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
-              AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END),
-        has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE')
+              AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'm', 'f')
       AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
@@ -101,7 +100,6 @@ pub struct Listing {
     pub table: ListedTable,
     /// Without a replica identity, a published table refuses updates and deletes.
     pub has_identity: bool,
-    pub writable: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -196,12 +194,7 @@ pub fn list(client: &mut Client) -> PgResult<Vec<Listing>> {
             let name = TableName::new(row.text(1), row.text(2));
             let table = ListedTable { name, ancestors: row.json(3)?, capture };
 
-            Ok(Listing {
-                oid: row.value(0)?,
-                table,
-                has_identity: row.flag(6),
-                writable: row.flag(7),
-            })
+            Ok(Listing { oid: row.value(0)?, table, has_identity: row.flag(6) })
         })
         .collect()
 }

@@ -17,8 +17,8 @@ use super::error::SqliteError;
 use super::writer::Writer;
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::{
-    Apply, CaptureState, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats,
-    ListedTable, Result, RouteId, RowSet, TargetColumn, TargetTable, WriteId,
+    Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, RouteId,
+    RowSet, TargetColumn, TargetTable, WriteId,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
@@ -114,14 +114,9 @@ impl Apply for SqliteApply {
         &self.database.definition
     }
 
-    fn tables(&mut self) -> Result<Vec<ListedTable>> {
+    fn doubtful_tables(&mut self) -> Result<Vec<TableName>> {
         self.refresh()?;
-        let tables = self.schema.tables().into_iter().map(|table| ListedTable {
-            name: table.table_name(),
-            ancestors: vec![],
-            capture: CaptureState::NotEnabled,
-        });
-        Ok(tables.collect())
+        Ok(self.schema.tables().into_iter().map(|table| table.table_name()).collect())
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {

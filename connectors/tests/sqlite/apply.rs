@@ -249,5 +249,5 @@ fn a_second_replicat_is_fenced() {
     assert_eq!(second.move_checkpoint(&start, &next).unwrap_err().fault, Fault::Fenced);
     second.rollback().unwrap();
     assert_eq!(second.load_checkpoint().unwrap(), Some(next));
-    assert_eq!(second.tables().unwrap().len(), 1);
+    assert_eq!(second.doubtful_tables().unwrap().len(), 1);
 }

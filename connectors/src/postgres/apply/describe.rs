@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use ogg_core::names::{TableName, quoted_if_needed};
 use ogg_core::schema::{Column, Derivation};
 
+use crate::checkpoint_table::MARKER_COLUMN;
 use crate::postgres::catalog::{self, Table};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
@@ -29,6 +30,16 @@ const REACTIONS: &str = "
     FROM family JOIN pg_rewrite r ON r.ev_class = family.oid
     WHERE r.ev_enabled IN ('A', $2)";
 
+/// A table that the login cannot write at all is taken to be none of its business.
+const DOUBTFUL_TABLES: &str = "
+    SELECT n.nspname, c.relname
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind = 'r' AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+      AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE')
+      AND (NOT pg_has_role(c.relowner, 'USAGE') OR c.relforcerowsecurity
+           OR (NOT $1 AND (c.relhastriggers OR c.relhasrules)))
+      AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attname = $2)";
+
 pub struct Describer {
     pub is_replica: bool,
     types: Types,
@@ -44,6 +55,11 @@ impl Describer {
     /// If the table was never described.
     pub fn types_of(&self, table: &TableName) -> &[PgType] {
         &self.column_types[table]
+    }
+
+    pub fn doubtful_tables(&self, client: &mut Client) -> PgResult<Vec<TableName>> {
+        let rows = client.query(DOUBTFUL_TABLES, &[&self.is_replica.to_string(), MARKER_COLUMN])?;
+        Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
     }
 
     pub fn describe(

@@ -22,8 +22,8 @@ use super::client::{Client, Purpose, put_call};
 use super::error::{PgError, PgResult, sqlstate};
 use crate::checkpoint_table::{self, qualified};
 use crate::{
-    Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats,
-    ListedTable, Result, RouteId, RowSet, TargetTable, WriteId,
+    Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result,
+    RouteId, RowSet, TargetTable, WriteId,
 };
 use describe::Describer;
 use encode::Encoder;
@@ -31,9 +31,7 @@ use pipeline::{Expected, Pipeline};
 use plan::Plan;
 use statement::Planner;
 
-/// Each statement is planned once, under settings that fix the plan whatever the statistics say.
 const SESSION: &str = "
-    SET plan_cache_mode = force_generic_plan;
     SET client_min_messages = error;
     SET work_mem = '64MB'";
 
@@ -90,9 +88,8 @@ impl Apply for PostgresApply {
         &self.pipeline.client.database
     }
 
-    fn tables(&mut self) -> Result<Vec<ListedTable>> {
-        let listings = catalog::list(&mut self.pipeline.client)?.into_iter();
-        Ok(listings.filter(|listing| listing.writable).map(|listing| listing.table).collect())
+    fn doubtful_tables(&mut self) -> Result<Vec<TableName>> {
+        Ok(self.describer.doubtful_tables(&mut self.pipeline.client)?)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {

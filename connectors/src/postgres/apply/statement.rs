@@ -21,7 +21,8 @@ pub struct Shape {
     pub presence: Vec<Presence>,
 }
 
-/// Settings under which the planner has only the plan that we want.
+/// Settings under which the planner has only the plan that we want, whatever the statistics say.
+/// Each statement is planned once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Planner {
     /// One index lookup for each row.

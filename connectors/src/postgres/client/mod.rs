@@ -41,6 +41,7 @@ const PIN_SETTINGS: &str = "
         ('quote_all_identifiers', 'off'),
         ('row_security', 'off'),
         ('jit', 'off'),
+        ('plan_cache_mode', 'force_generic_plan'),
         ('client_min_messages', 'warning'),
         ('default_transaction_isolation', 'read committed'),
         ('statement_timeout', '0'),
