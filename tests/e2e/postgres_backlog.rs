@@ -139,3 +139,30 @@ fn open_transactions_are_spooled_listed_and_arrive_without_what_was_rolled_back(
         assert_eq!(home.list("dirtmp"), Vec::<String>::new());
     }
 }
+
+#[test]
+fn a_rollback_that_the_stream_does_not_report_is_still_honoured() {
+    for version in Installation::all().iter().filter(|version| version.major() >= 14) {
+        let (source, target, home) =
+            pair(PostgresOptions::of(version).setting("logical_decoding_work_mem", "64kB"));
+        let rows = "insert into event select n, md5(n::text) from generate_series(1, 3000) n;";
+        home.ggsci("START ER *");
+
+        let mut open = source.session();
+        open.run(&format!(
+            "begin; insert into event values (0, 'kept'); savepoint a; {rows} savepoint b"
+        ));
+        home.catch_up(&source, &target);
+
+        // The server now spills those rows while it looks for its place, and streams them later.
+        home.ggsci("STOP EXTRACT ext1");
+        home.ggsci("START EXTRACT ext1");
+        open.run(rows);
+        home.catch_up(&source, &target);
+        home.shows("SEND EXTRACT ext1, SHOWTRANS", r"Items: +[3-6]\d{3}");
+
+        open.run("rollback to a; insert into event values (0, 'also kept'); commit");
+        home.catch_up(&source, &target);
+        assert_eq!(target.run("select count(*) from event"), "2");
+    }
+}

@@ -7,20 +7,29 @@
 //!
 //! The copy is consumed at once, and goes with the connection. The real slot is not touched here.
 
+use std::time::Duration;
+
 use ogg_core::login::Login;
 use ogg_core::position::{Csn, Identity};
 use postgres_protocol::message::frontend;
 
 use super::feed::Received;
 use crate::postgres::PUBLICATION;
-use crate::postgres::client::{BINARY_COPY_HEADER, Client, Fields, Message, Purpose, Wire};
+use crate::postgres::client::{BINARY_COPY_HEADER, Client, Fields, Message, Purpose};
 use crate::postgres::error::PgResult;
 
 /// Enough for the target to start early, and few enough that little log is read twice.
 const PIECES: u64 = 4;
 /// Less than this is no backlog.
 pub const PIECE_BYTES_MIN: u64 = 4 << 20;
+const FIRST_PIECE_SHARE: u64 = 2;
 const PIECE_BYTES_MAX: u64 = 256 << 20;
+
+/// Behind a transaction this long, pieces would grow until they filled the server's disk.
+const READ_AGAIN_BYTES_MAX: u64 = 4 * PIECE_BYTES_MAX;
+
+/// For messages this large on average, the system calls of the stream cost less than storing them.
+const LARGE_MESSAGE_BYTES: u64 = 4 << 10;
 
 /// The server holds a piece in memory up to this, and beyond it in a temporary file.
 const SESSION: &str = "SET work_mem = '128MB'";
@@ -29,11 +38,21 @@ const PROGRESS: &str = "
     SELECT confirmed_flush_lsn, restart_lsn, pg_current_wal_flush_lsn()
     FROM pg_replication_slots WHERE slot_name = $1";
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Piece,
+    CaughtUp,
+    /// The rest is better left to the stream.
+    Stream,
+}
+
 pub struct Backlog {
     client: Client,
     slot_copy: String,
     piece_bytes: u64,
     end: Csn,
+    messages: u64,
+    bytes: u64,
 }
 
 impl Backlog {
@@ -44,13 +63,30 @@ impl Backlog {
         client.execute(SESSION)?;
         client.query(COPY_SLOT, &[slot, &slot_copy])?;
 
-        let mut backlog = Self { client, slot_copy, piece_bytes: piece_bytes(from, end), end };
-        backlog.ask_for_piece(from, from)?;
+        let mut backlog = Self {
+            client,
+            slot_copy,
+            piece_bytes: piece_bytes(from, end),
+            end,
+            messages: 0,
+            bytes: 0,
+        };
+        backlog.ask_for_piece(from, backlog.piece_bytes / FIRST_PIECE_SHARE)?;
         Ok(backlog)
     }
 
-    pub fn wire(&mut self) -> &mut Wire {
-        &mut self.client.wire
+    #[inline]
+    pub fn take(&mut self) -> PgResult<Option<Message>> {
+        let message = self.client.wire.take()?;
+        self.messages += u64::from(message.is_some());
+        Ok(message)
+    }
+
+    /// Reads more, waiting up to about `wait`. False if nothing came.
+    pub fn read(&mut self, wait: Duration) -> PgResult<bool> {
+        let bytes = self.client.wire.fill(Some(wait))?;
+        self.bytes += bytes as u64;
+        Ok(bytes > 0)
     }
 
     #[inline]
@@ -70,8 +106,8 @@ impl Backlog {
         }
     }
 
-    /// Call at the end of a piece. Returns how far the log has been read, and whether more is coming.
-    pub fn next_piece(&mut self) -> PgResult<(Csn, bool)> {
+    /// Call at the end of a piece. Returns how far the log has been read.
+    pub fn next_piece(&mut self) -> PgResult<(Csn, Next)> {
         let progress = self.client.query_one(PROGRESS, &[&self.slot_copy])?;
         let (read, restart, newest): (Csn, Csn, Csn) =
             (progress.value(0)?, progress.value(1)?, progress.value(2)?);
@@ -82,18 +118,21 @@ impl Backlog {
         {
             (self.piece_bytes, self.end) = (piece_bytes(read, newest), newest);
         }
-        if read < self.end {
-            self.ask_for_piece(read, restart)?;
+        let read_again = read.number().saturating_sub(restart.number());
+
+        if read >= self.end {
+            return Ok((read, Next::CaughtUp));
         }
-        Ok((read, read < self.end))
+        if read_again > READ_AGAIN_BYTES_MAX || self.bytes > self.messages * LARGE_MESSAGE_BYTES {
+            return Ok((read, Next::Stream));
+        }
+        // Behind a long transaction the pieces grow, so that reading again stays a share of the work.
+        let bytes = if read_again > 2 * PIECE_BYTES_MAX { read_again } else { self.piece_bytes };
+        self.ask_for_piece(read, bytes).map(|()| (read, Next::Piece))
     }
 
-    fn ask_for_piece(&mut self, from: Csn, restart: Csn) -> PgResult<()> {
-        // Behind a long transaction the pieces grow, so that reading again stays a share of the work.
-        let read_again = from.number().saturating_sub(restart.number());
-        let bytes = if read_again > PIECE_BYTES_MAX { read_again } else { self.piece_bytes };
+    fn ask_for_piece(&mut self, from: Csn, bytes: u64) -> PgResult<()> {
         let up_to = Csn::Lsn(from.number() + bytes).min(self.end);
-
         let sql = format!(
             "COPY (SELECT data FROM pg_logical_slot_get_binary_changes(
                  '{}', '{up_to}', NULL, 'proto_version', '1', 'publication_names', '{PUBLICATION}'))

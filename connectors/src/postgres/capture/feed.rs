@@ -11,7 +11,7 @@ use ogg_core::login::Login;
 use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::time::Timestamp;
 
-use super::backlog::{Backlog, PIECE_BYTES_MIN};
+use super::backlog::{Backlog, Next, PIECE_BYTES_MIN};
 use super::stream::Stream;
 use crate::Fault;
 use crate::postgres::PUBLICATION;
@@ -76,7 +76,8 @@ pub struct Feed {
     pub stream: Stream,
     slot: String,
     way: Way,
-    sql_has_failed: bool,
+    /// Until the stream has caught up.
+    avoids_sql: bool,
     /// What the caller has acknowledged, and what the slot has been told.
     acknowledged: Csn,
     passed_on: Csn,
@@ -103,7 +104,7 @@ impl Feed {
             system,
             stream: Stream::new(replication),
             slot: name.clone(),
-            sql_has_failed: matches!(backlog, Some(Err(_))),
+            avoids_sql: matches!(backlog, Some(Err(_))),
             way: Way::Switching,
             acknowledged: retention.acknowledged,
             passed_on: retention.acknowledged,
@@ -120,8 +121,10 @@ impl Feed {
     }
 
     /// Whether the stream has fallen so far behind that opening the feed again would be quicker.
-    pub fn is_left_behind(&self, retention: &Retention, reached: Csn) -> bool {
-        !self.sql_has_failed
+    pub fn is_left_behind(&mut self, retention: &Retention, reached: Csn) -> bool {
+        self.avoids_sql &= retention.newest.number() > reached.number() + PIECE_BYTES_MIN;
+
+        !self.avoids_sql
             && self.is_streaming()
             && is_worth_it(retention, reached, RESTART_BYTES_MIN)
     }
@@ -138,7 +141,7 @@ impl Feed {
         {
             return Err(error);
         }
-        (self.sql_has_failed, self.way) = (true, Way::Switching);
+        (self.avoids_sql, self.way) = (true, Way::Switching);
         Ok(())
     }
 
@@ -146,7 +149,7 @@ impl Feed {
     #[inline]
     pub fn take(&mut self) -> PgResult<Option<Message>> {
         match &mut self.way {
-            Way::Backlog(backlog) => backlog.wire().take(),
+            Way::Backlog(backlog) => backlog.take(),
             Way::Switching => Ok(None),
             Way::Stream => self.stream.take(),
         }
@@ -163,7 +166,7 @@ impl Feed {
     /// Reads more, waiting up to about `wait`. False if nothing came.
     pub fn read(&mut self, catalog: &mut Client, reached: Csn, wait: Duration) -> PgResult<bool> {
         match &mut self.way {
-            Way::Backlog(backlog) => Ok(backlog.wire().fill(Some(wait))? > 0),
+            Way::Backlog(backlog) => backlog.read(wait),
             Way::Stream => self.stream.read(wait),
             // A caller that cannot wait has the end of the backlog to hand on first.
             Way::Switching if wait.is_zero() => Ok(false),
@@ -180,10 +183,10 @@ impl Feed {
         let Way::Backlog(backlog) = &mut self.way else {
             return Err(PgError::Protocol("the end of a piece out of turn"));
         };
-        let (read, goes_on) = backlog.next_piece()?;
+        let (read, next) = backlog.next_piece()?;
 
-        if !goes_on {
-            self.way = Way::Switching;
+        if next != Next::Piece {
+            (self.way, self.avoids_sql) = (Way::Switching, next == Next::Stream);
         }
         Ok(read)
     }

@@ -129,11 +129,13 @@ impl PostgresCapture {
                 self.spool.begin_block(xid, first).map(|()| None)
             }
             Some(Streaming::Abort { xid, subtransaction }) => {
-                self.spool.abort(xid, subtransaction);
+                if subtransaction == xid {
+                    self.spool.abort(xid);
+                }
                 Ok(None)
             }
             Some(Streaming::Commit { xid, begin, end }) => {
-                self.replay = Some(self.spool.commit(xid, end)?);
+                self.replay = Some(self.spool.commit(&mut self.translator.client, xid, end)?);
                 self.translator.translate(Message::Begin(begin))
             }
             None => match (pgoutput::decode(tag, fields)?, sent) {
