@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use serde::{Deserialize, Serialize};
 
 use super::head::HeadWriter;
@@ -185,7 +186,7 @@ impl TrailWriter {
             self.close_block()?;
         }
         if self.file.packer.ready().len() >= WRITE_BYTES {
-            self.file.write()?;
+            self.file.write_ahead()?;
         }
         Ok(())
     }
@@ -286,6 +287,22 @@ impl OpenFile {
     #[inline]
     fn position(&self) -> TrailPosition {
         TrailPosition { seqno: self.seqno, rba: self.packer.rba() }
+    }
+
+    /// Also has the disk start on the bytes, so that the next sync has little left to wait for.
+    fn write_ahead(&mut self) -> Result<(), TrailError> {
+        let length = self.packer.ready().len() as i64;
+        self.write()?;
+
+        // For pages that are still dirty, this advice only begins to write them out.
+        let end = self.handle.stream_position().on_file("examine", &self.path)? as i64;
+        _ = posix_fadvise(
+            &self.handle,
+            end - length,
+            length,
+            PosixFadviseAdvice::POSIX_FADV_DONTNEED,
+        );
+        Ok(())
     }
 
     fn write(&mut self) -> Result<(), TrailError> {

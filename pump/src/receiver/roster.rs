@@ -50,6 +50,7 @@ struct Seats {
 
 struct Caller {
     stream: TcpStream,
+    address: IpAddr,
     is_cut: Arc<AtomicBool>,
     peer: Option<Peer>,
     writing: Option<Writing>,
@@ -69,17 +70,31 @@ impl Caller {
     }
 }
 
+impl Seats {
+    /// The address with the most strangers loses its oldest, so a flood cuts off only itself.
+    fn make_room_for_a_stranger(&self) {
+        let strangers =
+            || self.callers.values().filter(|it| it.peer.is_none() && !it.is_cut.load(Relaxed));
+        let crowd =
+            |caller: &&Caller| strangers().filter(|it| it.address == caller.address).count();
+
+        if strangers().count() >= STRANGERS_MAX {
+            strangers().rev().max_by_key(crowd).into_iter().for_each(Caller::cut);
+        }
+    }
+}
+
 impl Roster {
     pub fn seat(&self, stream: &TcpStream, address: IpAddr) -> io::Result<Seat> {
         let (stream, is_cut) = (stream.try_clone()?, Arc::<AtomicBool>::default());
         let mut seats = self.seats();
 
-        let strangers = seats.callers.values().filter(|caller| caller.peer.is_none());
-        strangers.rev().skip(STRANGERS_MAX - 1).for_each(Caller::cut);
+        seats.make_room_for_a_stranger();
 
         seats.arrivals += 1;
         let number = seats.arrivals;
-        let caller = Caller { stream, is_cut: Arc::clone(&is_cut), peer: None, writing: None };
+        let caller =
+            Caller { stream, address, is_cut: Arc::clone(&is_cut), peer: None, writing: None };
         seats.callers.insert(number, caller);
         Ok(Seat { roster: self.clone(), number, address, is_cut })
     }
