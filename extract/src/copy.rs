@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::mem;
 use std::time::{Duration, Instant};
 
-use ogg_core::checkpoint::{ExtractProgress, OutputTrail, SourcePoint, TrailPoint};
+use ogg_core::checkpoint::{ExtractProgress, OutputTrail, Skip, SourcePoint, TrailPoint};
 use ogg_core::message::{Code, Message};
 use ogg_core::position::SourcePosition;
 use ogg_core::process::{Activity, PATIENCE, Pace, Process};
@@ -74,6 +74,17 @@ impl<'a> Copier<'a> {
     /// Finds what would make a start fail.
     pub fn prepare(&mut self, feed: &mut dyn Feed) -> Result<()> {
         self.survey(feed)?;
+
+        // What Extract passes over, the source lets go for good.
+        if let Some(Skip::BeforeCsn(wanted) | Skip::ThroughCsn(wanted)) = self.process.options.skip
+            && let Some(retention) = self.progress.log().and_then(|log| log.retention.as_ref())
+            && wanted.number() > retention.newest.number()
+        {
+            let newest = retention.newest;
+            self.progress.skip = None;
+            self.save()?;
+            return Err(ExtractError::CsnInTheFuture { wanted, newest });
+        }
         self.save()
     }
 
@@ -289,7 +300,8 @@ impl<'a> Copier<'a> {
     }
 
     fn survey(&mut self, feed: &mut dyn Feed) -> Result<()> {
-        let concerns = feed.survey(&mut self.progress.source)?;
+        let mut concerns = feed.survey(&mut self.progress.source)?;
+        concerns.extend(self.progress.skip.map(Skip::concern));
         let earlier = mem::replace(&mut self.process.monitor.live().concerns, concerns.clone());
         let earlier: HashSet<_> = earlier.into_iter().map(|concern| concern.text).collect();
 

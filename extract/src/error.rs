@@ -6,6 +6,7 @@ use ogg_core::files::FileError;
 use ogg_core::message::Code;
 use ogg_core::names::GroupName;
 use ogg_core::pattern::TablePattern;
+use ogg_core::position::Csn;
 use ogg_core::process::Abend;
 use ogg_core::trail::{TrailError, TrailName};
 use ogg_params::{Location, ParamError};
@@ -55,6 +56,12 @@ pub enum ExtractError {
     )]
     NoSuchTable { at: Location, pattern: Box<TablePattern> },
 
+    #[error(
+        "The source has only reached CSN {newest}, so starting at {wanted} would throw away the \
+         transactions that are yet to come. Correct ATCSN or AFTERCSN."
+    )]
+    CsnInTheFuture { wanted: Csn, newest: Csn },
+
     #[error("{at}: {problem}")]
     NotCaptured { at: Location, problem: String },
 }
@@ -79,6 +86,7 @@ impl Abend for ExtractError {
             Self::Login(_) | Self::Source(_) => Code::DATABASE_FAILED,
             Self::Trail(_) | Self::SourceTrail(_) | Self::ForeignCommit => Code::TRAIL_FAILED,
             Self::Remote(_) => Code::REMOTE_TRAIL_FAILED,
+            Self::CsnInTheFuture { .. } => Code::CHECKPOINT_FAILED,
             Self::File(_) => Code::FILE_FAILED,
             Self::NoSuchTable { .. } | Self::NotCaptured { .. } => Code::TABLE_NOT_CAPTURED,
         }

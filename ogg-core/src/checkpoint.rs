@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::FileError;
 use crate::home::Home;
+use crate::message::{Code, Message};
 use crate::names::{Group, GroupKind, GroupName};
 use crate::pattern::TablePattern;
 use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition, TrailPosition};
@@ -221,6 +222,20 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// Shown for as long as the skip lasts, as a group that passes everything over looks healthy.
+    pub fn concern(self) -> Message {
+        let which = match self {
+            Self::BeforeCsn(csn) => format!("before CSN {csn}"),
+            Self::ThroughCsn(csn) => format!("up to CSN {csn}"),
+            Self::BeforeTime(time) => format!("before {time}"),
+        };
+        let text = format!(
+            "Every transaction {which} is being passed over, as asked, also after a restart. If that \
+             is a mistake, stop the group and position it with ALTER."
+        );
+        Message::warning(Code::TRANSACTIONS_SKIPPED, text)
+    }
+
     /// It ends at the first transaction that it does not cover.
     pub fn covers(self, csn: Csn, committed: Timestamp) -> bool {
         match self {

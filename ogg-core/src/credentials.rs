@@ -57,6 +57,8 @@ pub enum LoginError {
          postgres://host/name or sqlite:path."
     )]
     NoDatabase,
+    #[error("A user id cannot hold a password after a /. Write USERID name, PASSWORD word.")]
+    PasswordInUserid,
 }
 
 impl CredentialStore {
@@ -91,6 +93,9 @@ fn resolve_in(store: &CredentialStore, spec: &LoginSpec) -> Result<Login, LoginE
             (Some(&found.userid), Some(&found.password))
         }
     };
+    if userid.is_some_and(has_password_after_slash) {
+        return Err(LoginError::PasswordInUserid);
+    }
     let (user, place) = userid.map_or((None, None), split_userid);
 
     // A data source name means nothing without ODBC, so an address in the user id wins over it.
@@ -114,6 +119,11 @@ fn resolve_in(store: &CredentialStore, spec: &LoginSpec) -> Result<Login, LoginE
         user: user.map(str::to_owned),
         password: password.filter(|password| !password.reveal().is_empty()).cloned(),
     })
+}
+
+/// Oracle's `user/password@database`. In an address, a colon or `@` comes before any slash.
+fn has_password_after_slash(userid: &Secret) -> bool {
+    userid.reveal().chars().find(|c| ['/', ':', '@'].contains(c)) == Some('/')
 }
 
 fn is_bare_name(address: &str) -> bool {
@@ -168,6 +178,7 @@ mod tests {
         assert_eq!(login(Some("dsn"), None, Some("src")), "ogg:pw postgres://h/shop");
         assert_eq!(login(Some("src"), None, None), "ogg:pw postgres://h/shop");
         assert_eq!(login(None, Some("other@src"), None), "other: postgres://h/shop");
+        assert!(login(None, Some("ogg/pw@src"), None).starts_with("A user id cannot"));
         assert!(login(None, None, Some("adm")).contains("names no database"));
         assert!(login(None, None, Some("nobody")).contains("no alias nobody"));
     }

@@ -1,8 +1,9 @@
 //! Commits batches on the target, and narrows a failure down to one change.
 //!
-//! A failed batch is rolled back and tried again with more care for the table that failed, until it
-//! either commits or one change is to blame. Everything before that change's transaction is then
-//! committed, and Replicat stops. The other tables stay folded throughout.
+//! A failed batch is rolled back and tried again: after a duplicate key with that table's updates
+//! lifted, and otherwise with the changes that failed together cut into shorter runs, still folded.
+//! That ends when it commits or a run of one change fails. Everything before that change's
+//! transaction is then committed, and Replicat stops.
 
 use std::mem;
 use std::ops::Range;
@@ -21,7 +22,10 @@ use crate::router::Router;
 use crate::writes::{Care, Cares, Failure, Tally, Writes};
 
 /// After this many failures without a commit, every table gets more care rather than one at a time.
-const FAILURES_PER_STEP: usize = 8;
+const FAILURES_PER_STEP: usize = 12;
+
+/// Four rounds of cutting take the largest batch down to one change.
+const RUNS_PER_ROUND: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -87,6 +91,11 @@ impl<'a> Applier<'a> {
                 attempt = attempt.end..count;
                 continue;
             };
+            // This also finds out whether the target has changed under us, and no row is to blame.
+            let earlier_changes = self.cares.earlier_changes;
+            if !matches!(&failure, Failure::Target(error) if error.is_passing()) {
+                self.roll_back()?;
+            }
             let stop_at = |cause| {
                 let transaction = &batch.transactions[attempt.start];
                 let (csn, start, group) = (transaction.csn, transaction.start, self.group.clone());
@@ -98,7 +107,10 @@ impl<'a> Applier<'a> {
                     return stop_at(cause);
                 }
                 Failure::Change(at, _) => attempt.end = batch.transaction_of(at),
-                Failure::Set(mapping, error) => self.take_more_care(&mapping, &error),
+                Failure::Set(mapping, changes, error) => {
+                    let changes = earlier_changes + changes.start..earlier_changes + changes.end;
+                    self.take_more_care(&mapping, changes, &error);
+                }
                 Failure::Target(error)
                     if !matches!(error.fault, Fault::Duplicate | Fault::Rejected) =>
                 {
@@ -109,8 +121,6 @@ impl<'a> Applier<'a> {
                 }
                 Failure::Target(_) => attempt.end -= attempt.len() / 2,
             }
-            self.roll_back()?;
-
             if has_earlier_parts {
                 return Ok(Outcome::Rewind);
             }
@@ -136,7 +146,7 @@ impl<'a> Applier<'a> {
     }
 
     pub fn roll_back(&mut self) -> Result<(), ogg_connectors::Error> {
-        self.open = None;
+        (self.open, self.cares.earlier_changes) = (None, 0);
         self.target.rollback()
     }
 
@@ -164,6 +174,7 @@ impl<'a> Applier<'a> {
         let Some(after) = after else {
             self.target.flush().map_err(|error| writes.blame(error))?;
             self.open = Some(tally);
+            self.cares.earlier_changes += batch.changes.len();
             return Ok(());
         };
         let beats = batch.heartbeats_of(transactions);
@@ -203,15 +214,22 @@ impl<'a> Applier<'a> {
         Ok(())
     }
 
-    fn take_more_care(&mut self, mapping: &Mapping, error: &ogg_connectors::Error) {
+    fn take_more_care(
+        &mut self,
+        mapping: &Mapping,
+        changes: Range<usize>,
+        error: &ogg_connectors::Error,
+    ) {
         let target = &mapping.route.target;
-        let (care, how) = match (self.cares.of(target), error.fault) {
-            (Care::Folded, Fault::Duplicate) => {
-                (Care::Lifted, "in a way that lets unique values change rows")
-            }
-            _ => (Care::OneByOne, "one by one"),
+
+        let how = if (self.cares.of(target), error.fault) == (Care::Folded, Fault::Duplicate) {
+            self.cares.lifted.insert(target.name.clone());
+            "in a way that lets unique values change rows"
+        } else {
+            let run = changes.len().div_ceil(RUNS_PER_ROUND);
+            self.cares.cuts.extend(changes.clone().step_by(run).chain([changes.end]));
+            "in shorter runs"
         };
-        self.cares.by_target.insert(target.name.clone(), care);
 
         self.failures += 1;
         self.cares.least = match self.failures / FAILURES_PER_STEP {
@@ -228,9 +246,11 @@ impl<'a> Applier<'a> {
 
     /// A table whose unique values have moved once will move them again, so it stays lifted.
     fn relax(&mut self) {
+        self.cares.earlier_changes = 0;
+
         if mem::take(&mut self.failures) > 0 {
             self.cares.least = self.cares.least.min(Care::Lifted);
-            self.cares.by_target.retain(|_, care| *care == Care::Lifted);
+            self.cares.cuts.clear();
         }
     }
 }

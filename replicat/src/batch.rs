@@ -79,6 +79,11 @@ impl Batch {
             >= BATCH_BYTES_MAX
     }
 
+    /// Whether one very large row has taken it far past the limit.
+    pub fn is_oversized(&self) -> bool {
+        self.images.size_bytes() > 2 * BATCH_BYTES_MAX
+    }
+
     pub fn clear(&mut self) {
         self.images.clear();
         self.changes.clear();

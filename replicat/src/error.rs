@@ -73,10 +73,10 @@ pub enum MappingError {
     TruncateUndecided { at: Location, table: TableName },
 
     #[error(
-        "Partition {partition} was truncated, but {target} also holds the rows of other partitions. Delete \
-         that partition's rows from the target, and pass the truncate with IGNORETRUNCATES."
+        "{table} was truncated, but {target} also holds the rows of other partitions or tables. Delete \
+         this one's rows from the target, and pass the truncate with IGNORETRUNCATES."
     )]
-    PartialTruncate { partition: TableName, target: TableName },
+    PartialTruncate { table: TableName, target: TableName },
 
     #[error(
         "Error mapping from {from} to {to}: the {operation} of the row with {key} found no such row on \

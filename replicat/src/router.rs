@@ -99,9 +99,50 @@ impl<'a> Router<'a> {
         found.retain(|mapping| !covered.contains(&mapping.route.target.name));
         found.iter().for_each(|mapping| self.announce(mapping));
 
+        let excluded = Selection { included: self.params.excluded.clone(), excluded: Vec::new() };
+        if found.is_empty() && !excluded.includes(&table.source.database, table.definition.names())
+        {
+            let text = format!(
+                "No MAP takes table {}, so its changes are passed over. If that is meant, say so with MAPEXCLUDE.",
+                table.definition.name
+            );
+            self.report.message(&Message::warning(Code::TABLE_NOT_MAPPED, text));
+        }
+
         self.mappings.resize(self.mappings.len().max(table.number + 1), None);
         self.mappings[table.number] = Some(found.into_iter().map(Arc::new).collect());
         Ok(())
+    }
+
+    /// Whether the target of `mapping` may also hold rows of a table that is not among `truncated`.
+    pub fn is_shared(
+        &self,
+        mapping: &Mapping,
+        truncated: &[Arc<SourceTable>],
+        database: &DatabaseDef,
+    ) -> bool {
+        let target = &mapping.route.target.name;
+        let Some(source) = truncated.first().map(|table| &table.source.database) else {
+            return false;
+        };
+        let names = || truncated.iter().flat_map(|table| table.definition.names());
+
+        let named_by_another = self.params.maps.iter().any(|spec| {
+            let covered = !spec.source.has_wildcard()
+                && names().any(|name| spec.source.matches(&source.name, name, source.name_case));
+            !covered
+                && !spec.target.has_wildcard()
+                && spec.target.matches(&database.name, target, database.name_case)
+        });
+        let mut resolved =
+            self.mappings.iter().flatten().flatten().filter(|it| it.flow.target == *target);
+
+        named_by_another
+            || resolved.any(|other| {
+                names().all(|name| {
+                    name != other.through_ancestor.as_ref().unwrap_or(&other.flow.source)
+                })
+            })
     }
 
     fn selection(&self, spec: &MapSpec) -> Selection {

@@ -3,11 +3,11 @@
 //! A target's crash can take back commits that were only visible. So the checkpoint file, which
 //! purge relies on, follows only positions that a durable commit has covered.
 
-use std::mem;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use ogg_connectors::{Apply, CheckpointKey, CheckpointRow, Durability};
-use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress};
+use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress, Skip};
 use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
@@ -94,6 +94,7 @@ impl<'a> Replicat<'a> {
         self.skip_at = options.skip_transaction.then_some(row.read.position);
         self.save(&mut applier)?;
 
+        self.progress.skip.inspect(|skip| self.process.log(&skip.concern()));
         self.process.started()?;
         Ok(applier)
     }
@@ -137,28 +138,46 @@ impl<'a> Replicat<'a> {
     fn follow(&mut self, applier: &mut Applier<'_>) -> Result<(), ReplicatError> {
         let mut collector =
             Collector::new(&self.progress.trail, applier.applied(), self.skips(applier));
-        let mut batch = Batch::default();
+        let (mut batch, mut next) = (Batch::default(), Batch::default());
+        let mut read_ahead = None;
         let mut last_work = Instant::now();
         let mut starved = false;
 
         while !self.process.monitor.stop_requested() {
-            let collected = collector.collect(&mut batch)?;
+            let collected = match read_ahead.take() {
+                Some(collected) => {
+                    mem::swap(&mut batch, &mut next);
+                    collected
+                }
+                None => collector.collect(&mut batch),
+            }?;
             let has_work = !batch.transactions.is_empty();
 
-            if collected == Collected::Abandoned {
-                starved = applier.roll_back().map(|()| false)?;
-            } else if has_work
-                && (mem::take(&mut starved) || applier.apply(&batch)? == Outcome::Rewind)
-            {
+            let outcome = if collected == Collected::Abandoned {
+                starved = false;
+                applier.roll_back().map(|()| Outcome::Applied)?
+            } else if has_work && mem::take(&mut starved) {
+                Outcome::Rewind
+            } else if collected == Collected::Some && !batch.is_oversized() {
+                // In a backlog, the next batch is read while the target works on this one.
+                thread::scope(|scope| {
+                    scope.spawn(|| read_ahead = Some(collector.collect(&mut next)));
+                    applier.apply(&batch)
+                })?
+            } else {
+                applier.apply(&batch)?
+            };
+            if outcome == Outcome::Rewind {
+                read_ahead = None;
                 collector.rewind(applier.applied(), self.skips(applier));
                 continue;
             }
 
             if has_work {
                 last_work = Instant::now();
-            } else if !applier.is_between_parts() {
+            } else if !applier.is_between_parts() && read_ahead.is_none() {
                 applier.move_to(collector.reached(), Durability::Visible)?;
-            } else if last_work.elapsed() > STARVED_AFTER {
+            } else if applier.is_between_parts() && last_work.elapsed() > STARVED_AFTER {
                 starved = applier.roll_back().map(|()| true)?;
             }
             self.show(applier, &batch, collected);
@@ -214,6 +233,7 @@ impl<'a> Replicat<'a> {
             && batch.transactions.is_empty()
             && !applier.is_between_parts();
         live.activity = if caught_up { Activity::AtEof } else { Activity::Processing };
+        live.concerns = Vec::from_iter(self.progress.skip.map(Skip::concern));
         live.trails = vec![(self.progress.trail.clone(), read)];
     }
 

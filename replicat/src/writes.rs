@@ -1,9 +1,9 @@
 //! Turns a run of changes into writes on the target, and a failed write back into its cause.
 //!
 //! Tables are independent of each other on the target, as its triggers and foreign keys are off. So
-//! each is folded on its own, and only one that needs it gets its changes one by one.
+//! each is folded on its own, and only one whose triggers must fire gets its changes one by one.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -31,14 +31,20 @@ pub enum Care {
 #[derive(Debug, Default)]
 pub struct Cares {
     pub least: Care,
-    pub by_target: HashMap<TableName, Care>,
+    pub lifted: HashSet<TableName>,
+    /// Changes that nothing is folded across, counted from the start of the target transaction's
+    /// first batch. Any cuts give the same result; they only decide how much one failure covers.
+    pub cuts: BTreeSet<usize>,
+    /// How many changes came before the current batch in that count.
+    pub earlier_changes: usize,
 }
 
 impl Cares {
     pub fn of(&self, target: &TargetTable) -> Care {
-        match target.fires_triggers {
-            true => Care::OneByOne,
-            false => self.by_target.get(&target.name).copied().unwrap_or_default().max(self.least),
+        match (target.fires_triggers, self.lifted.contains(&target.name)) {
+            (true, _) => Care::OneByOne,
+            (false, true) => self.least.max(Care::Lifted),
+            (false, false) => self.least,
         }
     }
 }
@@ -47,8 +53,8 @@ impl Cares {
 pub enum Failure {
     /// This change of the batch cannot be applied.
     Change(usize, Box<MappingError>),
-    /// A folded set for this table failed, which may or may not be the fault of one change.
-    Set(Arc<Mapping>, ogg_connectors::Error),
+    /// A set that was folded from this table's share of these changes failed.
+    Set(Arc<Mapping>, Range<usize>, ogg_connectors::Error),
     /// The target refused, and no write is to blame.
     Target(ogg_connectors::Error),
 }
@@ -58,7 +64,7 @@ pub type Tally = BTreeMap<RouteId, (Arc<Mapping>, Counts)>;
 
 /// What a `WriteId` stands for.
 enum Sent {
-    Set(Arc<Mapping>),
+    Set(Arc<Mapping>, Range<usize>),
     Row(usize, Arc<Mapping>),
     Truncate(usize),
 }
@@ -96,6 +102,10 @@ impl<'a> Writes<'a> {
         for at in changes.clone() {
             let change = &self.batch.changes[at];
             if matches!(change, Change::Row(_)) {
+                if self.cares.cuts.contains(&(self.cares.earlier_changes + at)) {
+                    self.send_rows(target, start..at, tally)?;
+                    start = at;
+                }
                 continue;
             }
             self.send_rows(target, start..at, tally)?;
@@ -114,7 +124,9 @@ impl<'a> Writes<'a> {
 
         match error.write.filter(|_| about_data).and_then(|id| self.sent.get(id.0)) {
             None => Failure::Target(error),
-            Some(Sent::Set(mapping)) => Failure::Set(mapping.clone(), error),
+            Some(Sent::Set(mapping, changes)) => {
+                Failure::Set(mapping.clone(), changes.clone(), error)
+            }
             Some(Sent::Truncate(at)) => Failure::Change(*at, MappingError::Refused(error).into()),
             Some(Sent::Row(at, mapping)) => {
                 let row = self.row(*at);
@@ -141,14 +153,17 @@ impl<'a> Writes<'a> {
         let mut pending: BTreeMap<RouteId, Pending<'a>> = BTreeMap::new();
         let mut one_by_one = Vec::new();
 
-        for at in changes {
+        // A lone change needs no folding, and its failure names its row.
+        let least = if changes.len() == 1 { Care::OneByOne } else { Care::Folded };
+
+        for at in changes.clone() {
             let row = self.row(at);
 
             for mapping in router.mappings(&row.table).unwrap_or_default() {
                 let route = &mapping.route;
                 let table = pending.entry(route.id).or_insert_with(|| Pending {
                     mapping,
-                    care: self.cares.of(&route.target),
+                    care: self.cares.of(&route.target).max(least),
                     fold: Fold::new(route),
                     counts: Counts::default(),
                 });
@@ -180,7 +195,7 @@ impl<'a> Writes<'a> {
                 if !rows.is_empty() {
                     self.write(
                         target,
-                        Sent::Set(Arc::clone(mapping)),
+                        Sent::Set(Arc::clone(mapping), changes.clone()),
                         &RowSet { route: &mapping.route, action, rows: &rows },
                     )?;
                 }
@@ -244,7 +259,8 @@ impl<'a> Writes<'a> {
             let partial = mapping
                 .through_ancestor
                 .as_ref()
-                .is_some_and(|it| !truncate.emptied_ancestors.contains(it));
+                .is_some_and(|it| !truncate.emptied_ancestors.contains(it))
+                || router.is_shared(mapping, &truncate.tables, target.database());
 
             let refusal = match mapping.spec.truncates {
                 Some(false) => continue,
@@ -252,7 +268,7 @@ impl<'a> Writes<'a> {
                     MappingError::TruncateUndecided { at: mapping.spec.at.clone(), table: source }
                 }
                 Some(true) if partial => {
-                    MappingError::PartialTruncate { partition: source, target: to.name.clone() }
+                    MappingError::PartialTruncate { table: source, target: to.name.clone() }
                 }
                 Some(true) => {
                     counts_of(tally, mapping).truncates += 1;

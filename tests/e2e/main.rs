@@ -27,4 +27,5 @@ mod pump_trails;
 mod random;
 mod sealed;
 mod sqlite;
+mod target_guards;
 mod tls;

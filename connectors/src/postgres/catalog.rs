@@ -59,6 +59,9 @@ macro_rules! describe_table {
                 'writable', has_schema_privilege(n.oid, 'USAGE')
                     AND has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
                     AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE'),
+                'unlogged', c.relpersistence = 'u' OR (c.relkind = 'p' AND EXISTS (
+                    SELECT FROM pg_partition_tree(c.oid) JOIN pg_class p ON p.oid = relid
+                    WHERE p.relpersistence = 'u')),
                 'row_security', row_security_active(c.oid),
                 'reacts', c.relhastriggers OR c.relhasrules OR c.relkind = 'p',
                 'columns', (
@@ -112,6 +115,8 @@ pub struct Table {
     pub owner: String,
     pub owned: bool,
     pub writable: bool,
+    /// It, or a partition of it.
+    pub unlogged: bool,
     pub row_security: bool,
     /// It, or a partition of it, may have triggers, rules or foreign keys.
     pub reacts: bool,

@@ -186,6 +186,17 @@ pub enum PgError {
     #[error("{}PostgreSQL says: {refusal}", column.as_ref().map(|name| format!("Column {name}: ")).unwrap_or_default())]
     WriteRefused { column: Option<String>, refusal: Box<ServerError> },
 
+    #[error(
+        "Target table {0} is unlogged, so a crash of the server would empty it while the checkpoint \
+         stayed. Run ALTER TABLE ... SET LOGGED on it, or on its partitions."
+    )]
+    UnloggedTarget(TableName),
+
+    #[error(
+        "A target table was altered, so the open batch is rolled back and applied to its new shape."
+    )]
+    TargetAltered,
+
     #[error("The target has {found} of the {wanted} rows to be changed.")]
     RowsMissing { wanted: usize, found: u64 },
 
@@ -215,7 +226,13 @@ impl PgError {
         use sqlstate::*;
 
         match (self, self.sqlstate()) {
-            (Self::Unreachable { .. } | Self::Lost(_) | Self::SlotBusy { .. }, _) => Fault::Passing,
+            (
+                Self::Unreachable { .. }
+                | Self::Lost(_)
+                | Self::SlotBusy { .. }
+                | Self::TargetAltered,
+                _,
+            ) => Fault::Passing,
             (_, Some(SERIALIZATION_FAILURE | DEADLOCK | TOO_MANY_CONNECTIONS | IN_USE)) => {
                 Fault::Passing
             }

@@ -9,7 +9,7 @@ use ogg_core::names::{TableName, quoted_if_needed};
 use ogg_core::schema::{Column, Derivation};
 
 use crate::checkpoint_table::MARKER_COLUMN;
-use crate::postgres::catalog::{self, Table};
+use crate::postgres::catalog::{self, Attribute, Table};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types::{PgType, Types};
@@ -36,25 +36,39 @@ const DOUBTFUL_TABLES: &str = "
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind = 'r' AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
       AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE')
-      AND (NOT pg_has_role(c.relowner, 'USAGE') OR c.relforcerowsecurity
+      AND (NOT pg_has_role(c.relowner, 'USAGE') OR c.relforcerowsecurity OR c.relpersistence = 'u'
            OR (NOT $1 AND (c.relhastriggers OR c.relhasrules)))
       AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attname = $2)";
+
+/// Takes the names of tables with their `Described::shape`, and gives a row for each that differs.
+pub const ALTERED_TABLES: &str = "
+    SELECT FROM json_each_text($1) AS described (name, shape)
+    WHERE shape IS DISTINCT FROM (
+        SELECT string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod), ' ' ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = to_regclass(name) AND attnum > 0 AND NOT attisdropped)";
+
+pub struct Described {
+    table: TargetTable,
+    pub types: Vec<PgType>,
+    pub shape: String,
+}
 
 pub struct Describer {
     pub is_replica: bool,
     types: Types,
-    column_types: HashMap<TableName, Vec<PgType>>,
+    described: HashMap<TableName, Described>,
 }
 
 impl Describer {
     pub fn new(is_replica: bool) -> Self {
-        Self { is_replica, types: Types::default(), column_types: HashMap::new() }
+        Self { is_replica, types: Types::default(), described: HashMap::new() }
     }
 
-    /// # Panics
-    /// If the table was never described.
-    pub fn types_of(&self, table: &TableName) -> &[PgType] {
-        &self.column_types[table]
+    pub fn details_of(&self, table: &TargetTable) -> PgResult<&Described> {
+        self.described
+            .get(&table.name)
+            .filter(|it| it.table == *table)
+            .ok_or(PgError::TargetAltered)
     }
 
     pub fn doubtful_tables(&self, client: &mut Client) -> PgResult<Vec<TableName>> {
@@ -69,6 +83,9 @@ impl Describer {
     ) -> PgResult<Option<TargetTable>> {
         let Some(table) = catalog::describe(client, name)? else { return Ok(None) };
         check_rights(client, &table)?;
+        if table.unlogged {
+            return Err(PgError::UnloggedTarget(table.name));
+        }
         let fires_triggers = table.reacts && self.fires_triggers(client, &table)?;
 
         let types = table.columns.iter().map(|column| self.types.resolve(client, column.type_ref));
@@ -86,6 +103,11 @@ impl Describer {
         });
         let indexes = table.indexes.iter().map(|index| table.leading_columns(index));
 
+        let shape = table.columns.iter().map(|Attribute { name, type_ref, .. }| {
+            format!("{} {name} {} {}", table.oid, type_ref.0, type_ref.1)
+        });
+        let shape = shape.collect::<Vec<_>>().join(" ");
+
         let target = TargetTable {
             columns: columns.collect(),
             unique_keys: table.unique_indexes().map(|(_, columns)| columns).collect(),
@@ -95,7 +117,8 @@ impl Describer {
             partitioned: table.partitioned,
             fires_triggers,
         };
-        self.column_types.insert(target.name.clone(), types);
+        self.described
+            .insert(target.name.clone(), Described { table: target.clone(), types, shape });
         Ok(Some(target))
     }
 

@@ -11,7 +11,7 @@ mod pipeline;
 mod plan;
 mod statement;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
@@ -47,6 +47,8 @@ pub struct PostgresApply {
     encoder: Encoder,
     /// What the open transaction's planner settings are for.
     planner: Option<Planner>,
+    /// The routes that the open transaction has written by.
+    written: BTreeSet<RouteId>,
 }
 
 impl PostgresApply {
@@ -79,7 +81,29 @@ impl PostgresApply {
             plans: HashMap::new(),
             encoder: Encoder::default(),
             planner: None,
+            written: BTreeSet::new(),
         })
+    }
+
+    /// Values were checked and encoded for the tables as they were described. Asked after the writes,
+    /// whose locks keep the tables as they are, this proves that they still were the same.
+    fn ask_if_altered(&mut self) -> PgResult<()> {
+        let plans = self.written.iter().filter_map(|id| self.plans.get(id));
+        let mut shapes = BTreeMap::new();
+
+        for plan in plans {
+            if shapes.insert(&plan.table, &plan.shape).is_some_and(|other| *other != plan.shape) {
+                return Err(PgError::TargetAltered);
+            }
+        }
+        if shapes.is_empty() {
+            return Ok(());
+        }
+        let name = self.pipeline.prepare(describe::ALTERED_TABLES)?;
+        let shapes = serde_json::json!(shapes).to_string();
+
+        put_call(&mut self.pipeline.client.wire.output, &name, std::iter::once(Some(shapes)));
+        self.pipeline.sent(Expected::NoTableAltered)
     }
 }
 
@@ -108,6 +132,7 @@ impl Apply for PostgresApply {
 
     fn begin(&mut self) -> Result<()> {
         self.planner = None;
+        self.written.clear();
         self.pipeline.run("BEGIN", Expected::Anything)?;
 
         // Under the replica role, constraints that need a trigger are not checked at all.
@@ -134,10 +159,11 @@ impl Apply for PostgresApply {
         let plan = match self.plans.get_mut(&set.route.id) {
             Some(plan) => plan,
             None => {
-                let plan = Plan::new(set.route, self.describer.types_of(&set.route.target.name));
+                let plan = Plan::new(set.route, self.describer.details_of(&set.route.target)?);
                 self.plans.entry(set.route.id).or_insert(plan)
             }
         };
+        self.written.insert(set.route.id);
         let splits = set.route.unique && matches!(set.action, Action::Update | Action::Delete);
 
         for rows in set.rows.chunks(if splits { STATEMENT_ROWS_MAX } else { usize::MAX }) {
@@ -185,10 +211,12 @@ impl Apply for PostgresApply {
     }
 
     fn commit(&mut self, wanted: Durability) -> Result<Durability> {
+        self.ask_if_altered()?;
         if wanted == Durability::Visible {
             self.pipeline.run("SET LOCAL synchronous_commit = off", Expected::Anything)?;
         }
         self.flush()?;
+        self.written.clear();
         self.pipeline.run("COMMIT", Expected::Committed)?;
         self.flush().map(|()| wanted)
     }
@@ -196,7 +224,12 @@ impl Apply for PostgresApply {
     fn rollback(&mut self) -> Result<()> {
         // What is still under way may fail, which no longer matters.
         _ = self.flush();
-        Ok(self.pipeline.client.execute("ROLLBACK").map(drop)?)
+        self.pipeline.client.execute("ROLLBACK")?;
+
+        // If a table was altered, that is why a write failed, and no row is to blame.
+        self.ask_if_altered()?;
+        self.written.clear();
+        self.flush()
     }
 }
 

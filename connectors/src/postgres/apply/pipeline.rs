@@ -26,6 +26,7 @@ const PREPARED_MAX: usize = 8192;
 pub enum Expected {
     Anything,
     CheckpointMoved,
+    NoTableAltered,
     Done(WriteId),
     Rows {
         write: WriteId,
@@ -161,6 +162,7 @@ fn judge_completion(expected: Expected, tag: &[u8], owner: &CheckpointKey) -> Op
 
     match expected {
         Expected::CheckpointMoved if found != 1 => Some(checkpoint_table::fenced(owner)),
+        Expected::NoTableAltered if found != 0 => Some(PgError::TargetAltered.into()),
         Expected::Committed if tag != "COMMIT" => {
             Some(PgError::Protocol("a rollback in answer to COMMIT").into())
         }

@@ -8,9 +8,10 @@ use ogg_core::row::Cell;
 use ogg_core::schema::DataType;
 
 use super::binary::Form;
+use super::describe::Described;
 use super::statement::{self, Presence, Shape, Statement};
 use crate::fit::Conversion;
-use crate::postgres::types::PgType;
+use crate::postgres::types::{self, PgType};
 use crate::{Action, Route, Row};
 
 /// A wide table with many large columns could otherwise collect shapes without end.
@@ -43,13 +44,16 @@ pub struct Plan {
     /// The stored columns that only the target has.
     pub own_columns: Vec<String>,
     pub unique: bool,
+    /// The shape of the target table that all this holds for.
+    pub shape: String,
     /// Which of `columns` leads an index that finds matched rows.
     pub index_column: Option<usize>,
     statements: HashMap<Shape, Arc<Statement>>,
 }
 
 impl Plan {
-    pub fn new(route: &Route, target_types: &[PgType]) -> Self {
+    pub fn new(route: &Route, described: &Described) -> Self {
+        let target_types = &described.types;
         let targets = &route.target.columns;
         let mapped = || {
             route
@@ -64,6 +68,8 @@ impl Plan {
                 let (from, to) = (&route.source.columns[source], &targets[target].column);
                 let conversion = if route.same_engine && from.native == to.native {
                     Conversion::None
+                } else if target_types[target].oid == types::JSONB {
+                    Conversion::ToParsedJson { from: from.data_type }
                 } else if to.data_type == DataType::Other && target_types[target].may_alter_values()
                 {
                     Conversion::Unsafe
@@ -111,6 +117,7 @@ impl Plan {
             own_columns: own_columns.map(|(_, target)| quoted(&target.column.name)).collect(),
             columns,
             unique: route.unique,
+            shape: described.shape.clone(),
             index_column,
             statements: HashMap::new(),
         }

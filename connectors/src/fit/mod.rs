@@ -3,6 +3,8 @@
 //! Databases round, cut and reinterpret in silence. Whatever a target would change is refused here;
 //! whatever it would refuse by itself is left for it to refuse.
 
+mod json;
+
 use std::borrow::Cow;
 use std::str::FromStr;
 
@@ -23,10 +25,16 @@ pub enum Misfit {
     NotTime,
     #[error("its time zone would be dropped. Use a column with a time zone.")]
     ZoneDropped,
-    #[error(
-        "the column's type could change it. Give the column the source's type, or a text type."
-    )]
+    #[error("its type could change it without our knowing. Give the column the source's type.")]
     OtherType,
+    #[error(
+        "it would be stored in another spelling. Use a text column, or mend the source's value."
+    )]
+    Respelled,
+    #[error(
+        "an object in it has a key twice, and only one would be kept. Use a column that keeps JSON as text."
+    )]
+    RepeatedKey,
 }
 
 /// The way from one source column to one target column.
@@ -37,6 +45,10 @@ pub enum Conversion {
     Checked {
         from: DataType,
         to: DataType,
+    },
+    /// The target keeps what a JSON text means rather than the text.
+    ToParsedJson {
+        from: DataType,
     },
     /// The target's type is one that we cannot check, and that may alter values.
     Unsafe,
@@ -50,6 +62,10 @@ impl Conversion {
             Self::Checked { from, to } => {
                 let (from, value) = from.resolve(value);
                 fit(value, from, to)
+            }
+            Self::ToParsedJson { from } => {
+                let text = Self::Checked { from, to: DataType::Json }.apply(value)?;
+                if json::repeats_a_key(&text) { Err(Misfit::RepeatedKey) } else { Ok(text) }
             }
             Self::Unsafe => Err(Misfit::OtherType),
         }
@@ -69,6 +85,12 @@ fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misf
     };
 
     let fitted = match (from, to) {
+        (Text { .. }, Integer | Decimal { .. } | Float32 | Float64) if !is_plain_number(text) => {
+            return Err(Misfit::Respelled);
+        }
+        (Text { .. }, Boolean) if !["t", "f", "true", "false", "1", "0"].contains(&text) => {
+            return Err(Misfit::Respelled);
+        }
         (Boolean, Integer | Decimal { .. } | Float32 | Float64) => {
             if text == "t" {
                 "1"
@@ -88,6 +110,14 @@ fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misf
         _ => text,
     };
     Ok(Cow::Borrowed(fitted.as_bytes()))
+}
+
+/// `007` and `+44` are codes, which a numeric column would turn into other ones.
+fn is_plain_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let has_leading_zero = digits.starts_with('0') && digits.len() > 1 && !digits.starts_with("0.");
+
+    !has_leading_zero && !text.starts_with('+') && !text.contains([' ', '_'])
 }
 
 fn without_zero_fraction(number: &str) -> &str {
@@ -241,6 +271,8 @@ mod tests {
             ("9007199254740993", Integer, Float64, Misfit::Rounded),
             ("0.30000000000000004", Float64, Float32, Misfit::Rounded),
             ("abc ", TEXT, THREE, Misfit::TooLong(3)),
+            ("007", TEXT, Integer, Misfit::Respelled),
+            ("yes", TEXT, Boolean, Misfit::Respelled),
             ("a\0b", TEXT, TEXT, Misfit::NotText),
             ("a", Binary, TEXT, Misfit::OtherType),
             ("2026-01-01 00:00:00.5", ZONED, SECONDS, Misfit::Rounded),
