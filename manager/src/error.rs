@@ -136,6 +136,16 @@ pub enum Error {
         "No record of trail {trail} starts at {position}. Find one with Logdump, or use EXTRBA 0."
     )]
     NotARecord { trail: TrailName, position: TrailPosition },
+    #[error(
+        "Trail {trail} ends in file number {newest}, so a group that began in number {asked} would \
+         pass over changes that are yet to be written. Give a file that exists, or BEGIN NOW."
+    )]
+    PastTheEnd { trail: TrailName, asked: Seqno, newest: Seqno },
+    #[error(
+        "In trail {trail}, {position} is inside a transaction, all of which would be passed over. \
+         Find the RBA of a Begin record with Logdump."
+    )]
+    InsideTransaction { trail: TrailName, position: TrailPosition },
 
     #[error(
         "No table in database {database} matches {pattern}. LIST TABLES *.* shows those that \

@@ -110,6 +110,7 @@ catalogue! {
     70211 TRAIL_FILES_LEFT "A trail has lost its writer, and its files remain.",
     70212 CHECKPOINT_ROW_LEFT "The row of a deleted Replicat remains in its checkpoint table.",
     70213 SUPERVISION_FAILED "Manager could not start, watch or stop a group, or do one of its checks.",
+    70214 POSITION_SKIPS "A group was given a position at which it may pass over changes.",
     70400 REMOTE_TRAIL_FAILED "A remote host cannot be trusted, or refuses a trail.",
     70401 PORT_OPENED "Manager is listening for its peers.",
     70402 PORT_CLOSED "Manager has no peer left, and has closed its port.",

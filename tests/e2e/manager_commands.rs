@@ -97,6 +97,9 @@ fn a_position_that_does_not_exist_is_refused_and_nothing_moves() {
         ("ALTER ext1, EXTSEQNO 0", "does not apply"),
         ("ALTER rep1, EXTRBA 3", "No record"),
         ("ALTER rep1, EXTRBA 99999999", "No record"),
+        ("ALTER rep1, EXTSEQNO 1, EXTRBA 500", "No record"),
+        ("ALTER rep1, EXTSEQNO 2", "ends in file number 0"),
+        ("ADD EXTRACT pmp1, EXTTRAILSOURCE ./dirdat/ea, EXTSEQNO 2", "ends in file number 0"),
         ("ADD REPLICAT rep2, EXTTRAIL ./dirdat/ea, NODBCHECKPOINT", "cannot be honoured"),
         ("ADD EXTRACT ext2, TRANLOG, BEGIN NOW", "DBLOGIN.*SOURCEDB"),
     ] {
@@ -107,6 +110,32 @@ fn a_position_that_does_not_exist_is_refused_and_nothing_moves() {
     // A rewound Replicat passes over what it has applied.
     home.ggsci("ALTER rep1, BEGIN 2001-01-01\nSTART ER *");
     site.assert_replicates();
+}
+
+#[test]
+fn a_reader_is_not_put_inside_a_transaction_unawares() {
+    let site = Site::new("");
+    let home = &site.home;
+    home.ggsci("ALTER EXTTRAIL ./dirdat/ea, MEGABYTES 1");
+    site.source.run("insert into item values (zeroblob(700000)), (zeroblob(700000)), (3), (4)");
+    home.ggsci("START ER *");
+    site.assert_replicates();
+    home.ggsci("STOP ER *");
+
+    let dump = home.run("logdump", &["--json"], "OPEN dirdat/ea000000000\nNEXT ALL");
+    let dump = dump.expect_success("Logdump");
+    let move_to = |kind: &str| {
+        let mut records = dump.lines().filter_map(|line| line.parse::<serde_json::Value>().ok());
+        let record = records.find(|record| record["type"] == kind).unwrap();
+        format!("ALTER rep1, EXTSEQNO 0, EXTRBA {}", record["rba"])
+    };
+    let end = fs::metadata(home.path().join("dirdat/ea000000000")).unwrap().len();
+
+    for command in [move_to("insert"), format!("ALTER rep1, EXTSEQNO 0, EXTRBA {end}")] {
+        assert_matches("inside a transaction", &home.ggsci_fails(&command));
+    }
+    assert_matches("WARNING.*begins inside a transaction", &home.ggsci("ALTER rep1, EXTSEQNO 1"));
+    assert!(!home.ggsci(&move_to("begin")).contains("WARNING"));
 }
 
 #[test]

@@ -92,7 +92,8 @@ fn doubt_keeps_everything() {
     home.write("dirchk/OTHER.cpr", "damaged");
     keeps_all("OTHER, whose checkpoint cannot be read");
 
-    home.ggsci("DELETE other\nALTER rep1, EXTSEQNO 40");
+    home.ggsci("DELETE other\nALTER rep1, EXTTRAIL ./later/ea, EXTSEQNO 40");
+    std::os::unix::fs::symlink("dirdat", home.path().join("later")).unwrap();
     keeps_all("REP1, whose position is not in these files");
 
     home.ggsci("DELETE rep1");

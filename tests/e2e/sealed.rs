@@ -188,7 +188,8 @@ fn logdump_reads_and_saves_an_encrypted_file_and_steps_over_a_bad_block() {
         assert_matches(r"number 1.*Begin[^\n]*RBA (\d+).*number 2", &shown).parse().unwrap();
     let next = site.logdump(&format!("OPEN {FIRST_FILE}\nPOS {}\nN", rba + 1));
     assert_matches(&format!(r"Insert[^\n]*RBA {}", rba + 1), &next);
-    site.home.ggsci(&format!("ALTER REPLICAT rep1, EXTSEQNO 0, EXTRBA {}", rba + 1));
+    let inside = site.home.ggsci_fails(&format!("ALTER rep1, EXTSEQNO 0, EXTRBA {}", rba + 1));
+    assert_matches("inside a transaction", &inside);
     let refused = site.home.ggsci_fails(&format!("ALTER rep1, EXTSEQNO 0, EXTRBA {}", rba + 40));
     assert_matches("No record of trail", &refused);
 

@@ -68,7 +68,7 @@ pub fn add_replicat(context: &Context, command: AddReplicat) -> Result<Reply> {
     (progress.read.position, progress.skip) = match begin {
         Some(begin) => {
             let reader = group::identity::<ReplicatProgress>(&group);
-            position::in_trail(&lock, &reader, &progress.trail, first, begin)?
+            position::in_trail(context, &lock, &reader, &progress.trail, first, begin)?
         }
         None => (TrailPosition::start_of(first), None),
     };
@@ -204,7 +204,7 @@ fn alter_replicat(context: &Context, group: &Group, command: &Alter) -> Result<(
         }
         if let Some(begin) = begin {
             let (position, skip) =
-                position::in_trail(&lock, group, &progress.trail, current, begin)?;
+                position::in_trail(context, &lock, group, &progress.trail, current, begin)?;
             progress.reposition(position);
             progress.skip = skip;
         }

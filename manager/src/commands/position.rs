@@ -1,19 +1,22 @@
 //! Turning BEGIN, LSN, EXTSEQNO and EXTRBA into positions.
 //!
-//! A group never begins later than it was told to: what the source or purge has let go is refused.
+//! A group never begins later than it was told to: what the source or purge has let go is refused,
+//! and so is a position that would make it pass over changes by accident.
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use ogg_connectors::StartAt;
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Registration, Skip, SourcePoint};
 use ogg_core::files;
 use ogg_core::home::Home;
+use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupName};
 use ogg_core::position::{Rba, Seqno, TrailPosition};
 use ogg_core::time::Timestamp;
-use ogg_core::trail::{TrailError, TrailFile, TrailName};
+use ogg_core::trail::{Kind, TrailError, TrailFile, TrailName};
 
-use super::Context;
+use super::{Context, trails};
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
 use crate::registry::Registry;
@@ -98,6 +101,7 @@ pub fn note_let_go(
 
 /// Where a reader that is now in file `current` is to begin. The lock keeps purge away meanwhile.
 pub fn in_trail(
+    context: &Context,
     _: &HomeLock,
     reader: &Group,
     trail: &TrailName,
@@ -110,7 +114,11 @@ pub fn in_trail(
         Begin::Trail { seqno, rba } => {
             let position =
                 TrailPosition { seqno: seqno.unwrap_or(current), rba: rba.unwrap_or_default() };
-            return check_position(trail, position).map(|()| (position, None));
+
+            if let Some(warning) = check_position(&context.home, trail, position)? {
+                context.tell(Message::warning(Code::POSITION_SKIPS, warning));
+            }
+            return Ok((position, None));
         }
         Begin::Csn(_) => {
             let remedy = "It reads a trail: give the CSN to START, with ATCSN or AFTERCSN.";
@@ -131,27 +139,80 @@ pub fn in_trail(
     Ok((TrailPosition::start_of(oldest.unwrap_or(current)), Some(Skip::BeforeTime(time))))
 }
 
-/// A file that is yet to come may be named: the reader waits for it.
-fn check_position(trail: &TrailName, position: TrailPosition) -> Result<()> {
+/// A reader passes over all that lies before its position, and over the rest of a transaction that
+/// it joins. Where that may be meant, this gives a warning. Elsewhere it is refused.
+fn check_position(
+    home: &Home,
+    trail: &TrailName,
+    position: TrailPosition,
+) -> Result<Option<String>> {
     let TrailPosition { seqno, rba } = position;
+    let not_a_record = || Error::NotARecord { trail: trail.clone(), position };
 
     let Some(mut file) = files::if_present(TrailFile::open(&trail.file(seqno)))? else {
-        return match trail.seqnos()?.first() {
-            Some(&oldest) if seqno < oldest => {
-                Err(Error::FilePurged { trail: trail.clone(), asked: seqno, oldest })
-            }
-            _ => Ok(()),
+        let is_first =
+            check_file_to_come(trail, seqno)? && seqno == trails::first_seqno(home, trail);
+        let warning = format!(
+            "Trail {trail} has no file number {seqno} yet. The group will wait for it, and pass \
+             over all that is written before it."
+        );
+        return if rba == Rba(0) {
+            Ok((!is_first).then_some(warning))
+        } else {
+            Err(not_a_record())
         };
     };
-    let size = file.size()?;
+    if rba > file.size()? {
+        return Err(not_a_record());
+    }
     file.seek(rba);
 
-    match file.next_frame(size) {
-        _ if rba == Rba(0) => Ok(()),
-        Ok(_) if rba <= size => Ok(()),
-        Ok(_) | Err(TrailError::Damaged { .. } | TrailError::NotARecord { .. }) => {
-            Err(Error::NotARecord { trail: trail.clone(), position })
+    match (is_in_transaction(trail, seqno, file), rba) {
+        // The start of a file is the way past a file that is lost, so it is always open.
+        (Ok(true), Rba(0)) => Ok(Some(format!(
+            "File number {seqno} of trail {trail} begins inside a transaction, all of which the \
+             group will pass over. If that is not applied yet, begin in an earlier file."
+        ))),
+        (Ok(false), _) | (Err(_), Rba(0)) => Ok(None),
+        (Ok(true), _) => Err(Error::InsideTransaction { trail: trail.clone(), position }),
+        (Err(TrailError::Damaged { .. } | TrailError::NotARecord { .. }), _) => Err(not_a_record()),
+        (Err(error), _) => Err(error.into()),
+    }
+}
+
+/// Of the files that do not exist, only the next may be named, as scripts do after ETROLLOVER.
+/// True if the trail has no file at all, when any may.
+fn check_file_to_come(trail: &TrailName, asked: Seqno) -> Result<bool> {
+    let seqnos = trail.seqnos()?;
+    let Some((&oldest, &newest)) = seqnos.first().zip(seqnos.last()) else { return Ok(true) };
+
+    match asked.cmp(&newest.next()) {
+        Ordering::Less => Err(Error::FilePurged { trail: trail.clone(), asked, oldest }),
+        Ordering::Equal => Ok(false),
+        Ordering::Greater => Err(Error::PastTheEnd { trail: trail.clone(), asked, newest }),
+    }
+}
+
+/// Whether what comes next in `file`, or else in the files after it, is the rest of a transaction.
+fn is_in_transaction(
+    trail: &TrailName,
+    mut seqno: Seqno,
+    mut file: TrailFile,
+) -> Result<bool, TrailError> {
+    loop {
+        // Past the end that the next file names, there is only a torn tail.
+        let mut next = files::if_present(TrailFile::open(&trail.file(seqno.next())))?;
+        let end = next.as_mut().and_then(|next| next.header().ok()?.previous_end);
+        let end = end.filter(|end| *end >= file.rba()).map_or_else(|| file.size(), Ok)?;
+
+        while let Some(frame) = file.next_frame(end)? {
+            match frame.kind {
+                kind if kind.is_definition() || kind == Kind::Continue => {}
+                // An abandoned transaction comes again, whole.
+                kind => return Ok(!matches!(kind, Kind::Begin | Kind::Abandon)),
+            }
         }
-        Err(error) => Err(error.into()),
+        let Some(next) = next else { return Ok(false) };
+        (seqno, file) = (seqno.next(), next);
     }
 }

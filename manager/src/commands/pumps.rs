@@ -18,7 +18,7 @@ pub fn add(context: &Context, command: AddPump) -> Result<Reply> {
     let (start, skip) = match begin {
         Some(begin) => {
             let reader = group::identity::<ExtractProgress>(&group);
-            position::in_trail(&lock, &reader, &trail, first, begin)?
+            position::in_trail(context, &lock, &reader, &trail, first, begin)?
         }
         None => (TrailPosition::start_of(first), None),
     };
@@ -48,7 +48,8 @@ pub fn alter(context: &Context, group: &Group, source: &TrailName, command: &Alt
         let mut moved = None;
 
         if let Some(begin) = begin {
-            let (position, skip) = position::in_trail(&lock, group, trail, current, begin)?;
+            let (position, skip) =
+                position::in_trail(context, &lock, group, trail, current, begin)?;
             progress.reposition(SourcePoint::unread(position));
             progress.skip = skip;
             moved = Some(define::repositioned(group, before, position));
