@@ -1,9 +1,9 @@
-//! What the home has registered in its sources.
+//! What the home has left in its databases: registrations, and rows of deleted Replicats.
 //!
 //! A registration's name follows from the home's identity, which is saved before any source hears
 //! of it. So whatever crashes, the name is known again, and two homes never share one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ogg_core::home::Home;
 use ogg_core::names::GroupName;
@@ -19,6 +19,9 @@ use crate::home_lock::HomeLock;
 pub struct Registry {
     identity: Identity,
     pub entries: BTreeMap<GroupName, Entry>,
+    /// The names and keys of deleted Replicats whose checkpoint rows may remain. A row's path does
+    /// not tell whose it is, as homes on other hosts often have the same.
+    pub rows_left: BTreeSet<(GroupName, u32)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,6 +32,10 @@ pub struct Entry {
 }
 
 impl Registry {
+    fn new(identity: Identity) -> Self {
+        Self { identity, entries: BTreeMap::new(), rows_left: BTreeSet::new() }
+    }
+
     /// `None` if the home has never registered anything.
     pub fn load(home: &Home) -> Result<Option<Self>> {
         Ok(state_file::load(&home.registry())?)
@@ -41,8 +48,7 @@ impl Registry {
 
     pub fn update<T>(home: &Home, _: &HomeLock, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let before = Self::load(home)?;
-        let fresh = || Self { identity: Identity::random(), entries: BTreeMap::new() };
-        let mut registry = before.clone().unwrap_or_else(fresh);
+        let mut registry = before.clone().unwrap_or_else(|| Self::new(Identity::random()));
         let result = change(&mut registry);
 
         if before.as_ref() != Some(&registry) {
@@ -85,7 +91,7 @@ mod tests {
 
     #[test]
     fn each_group_has_a_legal_name_of_its_own() {
-        let registry = Registry { identity: Identity(0xabc), entries: BTreeMap::new() };
+        let registry = Registry::new(Identity(0xabc));
         let names = ["Ext1", "a_b", "a$b", "$_______", "_______$"].map(|group| {
             registry.name_for(&group.parse().unwrap()).replace("_0000000000000abc", "")
         });

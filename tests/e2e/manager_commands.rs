@@ -192,6 +192,19 @@ fn a_checkpoint_table_outlives_every_replicat_that_uses_it() {
 }
 
 #[test]
+fn the_row_of_another_host_with_a_home_at_the_same_path_is_left_alone() {
+    let site = Site::running("");
+    let (home, login) = (&site.home, format!("DBLOGIN SOURCEDB {}", site.target.url()));
+    home.ggsci("STOP rep1\nDELETE rep1");
+    site.target.run("update ggchkpt set group_key = group_key / 2");
+
+    home.ggsci(&format!("{login}\nCLEANUP CHECKPOINTTABLE main.ggchkpt"));
+    let refusal = home.ggsci_fails(&format!("{login}\nDELETE CHECKPOINTTABLE main.ggchkpt"));
+    assert_matches("holds the position of REPLICAT REP1 of the home", &refusal);
+    assert_eq!(site.target.run("select count(*) from ggchkpt"), "1");
+}
+
+#[test]
 fn no_password_is_shown_or_logged_and_no_name_leaves_its_folder() {
     let home = Home::start();
     home.params(

@@ -8,6 +8,8 @@ use ogg_params::Globals;
 
 use super::Context;
 use crate::error::{Error, Result};
+use crate::home_lock::HomeLock;
+use crate::registry::Registry;
 use crate::{
     CheckpointOwner, CheckpointRowInfo, CheckpointTableAction, CheckpointTableResult, Reply,
 };
@@ -64,6 +66,9 @@ pub fn act(
                 if standing(home, &owner)? == Owner::Deleted {
                     context.go_on()?;
                     table.delete(&owner.group, owner.key)?;
+                    Registry::update(home, &HomeLock::take(home)?, |registry| {
+                        registry.rows_left.remove(&(owner.group.clone(), owner.key))
+                    })?;
                     removed.push(owner);
                 }
             }
@@ -135,10 +140,11 @@ enum Owner {
 
 fn standing(home: &Home, owner: &CheckpointOwner) -> Result<Owner> {
     let checkpoint = Checkpoint::<ReplicatProgress>::load(home, &owner.group)?;
+    let row = (owner.group.clone(), owner.key);
 
     Ok(match checkpoint {
         Some(checkpoint) if checkpoint.progress.key == owner.key => Owner::Here,
-        _ if *home.root() == *owner.home => Owner::Deleted,
+        _ if Registry::load(home)?.is_some_and(|it| it.rows_left.contains(&row)) => Owner::Deleted,
         _ => Owner::Elsewhere,
     })
 }

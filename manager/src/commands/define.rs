@@ -263,12 +263,21 @@ fn delete_replicat(context: &Context, group: &Group) -> Result<()> {
         checkpoint
     };
 
-    let has_no_row = checkpoint.is_some_and(|checkpoint| {
-        checkpoint.runs.is_empty()
-            || checkpoint.progress.row == CheckpointRowState::NotCreated
-            || checkpoint_tables::delete_row(context, &checkpoint).unwrap_or(false)
-    });
+    let Some(checkpoint) = checkpoint else {
+        let text =
+            format!("A row of {group} may remain in its checkpoint table, and does no harm.");
+        context.tell(Message::info(Code::CHECKPOINT_ROW_LEFT, text));
+        return Ok(());
+    };
+
+    let has_no_row = checkpoint.runs.is_empty()
+        || checkpoint.progress.row == CheckpointRowState::NotCreated
+        || checkpoint_tables::delete_row(context, &checkpoint).unwrap_or(false);
+
     if !has_no_row {
+        Registry::update(home, &HomeLock::take(home)?, |registry| {
+            registry.rows_left.insert((checkpoint.group, checkpoint.progress.key))
+        })?;
         let text = format!(
             "The row of {group} may remain in its checkpoint table, where it does no harm. To \
              remove it, log in to the target with DBLOGIN and run CLEANUP CHECKPOINTTABLE."
