@@ -186,7 +186,7 @@ fn read_statement(
         return Ok(());
     }
     let (name, parameter) =
-        catalogue::find(word, kind).ok_or_else(|| unknown(cursor, word, kind))?;
+        catalogue::find(word, kind).ok_or_else(|| unknown(*cursor, word, kind, settings))?;
     cursor.skip_token();
 
     if !parameter.files.contains(&kind) {
@@ -233,17 +233,20 @@ fn with_syntax(mut error: SyntaxError, syntax: &str) -> SyntaxError {
 }
 
 /// Names the word only if it looks like a keyword, as it may be part of a broken login.
-fn unknown(cursor: &Cursor<'_>, word: &str, kind: FileKind) -> SyntaxError {
+fn unknown(mut cursor: Cursor<'_>, word: &str, kind: FileKind, settings: &Settings) -> SyntaxError {
     if let Err(error) = cursor.check_encoding(word) {
         return error;
+    }
+    let mut remedy = did_you_mean(word, catalogue::names(kind));
+
+    if remedy.is_empty() && settings.group.may_lack_password() {
+        cursor.conceal();
     }
     let like_keyword = !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || c == '_');
     let cause = match cursor.shown(word).filter(|_| like_keyword) {
         Some(word) => format!("{word} is not a parameter that OpenGG knows."),
         None => "The line does not start with a parameter.".to_owned(),
     };
-    let mut remedy = did_you_mean(word, catalogue::names(kind));
-
     if remedy.is_empty() {
         remedy += " Put -- before a comment, and & at the end of a line that goes on in the next.";
     }

@@ -382,6 +382,11 @@ pub(crate) fn exclude_schema(
 }
 
 impl GroupSettings {
+    /// Whether a stray word could be the password of the login so far.
+    pub fn may_lack_password(&self) -> bool {
+        self.login.userid.is_some() && self.login.password.is_none()
+    }
+
     fn exclude(&mut self, pattern: TablePattern, at: &Location) {
         if !self.trails.is_empty() {
             self.trail_exclusion.get_or_insert_with(|| at.clone());

@@ -12,6 +12,9 @@ use crate::suggest::closest;
 const MASK: &str = "******";
 const BLANKS: [char; 2] = [' ', '\t'];
 
+/// The keywords that may come after a secret, besides those of a login.
+const OTHER_FOLLOWERS: &[&str] = &["ALIAS", "MGRPORT", "ALLOW", "DENY"];
+
 /// `text` with `******` in place of what follows PASSWORD or TOKEN, of `password=` settings, and
 /// of the passwords in `user:password@host` and `USERID user/password`.
 pub fn mask_secrets(text: &str) -> String {
@@ -83,9 +86,43 @@ fn secret_after_keyword(after: &str, in_name: bool) -> Option<Range<usize>> {
         *length > 0 && behind.next().is_none_or(|c| c.is_whitespace() || ",;&)".contains(c))
     };
     let length = value_length(value, LOGIN_KEYWORDS).filter(ends_cleanly);
-    let end = after.len() - value.len() + length.unwrap_or_else(|| line_length(value));
+    let length = match length {
+        None => line_length(value),
+        // In `password=word` the next space ends it, and a keyword has a secret of its own.
+        Some(length) if !set_apart || value.starts_with(['"', '\'']) => length,
+        Some(length) if mentions_secret(&value[..length]) => length,
+        Some(length) => length + further_words(&value[length..]),
+    };
+    Some(after.len() - first.len()..after.len() - value.len() + length)
+}
 
-    Some(after.len() - first.len()..end)
+/// How much of `text` may be the rest of a password that holds spaces and lacks its quotes: all of
+/// the line, up to a comment or a keyword.
+fn further_words(text: &str) -> usize {
+    let (mut at, mut length) = (0, 0);
+
+    for piece in text.split_inclusive(|c: char| c.is_whitespace() || c == ',') {
+        let word = piece.trim_end_matches(|c: char| c.is_whitespace() || ",;&".contains(c));
+        let mut keywords = LOGIN_KEYWORDS.iter().chain(OTHER_FOLLOWERS);
+
+        if word == "--" || mentions_secret(word) || keywords.any(|it| it.eq_ignore_ascii_case(word))
+        {
+            break;
+        }
+        if !word.is_empty() {
+            length = at + word.len();
+        }
+        if piece.ends_with(['\n', '\r']) {
+            break;
+        }
+        at += piece.len();
+    }
+    length
+}
+
+fn mentions_secret(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| announces_secret(&word.to_ascii_uppercase()))
 }
 
 fn password_after_slash(after: &str) -> Option<Range<usize>> {
