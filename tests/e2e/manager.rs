@@ -263,3 +263,19 @@ fn shells_that_start_and_stop_at_once_leave_one_process_each() {
     assert_eq!(programs, ["extract", "mgr", "replicat"]);
     site.assert_replicates();
 }
+
+#[test]
+fn autostart_does_not_run_a_group_without_the_options_of_its_failed_start() {
+    let site = Site::new("");
+    let (home, sound) = (&site.home, site.home.read("dirprm/rep1.prm"));
+    home.params("rep1", "REPLICAT rep1\nMAPP a.b, TARGET a.b;");
+    home.ggsci_fails("START rep1, AFTERCSN 1000");
+
+    home.write("dirprm/rep1.prm", sound);
+    home.params("mgr", &format!("PORT {}\nAUTOSTART ER *\n{RESTART_AT_ONCE}", home.port()));
+    home.ggsci("STOP MANAGER !\nSTART MANAGER");
+
+    home.logs("AUTOSTART passes over REPLICAT REP1");
+    home.shows("INFO ALL", "RUNNING +EXT1.*ABENDED +REP1");
+    assert_matches(BOTH_RUNNING, &home.ggsci("START rep1, AFTERCSN 1000\nINFO ALL"));
+}

@@ -20,7 +20,7 @@ use super::Manager;
 use crate::error::Result;
 use crate::group::{self, Standing};
 use crate::registry::Registry;
-use crate::{Fate, FileRun, Outcome, PurgeReport, Summary, source_log};
+use crate::{Fate, FileRun, Outcome, PurgeReport, Summary, hold, source_log};
 
 /// By then, a process that the Manager before launched as it died has shown itself.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
@@ -92,6 +92,14 @@ impl Manager {
         // If the groups cannot be listed, the first round of `look_after_all` says so.
         for group in self.home.groups().unwrap_or_default() {
             let result = match self.params.autostarts(&group) {
+                true if hold::is_for_trial(&self.home, &group.name) => {
+                    let text = format!(
+                        "AUTOSTART passes over {group}, as its last START had options that have \
+                         not taken effect. Give that START again."
+                    );
+                    self.log.write(&Message::warning(Code::GROUP_DOWN, text));
+                    self.look_after(&group)
+                }
                 true => self.launch_unless_running(&group, StartOptions::default()).map(drop),
                 false => self.look_after(&group),
             };

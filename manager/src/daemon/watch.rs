@@ -59,7 +59,7 @@ impl Manager {
         // would apply the very transactions that the operator said to skip.
         let on_trial = options != StartOptions::default();
         if on_trial {
-            hold::place(home, &group.name)?;
+            hold::place_for_trial(home, &group.name)?;
         }
 
         let child = program::command(home, group.kind.program(), &home.output(&group.name))
