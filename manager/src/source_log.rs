@@ -9,7 +9,7 @@ use ogg_core::home::Home;
 use ogg_core::login::LoginSpec;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
-use ogg_params::ExtractParams;
+use ogg_params::{ExtractParams, ParamError};
 
 use crate::error::{Error, Result};
 use crate::registry::Registry;
@@ -21,17 +21,19 @@ pub fn connect(home: &Home, login: &LoginSpec) -> Result<Box<dyn Admin>> {
     Ok(ogg_connectors::admin(&credentials::resolve(home, login)?)?)
 }
 
-/// The login that an Extract's parameter file gives, if that exists and is sound.
-pub fn login_in(parameter_file: &Path, group: &GroupName) -> Option<LoginSpec> {
-    Some(ExtractParams::load(parameter_file, group).ok()?.params.login)
+/// The login that an Extract's parameter file gives.
+pub fn login_in(parameter_file: &Path, group: &GroupName) -> Result<LoginSpec> {
+    match ExtractParams::load(parameter_file, group) {
+        Err(ParamError::Missing(_)) => Err(Error::SourceUnknown(group.clone())),
+        loaded => Ok(loaded?.params.login),
+    }
 }
 
 /// Asks the source, which a pump does not have. `None` if it no longer knows the group.
 pub fn ask(home: &Home, checkpoint: &Checkpoint<ExtractProgress>) -> Result<Option<Retention>> {
     let group = &checkpoint.group;
     let log = checkpoint.progress.log().ok_or_else(|| Error::SourceUnknown(group.clone()))?;
-    let login = login_in(&checkpoint.parameter_path(home), group)
-        .ok_or_else(|| Error::SourceUnknown(group.clone()))?;
+    let login = login_in(&checkpoint.parameter_path(home), group)?;
 
     Ok(connect(home, &login)?.retention(&log.registration.name)?)
 }

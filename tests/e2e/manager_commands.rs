@@ -152,6 +152,16 @@ fn a_position_in_another_database_is_refused() {
 }
 
 #[test]
+fn a_fault_in_the_file_that_names_the_source_is_shown() {
+    let home = Home::start();
+    home.params("ext1", "EXTRACT ext1\nSOURCEDB sqlite:shop.db\nEXTTRIAL ./dirdat/ea");
+
+    for command in ["REGISTER EXTRACT ext1", "ADD EXTRACT ext1, TRANLOG, BEGIN NOW"] {
+        assert_matches("ext1.prm, line 3.*Did you mean EXTTRAIL", &home.ggsci_fails(command));
+    }
+}
+
+#[test]
 fn deleting_an_extract_announces_the_log_that_is_still_kept() {
     let site = Site::new("");
     let said = site.home.ggsci("DELETE EXTRACT ext1");

@@ -186,8 +186,9 @@ fn registration_of(context: &Context, group: &GroupName) -> Result<(Box<dyn Admi
         .as_ref()
         .map_or_else(|| home.parameters(group), |found| found.parameter_path(home));
 
-    let login = context.login.clone().or_else(|| source_log::login_in(&parameters, group));
-    let admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
+    let login =
+        context.login.clone().map_or_else(|| source_log::login_in(&parameters, group), Ok)?;
+    let admin = context.connect(&login)?;
 
     let name = match checkpoint.as_ref().and_then(|found| found.progress.log()) {
         Some(log) => log.registration.name.clone(),

@@ -39,8 +39,9 @@ pub fn in_source(
     begin: Begin,
 ) -> Result<SourceStart> {
     let home = &context.home;
-    let login = source_log::login_in(parameter_file, group).or_else(|| context.login.clone());
-    let mut admin = context.connect(&login.ok_or_else(|| Error::SourceUnknown(group.clone()))?)?;
+    let login = source_log::login_in(parameter_file, group)
+        .or_else(|error| context.login.clone().ok_or(error))?;
+    let mut admin = context.connect(&login)?;
 
     let registry = Registry::open(home)?;
     let name = known.map_or_else(|| registry.name_for(group), str::to_owned);
