@@ -32,6 +32,11 @@ pub trait Admin: Send {
         request: &TrandataRequest,
     ) -> Result<TrandataChange>;
 
+    /// The columns that keep a table's primary key from being a key, as they may hold NULL.
+    fn nullable_primary_key(&mut self, _table: &TableName) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// False if the table was not captured.
     fn delete_trandata(&mut self, table: &TableName) -> Result<bool>;
 

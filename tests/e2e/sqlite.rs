@@ -63,3 +63,18 @@ fn a_target_can_be_the_source_of_another() {
     assert_same(&source, &last);
     assert_eq!(first.errors(), "");
 }
+
+#[test]
+fn a_primary_key_that_allows_null_is_explained_and_its_rows_arrive() {
+    let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
+    prepare(&[&source, &target], "create table item (id int primary key, name text)");
+    let home = Home::replicating(&source, &target);
+    home.logs("primary key of table main.item allows NULL in id");
+    assert!(!home.log().contains("No unique key is defined for table main.item"));
+
+    source.run("insert into item values (null, 'a'), (null, 'b'), (1, 'c')");
+    home.catch_up(&source, &target);
+    source.run("update item set name = 'd' where name = 'b'; delete from item where id = 1");
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
+}

@@ -8,6 +8,7 @@ use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
 
+use super::catalog::{Index, Schema, Table};
 use super::change_log::{self, Point, csn};
 use super::database::{Database, SCHEMA, checkpoint_table_name};
 use super::error::{SqliteError, is_busy};
@@ -31,6 +32,14 @@ pub(super) struct SqliteAdmin {
 impl SqliteAdmin {
     pub fn new(database: Database) -> Self {
         Self { database }
+    }
+
+    fn inspect(&self, name: &TableName) -> Result<Table> {
+        self.database.read(|connection| {
+            let schema = Schema::read(connection)?;
+            let stored = schema.table(name).ok_or_else(|| SqliteError::NoTable(name.clone()))?;
+            Table::inspect(connection, stored)
+        })
     }
 
     /// False if the database was in WAL mode already.
@@ -129,6 +138,15 @@ impl Admin for SqliteAdmin {
         notices.extend(installed.notices);
         let logging = logging(&installed.shape, INSTALLED.into());
         Ok(TrandataChange { value_before, logging, notices })
+    }
+
+    fn nullable_primary_key(&mut self, name: &TableName) -> Result<Vec<String>> {
+        let table = self.inspect(name)?;
+        let primary = table.indexes.iter().filter(|index| index.primary);
+        let columns = primary.filter_map(Index::unique_columns).flatten();
+        let nullable = columns.map(|column| &table.columns[column]).filter(|it| !it.not_null);
+
+        Ok(nullable.map(|it| it.column.name.clone()).collect())
     }
 
     fn delete_trandata(&mut self, table: &TableName) -> Result<bool> {

@@ -58,7 +58,7 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
             context.tell(Message::info(Code::SOURCE_NOTICE, notice));
         }
         if change.logging.key.is_empty() && !no_key {
-            context.tell(keyless(table));
+            context.tell(keyless(table, &admin.nullable_primary_key(table)?));
         }
         Ok(TrandataAdded { value_before: change.value_before, logging: change.logging.into() })
     })?;
@@ -71,11 +71,19 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
     Ok(Reply::TrandataAdded(added))
 }
 
-fn keyless(table: &TableName) -> Message {
-    let text = format!(
-        "No unique key is defined for table {table}, so its rows are matched by all columns, which \
-         makes updates and deletes slow. If it is large, give it a key whose columns are NOT NULL."
-    );
+fn keyless(table: &TableName, nullable: &[String]) -> Message {
+    let text = match nullable.join(", ").as_str() {
+        "" => format!(
+            "No unique key is defined for table {table}, so its rows are matched by all columns, \
+             which makes updates and deletes slow. If it is large, give it a key whose columns are \
+             NOT NULL."
+        ),
+        columns => format!(
+            "The primary key of table {table} allows NULL in {columns}, so its rows are matched by \
+             all columns. That stays quick if the target has the same key. To have rows matched \
+             by the key alone, declare {columns} NOT NULL."
+        ),
+    };
     Message::warning(Code::NO_UNIQUE_KEY, text)
 }
 
