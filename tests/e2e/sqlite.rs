@@ -78,3 +78,13 @@ fn a_primary_key_that_allows_null_is_explained_and_its_rows_arrive() {
     home.catch_up(&source, &target);
     assert_same(&source, &target);
 }
+
+#[test]
+fn a_mistyped_column_leaves_the_journal_mode_as_it_was() {
+    let (home, source) = (Home::start(), Sqlite::create("source"));
+    source.run(&format!("pragma journal_mode = delete; {TABLE}"));
+    let add = format!("DBLOGIN SOURCEDB {}\nADD TRANDATA main.item, COLS (nmae)", source.url());
+
+    assert_matches("no column nmae", &home.ggsci_fails(&add));
+    assert_eq!(source.run("pragma journal_mode"), "delete");
+}

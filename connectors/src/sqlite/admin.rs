@@ -112,6 +112,16 @@ impl Admin for SqliteAdmin {
         request: &TrandataRequest,
     ) -> Result<TrandataChange> {
         self.check_capture_possible()?;
+
+        // WAL mode cannot be part of the transaction, so mistakes are looked for before it.
+        let columns = self.inspect(table)?.columns;
+        let is_unknown = |typed: &&String| {
+            !columns.iter().any(|it| it.column.name.eq_ignore_ascii_case(typed.trim_matches('"')))
+        };
+        if let Some(column) = request.columns.iter().find(is_unknown).cloned() {
+            return Err(SqliteError::NoColumn { table: table.clone(), column }.into());
+        }
+
         let value_before = self.trandata(table)?.map_or("NONE".into(), |before| before.value);
         let mut notices = Vec::new();
 
@@ -123,17 +133,7 @@ impl Admin for SqliteAdmin {
                 self.who()
             ));
         }
-        let installed = self.database.write(|connection| {
-            let installed = install::add(connection, table)?;
-            let columns = &installed.shape.definition.columns;
-            let is_unknown = |typed: &&String| {
-                !columns.iter().any(|c| c.name.eq_ignore_ascii_case(typed.trim_matches('"')))
-            };
-            match request.columns.iter().find(is_unknown).cloned() {
-                Some(column) => Err(SqliteError::NoColumn { table: table.clone(), column }.into()),
-                None => Ok(installed),
-            }
-        })?;
+        let installed = self.database.write(|connection| install::add(connection, table))?;
 
         notices.extend(installed.notices);
         let logging = logging(&installed.shape, INSTALLED.into());
