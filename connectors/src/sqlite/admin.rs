@@ -23,7 +23,10 @@ use crate::{
 const WAL_PATIENCE: Duration = Duration::from_secs(5);
 const WAL_RETRY: Duration = Duration::from_millis(10);
 
-const INSTALLED: &str = "INSTALLED";
+/// What the TRANDATA commands show, where PostgreSQL has its replica identity.
+const SETTING: &str = "TRIGGER CAPTURE";
+const ON: &str = "ON";
+const OFF: &str = "OFF";
 
 pub(super) struct SqliteAdmin {
     database: Database,
@@ -71,7 +74,7 @@ fn logging(shape: &Shape, value: String) -> Logging {
     let definition = &shape.definition;
     let key = definition.key.iter().map(|&column| definition.columns[column].name.clone());
 
-    Logging { key: key.collect(), all_columns: true, setting: "Capture triggers", value }
+    Logging { key: key.collect(), all_columns: true, setting: SETTING, value }
 }
 
 impl Admin for SqliteAdmin {
@@ -98,7 +101,7 @@ impl Admin for SqliteAdmin {
         let shapes = self.database.read(Shapes::read)?;
 
         Ok(shapes.of(table).find_map(|shape| match shape.fit(&shapes.schema) {
-            Fit::Exact => Some(logging(shape, INSTALLED.into())),
+            Fit::Exact => Some(logging(shape, ON.into())),
             Fit::Altered(cause) | Fit::Outflanked(cause) => {
                 Some(logging(shape, format!("OUTDATED, as {cause}")))
             }
@@ -122,7 +125,7 @@ impl Admin for SqliteAdmin {
             return Err(SqliteError::NoColumn { table: table.clone(), column }.into());
         }
 
-        let value_before = self.trandata(table)?.map_or("NONE".into(), |before| before.value);
+        let value_before = self.trandata(table)?.map_or(OFF.into(), |before| before.value);
         let mut notices = Vec::new();
 
         if self.turn_wal_on()? {
@@ -136,7 +139,7 @@ impl Admin for SqliteAdmin {
         let installed = self.database.write(|connection| install::add(connection, table))?;
 
         notices.extend(installed.notices);
-        let logging = logging(&installed.shape, INSTALLED.into());
+        let logging = logging(&installed.shape, ON.into());
         Ok(TrandataChange { value_before, logging, notices })
     }
 

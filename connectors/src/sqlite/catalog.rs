@@ -55,7 +55,8 @@ impl Stored {
         self.indexes.iter().filter(|index| index.sql.starts_with("CREATE UNIQUE"))
     }
 
-    pub fn is_checkpoint_table(&self) -> bool {
+    /// Whether it is one of the checkpoint or heartbeat tables, which operators can name freely.
+    pub fn is_marked_as_ours(&self) -> bool {
         let defines_marker = |column: &Fragment<'_>| column.mentions(MARKER_COLUMN);
         self.sql.contains(MARKER_COLUMN)
             && Fragment::new(&self.sql).list().0.iter().any(defines_marker)
@@ -111,7 +112,7 @@ impl Schema {
     /// The application's tables, in order of name.
     pub fn tables(&self) -> Vec<&Stored> {
         let mut tables: Vec<_> =
-            self.0.values().filter(|table| !table.is_checkpoint_table()).collect();
+            self.0.values().filter(|table| !table.is_marked_as_ours()).collect();
 
         tables.sort_by_key(|table| &table.name);
         tables
