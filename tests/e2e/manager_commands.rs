@@ -290,6 +290,7 @@ fn an_extract_that_is_added_again_goes_on_from_its_slot_without_a_gap() {
 
     source.run("insert into item values (1)");
     home.catch_up(&source, &target);
+    home.shows("INFO ext1", r"is active with PID \d+ in database source");
     home.ggsci("STOP ext1");
     source.run("insert into item values (2)");
     assert_matches("Log Retained", &home.ggsci("INFO ext1\nDELETE ext1"));

@@ -44,7 +44,7 @@ pub fn status(page: &mut Page, group: &Group, summary: &Summary) {
 
 pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
     match &info.state {
-        KindInfo::Extract { checkpoint, retention } => {
+        KindInfo::Extract { checkpoint, retention, database } => {
             head(page, group, &info.summary, checkpoint);
             let progress = &checkpoint.progress;
 
@@ -53,7 +53,7 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
                 None => page.field("VAM Read Checkpoint", progress.read.time.precise()),
             }
             if let (Some((retention, _)), Some(log)) = (retention, progress.log()) {
-                retained_log(page, &log.registration.name, retention);
+                retained_log(page, &log.registration.name, database.as_deref(), retention);
             }
             if view.detail {
                 target_trails(page, &checkpoint.progress);
@@ -113,14 +113,15 @@ fn head<P>(page: &mut Page, group: &Group, summary: &Summary, checkpoint: &Check
     }
 }
 
-fn retained_log(page: &mut Page, name: &str, retention: &Retention) {
+fn retained_log(page: &mut Page, name: &str, database: Option<&str>, retention: &Retention) {
     let Retention { holder, reader_pid, oldest, acknowledged, newest, bytes, bytes_left } =
         retention;
     let (oldest_label, acknowledged_label) = match oldest {
         Csn::Lsn(_) => ("Slot Restart LSN", "Slot Flush LSN"),
         Csn::Serial(_) => ("Oldest Position", "Acknowledged"),
     };
-    let reader = reader_pid.map(|pid| format!(" is active with PID {pid}"));
+    let place = database.map(|name| format!(" in database {name}")).unwrap_or_default();
+    let reader = reader_pid.map(|pid| format!(" is active with PID {pid}{place}"));
     let limit = bytes_left.map(|left| format!(" (the source gives up after {} more)", size(left)));
 
     page.gap();

@@ -88,6 +88,7 @@ fn an_extracts_detail_has_its_values_in_their_columns() {
         state: KindInfo::Extract {
             checkpoint: Box::new(Checkpoint { created: at("09:15"), ..checkpoint }),
             retention: Some((retention, at("09:20"))),
+            database: Some("shop".to_owned()),
         },
     };
 
@@ -99,7 +100,7 @@ Checkpoint Lag       00:00:02 (updated 00:00:07 ago)
 Process ID           5120
 VAM Read Checkpoint  2025-03-04 09:20:26.694734
 
-Replication Slot     ext1_0123456789abcdef is active with PID 5131
+Replication Slot     ext1_0123456789abcdef is active with PID 5131 in database shop
 Slot Restart LSN     0/3A1B2C0
 Slot Flush LSN       0/3A1B2F8
 Current Log Position 0/3A1B2F8

@@ -320,6 +320,8 @@ pub enum KindInfo {
         /// The log that the source keeps for the group, and when it said so. For a group that is
         /// not running, the source is asked now.
         retention: Option<(Retention, Timestamp)>,
+        /// The name of the source that the group is registered with.
+        database: Option<String>,
     },
     Replicat {
         checkpoint: Box<Checkpoint<ReplicatProgress>>,

@@ -21,6 +21,7 @@ use ogg_core::time::Timestamp;
 use super::{Context, checkpoint_tables};
 use crate::error::Result;
 use crate::group::{self, Standing};
+use crate::registry::Registry;
 use crate::{GroupFiles, GroupInfo, Groups, KindInfo, PerGroup, Reply, Summary, Versions};
 use crate::{link, source_log};
 
@@ -44,14 +45,20 @@ pub fn describe(context: &Context, selector: &Groups, detail: bool) -> Result<Re
 
     let unreachable = |error: &_| context.tell(Message::warning(Code::DATABASE_FAILED, error));
     let target = wants_rows.then(|| context.database().inspect_err(unreachable).ok()).flatten();
-    let mut inquiry =
-        Inquiry { home: &context.home, target, deadline: Instant::now() + INQUIRY_TIME };
+    let mut inquiry = Inquiry {
+        home: &context.home,
+        registry: Registry::load(&context.home).ok().flatten(),
+        target,
+        deadline: Instant::now() + INQUIRY_TIME,
+    };
 
     context.for_each(groups, |group| inquiry.describe(group)).map(Reply::Info)
 }
 
 struct Inquiry<'a> {
     home: &'a Home,
+    /// `None` also if it is damaged, which must not hide the groups.
+    registry: Option<Registry>,
     /// The database to look for checkpoint rows in.
     target: Option<Box<dyn Admin>>,
     deadline: Instant,
@@ -82,7 +89,9 @@ impl Inquiry<'_> {
                         .filter_map(|(known, _)| source_log::concern(&group.name, known.as_ref())),
                 );
                 let retention = known.and_then(|(retention, time)| Some((retention?, time)));
-                (standing, KindInfo::Extract { checkpoint, retention })
+                let entry = self.registry.as_ref().and_then(|it| it.entries.get(&group.name));
+                let database = entry.map(|entry| entry.database.clone());
+                (standing, KindInfo::Extract { checkpoint, retention, database })
             }
             GroupKind::Replicat => {
                 let state = group::state::<ReplicatProgress>(home, &group.name)?;
