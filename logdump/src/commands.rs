@@ -271,10 +271,10 @@ const WHOLE_FILES: Section<Action> = Section {
             name: "SAVE",
             aliases: &[],
             syntax: "file [!] [n RECORDS]",
-            about: "Copies the changes that pass the filter to a new trail file. It starts at the \
-                    current place, adds their definitions, Begins and Commits, and stops after n \
-                    changes. With ! it replaces a file, but never one of a trail that a group \
-                    writes.",
+            about: "Copies the changes and heartbeats that pass the filter to a new trail file. It \
+                    starts at the current place, adds their definitions, Begins and Commits, and \
+                    stops after n changes. With ! it replaces a file, but never one of a trail \
+                    that a group writes.",
             example: "SAVE orders.trail ! 100 RECORDS",
             action: Action::Run(save::command),
         },

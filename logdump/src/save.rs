@@ -2,8 +2,9 @@
 //!
 //! The copy is compressed and encrypted as the file is.
 //!
-//! The filter picks changes; their definitions, Begin and Commit come with them. A transaction
-//! that was entered in the middle, or cut by damage, is never written so that it looks whole.
+//! The filter picks changes and heartbeats; their definitions, Begin and Commit come with them.
+//! A transaction that was entered in the middle, or cut by damage, is never written so that it
+//! looks whole.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -73,6 +74,11 @@ pub fn command(
         output.check_attention()?;
 
         match walker.step()? {
+            Step::Record(item @ Item { record: Record::Heartbeat(_), .. }) => {
+                if filter.passes(&item) && copy.changes < limit {
+                    copy.carry(&item)?;
+                }
+            }
             Step::Record(item) if !item.is_change() => copy.frame(&item)?,
             Step::Record(item) if !filter.passes(&item) => {}
             Step::Record(_) if copy.changes == limit => break,
@@ -151,7 +157,7 @@ impl Saved {
         })
     }
 
-    /// Takes any record that is not a change.
+    /// Takes any record that is neither a change nor a heartbeat.
     fn frame(&mut self, item: &Item<'_>) -> Result<(), Failure> {
         match item.record {
             Record::Source(_) => self.encode(&item.record)?,
@@ -168,22 +174,27 @@ impl Saved {
     }
 
     fn change(&mut self, item: &Item<'_>) -> Result<(), Failure> {
+        match self.carry(item)? {
+            true => self.changes += 1,
+            false => self.orphans += 1,
+        }
+        Ok(())
+    }
+
+    /// Writes a record inside its transaction. False if damage has taken a part of that.
+    fn carry(&mut self, item: &Item<'_>) -> Result<bool, Failure> {
         let tables = item.table_ids().iter().map(|id| item.context.tables.get_key_value(id));
         let (Some(begin), Some(tables)) =
             (item.context.transaction, tables.collect::<Option<Vec<_>>>())
         else {
-            self.orphans += 1;
-            return self.abandon();
+            return self.abandon().map(|()| false);
         };
 
         match self.transaction {
             Transaction::Unseen => self.encode(&Record::Continue(begin))?,
             Transaction::Pending => self.encode(&Record::Begin(begin))?,
             Transaction::Written => {}
-            Transaction::Broken => {
-                self.orphans += 1;
-                return Ok(());
-            }
+            Transaction::Broken => return Ok(false),
         }
         self.transaction = Transaction::Written;
 
@@ -193,8 +204,7 @@ impl Saved {
                 self.defined.insert(id, table.clone());
             }
         }
-        self.changes += 1;
-        self.encode(&item.record)
+        self.encode(&item.record).map(|()| true)
     }
 
     fn abandon(&mut self) -> Result<(), Failure> {

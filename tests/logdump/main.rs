@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
-use ogg_core::trail::Kind;
+use ogg_core::time::Timestamp;
+use ogg_core::trail::{Heartbeat, Kind, Record};
 use tempfile::TempDir;
 
 use crate::trails::{ITEM, Trail, change, records};
@@ -143,6 +144,29 @@ fn reverse_gives_the_records_of_a_long_file_in_the_opposite_order() {
 
     assert_eq!(rbas(&forward).len(), 3 + 3 * 300);
     assert!(forward.lines().filter(is_record).eq(backward.lines().filter(is_record).rev()));
+}
+
+#[test]
+fn a_heartbeat_is_saved_with_its_transaction_unless_the_filter_leaves_it_out() {
+    let home = Home::new();
+    let mut trail = Trail::create(&home.dirdat().join("aa"));
+    let beat = Heartbeat::new("shop".into(), Timestamp(1));
+
+    trail.begin();
+    trail.writer.append(&Record::Heartbeat(Box::new(beat))).unwrap();
+    trail.commit();
+    trail.writer.sync().unwrap();
+
+    home.run(
+        &["dirdat/aa"],
+        &["save dirdat/all", "pos 0", "filter table item", "save dirdat/some"],
+    );
+    let saved = |name| {
+        let kinds = records(&home.dirdat().join(name)).into_iter().map(|record| record.0);
+        Vec::from_iter(kinds.filter(|kind| !kind.is_definition()))
+    };
+    assert_eq!(saved("all"), [Kind::Begin, Kind::Heartbeat, Kind::Commit]);
+    assert_eq!(saved("some"), []);
 }
 
 #[test]
