@@ -4,8 +4,8 @@
 //! case holds `s3cret`. `UPDATE_GOLDEN=1` rewrites the results and the reference page.
 
 use std::fmt::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use ogg_core::login::{LoginSpec, Secret};
 use ogg_core::names::{Group, GroupKind, NameCase};
@@ -13,6 +13,7 @@ use ogg_params::{
     ExtractParams, Globals, ManagerParams, ParamError, Parsed, RemoteParams, ReplicatParams,
     mask_secrets,
 };
+use ogg_testkit::{assert_current, assert_current_after};
 use tempfile::TempDir;
 
 const SECRET: &str = "s3cret";
@@ -171,18 +172,6 @@ fn globals(params: Globals) -> String {
     format!("{table:?}, {schema:?}, {heartbeat:?}, {:?}\n", params.output_folders)
 }
 
-fn assert_current(path: &Path, expected: &str) {
-    if env::var_os("UPDATE_GOLDEN").is_some() {
-        fs::write(path, expected).unwrap();
-    }
-    let stored = fs::read_to_string(path).unwrap();
-
-    for (number, (stored, expected)) in stored.lines().zip(expected.lines()).enumerate() {
-        assert_eq!(stored, expected, "{}, line {}", path.display(), number + 1);
-    }
-    assert_eq!(stored.len(), expected.len(), "{}", path.display());
-}
-
 #[test]
 fn each_script_gives_its_results() {
     let site = Site::new();
@@ -200,10 +189,8 @@ fn each_script_gives_its_results() {
 fn the_reference_page_is_current() {
     const MARK: &str = "<!-- The rest is generated from params/src/catalogue. -->\n";
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/parameters.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let (introduction, _) = page.split_once(MARK).unwrap();
 
-    assert_current(&path, &format!("{introduction}{MARK}{}", ogg_params::reference()));
+    assert_current_after(&path, MARK, &ogg_params::reference());
 }
 
 #[test]

@@ -20,6 +20,7 @@
 mod certificates;
 mod command;
 mod database;
+mod golden;
 mod groups;
 mod home;
 mod port;
@@ -38,6 +39,7 @@ pub use database::{
     Database, Engine, MARKER_TABLE, Server, Session, assert_same, assert_same_tables, catch_up,
     prepare,
 };
+pub use golden::{assert_current, assert_current_after};
 pub use groups::{ExtractGroup, ReplicatGroup};
 pub use home::{Home, program};
 pub use port::Port;

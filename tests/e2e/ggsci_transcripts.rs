@@ -5,11 +5,11 @@
 //! before it. Times, ids and paths are normalised. `UPDATE_GOLDEN=1` rewrites the expected lines.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, fs};
 
-use ogg_testkit::{Database, Engine, Home, prepare};
+use ogg_testkit::{Database, Engine, Home, assert_current, prepare};
 use regex::Regex;
 
 const PROMPT: &str = "GGSCI> ";
@@ -154,13 +154,7 @@ fn replay(name: &str, engine: &str) {
         seen += &format!("{}\n", chunk[0]);
     }
 
-    if env::var_os("UPDATE_GOLDEN").is_some() {
-        return fs::write(&path, seen.trim_end().to_owned() + "\n").unwrap();
-    }
-    for (number, (seen, expected)) in (1..).zip(seen.lines().zip(&lines)) {
-        assert_eq!(seen, *expected, "{name}.txt, line {number}");
-    }
-    assert_eq!(seen.trim_end().lines().count(), lines.len(), "the length of {name}.txt");
+    assert_current(&path, &format!("{}\n", seen.trim_end()));
 }
 
 macro_rules! transcripts {

@@ -5,14 +5,15 @@
 
 mod trails;
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::{env, fs};
 
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{Heartbeat, Kind, Record};
+use ogg_testkit::{assert_current, assert_current_after};
 use tempfile::TempDir;
 
 use crate::trails::{ITEM, Trail, change, records};
@@ -66,13 +67,6 @@ fn transcripts() -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
 }
 
-fn assert_current(path: &Path, expected: &str) {
-    if env::var_os("UPDATE_GOLDEN").is_some() {
-        fs::write(path, expected).unwrap();
-    }
-    assert_eq!(fs::read_to_string(path).unwrap(), expected, "{}", path.display());
-}
-
 /// The RBAs of the records in what `--json` printed.
 fn rbas(printed: &str) -> Vec<usize> {
     let documents = printed.lines().filter_map(|line| line.parse::<serde_json::Value>().ok());
@@ -120,10 +114,8 @@ fn the_transcripts_cover_every_command() {
 fn the_reference_page_is_current() {
     const MARK: &str = "<!-- The rest is generated from logdump/src/commands.rs. -->\n";
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/logdump.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let (introduction, _) = page.split_once(MARK).unwrap();
 
-    assert_current(&path, &format!("{introduction}{MARK}{}", ogg_logdump::reference()));
+    assert_current_after(&path, MARK, &ogg_logdump::reference());
 }
 
 #[test]

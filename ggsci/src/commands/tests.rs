@@ -180,8 +180,5 @@ fn the_reference_page_is_current() {
         TABLE.reference()
     );
 
-    if std::env::var_os("UPDATE_GOLDEN").is_some() {
-        std::fs::write(path, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run again with UPDATE_GOLDEN=1");
+    ogg_testkit::assert_current(path.as_ref(), &page);
 }
