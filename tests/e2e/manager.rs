@@ -8,8 +8,8 @@ use std::thread;
 
 use nix::sys::signal::Signal;
 use ogg_testkit::{
-    Database, Home, PATIENCE, Sqlite, assert_matches, assert_same, execute, prepare, program,
-    wait_for,
+    Database, Home, PATIENCE, Sqlite, assert_matches, assert_same, execute, holds_within, prepare,
+    program, wait_for,
 };
 
 const RESTART_AT_ONCE: &str = "AUTORESTART ER *, RETRIES 100, WAITSECONDS 0";
@@ -278,4 +278,21 @@ fn autostart_does_not_run_a_group_without_the_options_of_its_failed_start() {
     home.logs("AUTOSTART passes over REPLICAT REP1");
     home.shows("INFO ALL", "RUNNING +EXT1.*ABENDED +REP1");
     assert_matches(BOTH_RUNNING, &home.ggsci("START rep1, AFTERCSN 1000\nINFO ALL"));
+}
+
+/// It takes a minute, which is the shortest interval that the reports have.
+#[test]
+fn groups_that_lag_are_down_or_are_up_are_reported() {
+    let site = Site::running(
+        "LAGREPORTMINUTES 1\nLAGCRITICALSECONDS 5\nDOWNREPORTMINUTES 1\nUPREPORTMINUTES 1",
+    );
+    let home = &site.home;
+    home.ggsci("KILL rep1\nADD REPLICAT idle, EXTTRAIL ./dirdat/ea");
+    assert!(holds_within(2 * PATIENCE, || home.log().contains("OGG-70203")), "{}", home.log());
+
+    home.logs("WARNING OGG-00947[^\n]*Lag for REPLICAT REP1 is");
+    home.logs(r"WARNING OGG-70203[^\n]*REPLICAT REP1 is down \(ABENDED\)");
+    home.logs(r"INFO +OGG-70203[^\n]*REPLICAT IDLE is down \(STOPPED\)");
+    home.logs("OGG-70204[^\n]*EXTRACT EXT1 is running");
+    assert!(!home.log().contains("Lag for REPLICAT IDLE"));
 }

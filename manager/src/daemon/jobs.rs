@@ -9,18 +9,17 @@ use std::{slice, thread};
 use nix::sys::statvfs::statvfs;
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, TrailKind};
 use ogg_core::files::OnFile;
-use ogg_core::message::{Code, Message, Severity};
-use ogg_core::names::{Group, GroupKind};
-use ogg_core::process::{IDLE_CHECKPOINT_INTERVAL, StartOptions, Status};
-use ogg_core::time::{Timestamp, clock};
+use ogg_core::message::{Code, Message};
+use ogg_core::names::GroupKind;
+use ogg_core::process::StartOptions;
+use ogg_core::time::Timestamp;
 use ogg_core::trail::TrailName;
-use ogg_params::{ManagerParams, PurgeRule};
+use ogg_params::PurgeRule;
 
-use super::Manager;
+use super::{Manager, reports};
 use crate::error::Result;
-use crate::group::{self, Standing};
 use crate::registry::Registry;
-use crate::{Fate, FileRun, Outcome, PurgeReport, Summary, hold, source_log};
+use crate::{Fate, FileRun, Outcome, PurgeReport, group, hold, source_log};
 
 /// By then, a process that the Manager before launched as it died has shown itself.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
@@ -47,12 +46,7 @@ pub fn begin(manager: &Arc<Manager>) {
     manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_sources());
     manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_disks());
 
-    let reports: [(_, GroupReport); 3] = [
-        (Some(params.lag_report_interval), lag),
-        (params.down_report_interval, down),
-        (params.up_report_interval, up),
-    ];
-    for (interval, say) in reports {
+    for (interval, say) in reports::schedule(params) {
         if let Some(interval) = interval {
             manager.every(interval, interval, move |manager| manager.report(say));
         }
@@ -64,9 +58,6 @@ pub fn begin(manager: &Arc<Manager>) {
         });
     }
 }
-
-/// What a periodic report has to say of one group.
-type GroupReport = fn(&ManagerParams, &Group, &Summary) -> Option<Message>;
 
 impl Manager {
     fn every(
@@ -110,17 +101,6 @@ impl Manager {
     fn look_after_all(self: &Arc<Self>) -> Result<()> {
         for group in self.home.groups()? {
             self.report_failure(&group, self.look_after(&group));
-        }
-        Ok(())
-    }
-
-    fn report(&self, say: GroupReport) -> Result<()> {
-        for group in self.home.groups()? {
-            if let Ok(standing) = Standing::read(&self.home, &group)
-                && let Some(message) = say(&self.params, &group, &standing.summary)
-            {
-                self.log.write(&message);
-            }
         }
         Ok(())
     }
@@ -191,37 +171,6 @@ impl Manager {
     }
 }
 
-/// The lag at the checkpoint freezes when a group hangs or abends, so an old checkpoint counts too.
-fn lag(params: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
-    let behind =
-        summary.lag + summary.since_checkpoint.saturating_sub(2 * IDLE_CHECKPOINT_INTERVAL);
-
-    let (severity, code) = match (params.lag_critical, params.lag_info) {
-        _ if summary.status == Status::Stopped => return None,
-        (Some(limit), _) if behind >= limit => (Severity::Warning, Code::LAG_CRITICAL),
-        (_, Some(limit)) if behind >= limit => (Severity::Info, Code::LAG_INFO),
-        _ => return None,
-    };
-    let (lag, age) = (clock(summary.lag), clock(summary.since_checkpoint));
-    Some(Message::new(
-        severity,
-        code,
-        format!("Lag for {group} is {lag} (checkpoint updated {age} ago)."),
-    ))
-}
-
-fn down(params: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
-    let is_critical = params.down_critical || summary.status == Status::Abended;
-    let severity = if is_critical { Severity::Warning } else { Severity::Info };
-    let text = format!("{group} is down ({}).", summary.status);
-
-    summary.pid.is_none().then(|| Message::new(severity, Code::GROUP_DOWN, text))
-}
-
-fn up(_: &ManagerParams, group: &Group, summary: &Summary) -> Option<Message> {
-    summary.pid.map(|pid| Message::info(Code::GROUP_UP, format!("{group} is running (PID {pid}).")))
-}
-
 fn low_disk(folder: &Path, free: u64, size: u64) -> Option<Message> {
     let text = format!(
         "The disk of {} has {} MB free, of {} MB. Extract abends when it is full. Free some space; \
@@ -261,31 +210,5 @@ mod tests {
             [(4, 50), (6, 50), (19, 4000), (100, 4000)].map(is_low),
             [true, false, true, false]
         );
-    }
-
-    #[test]
-    fn a_group_that_has_stopped_moving_is_behind_whatever_its_last_lag() {
-        let minutes = Duration::from_mins;
-        let params = ManagerParams {
-            lag_info: Some(minutes(1)),
-            lag_critical: Some(minutes(5)),
-            ..ManagerParams::default()
-        };
-        let group = Group { kind: GroupKind::Replicat, name: "rep1".parse().unwrap() };
-
-        let code = |status, last_lag, age| {
-            let summary = Summary {
-                status,
-                pid: None,
-                lag: minutes(last_lag),
-                since_checkpoint: minutes(age),
-            };
-            lag(&params, &group, &summary).map(|message| message.code)
-        };
-        assert_eq!(code(Status::Running, 0, 0), None);
-        assert_eq!(code(Status::Running, 2, 0), Some(Code::LAG_INFO));
-        assert_eq!(code(Status::Running, 6, 0), Some(Code::LAG_CRITICAL));
-        assert_eq!(code(Status::Abended, 0, 6), Some(Code::LAG_CRITICAL));
-        assert_eq!(code(Status::Stopped, 0, 6), None);
     }
 }

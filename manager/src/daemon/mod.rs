@@ -8,6 +8,7 @@ mod heartbeats;
 mod jobs;
 mod launch;
 mod port;
+mod reports;
 mod restarts;
 mod supervisor;
 mod watch;
