@@ -117,6 +117,11 @@ pub enum Error {
     )]
     AnotherSource(GroupName),
     #[error(
+        "EXTRACT {0} is not registered with this database, but with the SOURCEDB of its parameter \
+         file, which still keeps its log. Log in there with DBLOGIN, and try again."
+    )]
+    RegisteredElsewhere(GroupName),
+    #[error(
         "The source does not keep its log for EXTRACT {group} from as early as {asked}. Use \
          BEGIN {earliest} or later, or BEGIN NOW, and load the target again for what came before."
     )]

@@ -167,6 +167,12 @@ fn deleting_an_extract_announces_the_log_that_is_still_kept() {
     let said = site.home.ggsci("DELETE EXTRACT ext1");
     assert_matches("ext1_[0-9a-f]{16}.*UNREGISTER EXTRACT EXT1", &said);
 
+    let namesake = Sqlite::create("source");
+    prepare(&[&namesake], "");
+    let elsewhere = format!("DBLOGIN SOURCEDB {}\nUNREGISTER EXTRACT ext1", namesake.url());
+    assert_matches("still keeps its log", &site.home.ggsci_fails(&elsewhere));
+    assert!(site.home.read("dirchk/registry").contains("EXT1"));
+
     assert_matches("no longer registered", &site.home.ggsci("UNREGISTER EXTRACT ext1"));
     assert!(!site.home.read("dirchk/registry").contains("EXT1"));
 }

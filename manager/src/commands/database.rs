@@ -1,7 +1,10 @@
 //! Commands that prepare a source: DBLOGIN, TRANDATA and REGISTER.
 
+use std::path::PathBuf;
+
 use ogg_connectors::{Admin, CaptureState, ListedTable, TrandataRequest};
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress};
+use ogg_core::home::Home;
 use ogg_core::login::LoginSpec;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{GroupName, TableName};
@@ -170,6 +173,15 @@ pub fn unregister(context: &Context, group: GroupName) -> Result<Reply> {
     let removed = admin.unregister(&name)?;
     let database = admin.database().name.clone();
 
+    // A target often has its source's name, and a script is often still logged in to it.
+    let is_kept_by_source = || {
+        let login = source_log::login_in(&parameter_file(home, &group), &group)?;
+        Ok::<_, Error>(context.connect(&login)?.retention(&name)?.is_some())
+    };
+    if !removed && is_kept_by_source().unwrap_or(false) {
+        return Err(Error::RegisteredElsewhere(group));
+    }
+
     Registry::update(home, &HomeLock::take(home)?, |registry| {
         registry.entries.retain(|owner, entry| *owner != group || entry.database != database);
     })?;
@@ -190,9 +202,7 @@ pub fn unregister(context: &Context, group: GroupName) -> Result<Reply> {
 fn registration_of(context: &Context, group: &GroupName) -> Result<(Box<dyn Admin>, String)> {
     let home = &context.home;
     let checkpoint = Checkpoint::<ExtractProgress>::load(home, group).ok().flatten();
-    let parameters = checkpoint
-        .as_ref()
-        .map_or_else(|| home.parameters(group), |found| found.parameter_path(home));
+    let parameters = parameter_file(home, group);
 
     let login =
         context.login.clone().map_or_else(|| source_log::login_in(&parameters, group), Ok)?;
@@ -203,4 +213,10 @@ fn registration_of(context: &Context, group: &GroupName) -> Result<(Box<dyn Admi
         None => Registry::open(home)?.name_for(group),
     };
     Ok((admin, name))
+}
+
+/// That of an Extract which need not exist.
+fn parameter_file(home: &Home, group: &GroupName) -> PathBuf {
+    let checkpoint = Checkpoint::<ExtractProgress>::load(home, group).ok().flatten();
+    checkpoint.map_or_else(|| home.parameters(group), |found| found.parameter_path(home))
 }
