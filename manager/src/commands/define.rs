@@ -11,10 +11,9 @@ use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupKind, GroupName};
-use ogg_core::position::TrailPosition;
 use ogg_core::time::Timestamp;
 
-use super::{Context, checkpoint_tables, position, pumps, trails};
+use super::{Context, checkpoint_tables, position, pumps};
 use crate::error::{Error, Result};
 use crate::group::{self, History};
 use crate::home_lock::HomeLock;
@@ -61,17 +60,11 @@ pub fn add_replicat(context: &Context, command: AddReplicat) -> Result<Reply> {
         CheckpointChoice::Table(table) => checkpoint_tables::choose(home, Some(table))?,
         CheckpointChoice::FileOnly => return Err(Error::NoDbCheckpoint),
     };
-    let first = trails::first_seqno(home, &trail);
+    let reader = group::identity::<ReplicatProgress>(&group);
+    let start = position::of_new_reader(context, &lock, &reader, &trail, begin)?;
     let mut progress = ReplicatProgress::new(trail, table);
 
-    // Without BEGIN nothing is checked: scripts add a Replicat first, and then move it with ALTER.
-    (progress.read.position, progress.skip) = match begin {
-        Some(begin) => {
-            let reader = group::identity::<ReplicatProgress>(&group);
-            position::in_trail(context, &lock, &reader, &progress.trail, first, begin)?
-        }
-        None => (TrailPosition::start_of(first), None),
-    };
+    (progress.read.position, progress.skip) = start;
     progress.startup = progress.read;
 
     create(home, &lock, group, progress, &settings)
@@ -192,23 +185,23 @@ fn alter_replicat(context: &Context, group: &Group, command: &Alter) -> Result<(
     let moved = group::edit::<ReplicatProgress, _>(home, &group.name, |checkpoint| {
         let mut progress = checkpoint.progress.clone();
         let before = progress.read.position;
-        let (mut begin, mut current) = (command.begin, before.seqno);
+        progress.trail = command.trail.clone().unwrap_or(progress.trail);
 
-        if let Some(trail) = &command.trail {
-            // A position in one trail means nothing in another.
-            if !trail.is_same_trail(&progress.trail) {
-                current = trails::first_seqno(home, trail);
-                begin = begin.or(Some(Begin::Trail { seqno: None, rba: None }));
-            }
-            progress.trail = trail.clone();
-        }
-        if let Some(begin) = begin {
-            let (position, skip) =
-                position::in_trail(context, &lock, group, &progress.trail, current, begin)?;
+        let place = (&checkpoint.progress.trail, before.seqno);
+        let start = position::of_moved_reader(
+            context,
+            &lock,
+            group,
+            place,
+            &progress.trail,
+            command.begin,
+        )?;
+
+        if let Some((position, skip)) = start {
             progress.reposition(position);
             progress.skip = skip;
         }
-        let moved = begin.map(|_| repositioned(group, before, progress.read.position));
+        let moved = start.map(|(position, _)| repositioned(group, before, position));
 
         command.settings.apply(checkpoint);
         checkpoint.advance(progress);

@@ -100,15 +100,51 @@ pub fn note_let_go(
     })
 }
 
+/// Where a reader of a trail is to begin, and what it then passes over.
+pub type TrailStart = (TrailPosition, Option<Skip>);
+
+/// For ADD. Without `begin` nothing is checked: scripts add a group first, and then move it.
+pub fn of_new_reader(
+    context: &Context,
+    lock: &HomeLock,
+    reader: &Group,
+    trail: &TrailName,
+    begin: Option<Begin>,
+) -> Result<TrailStart> {
+    let first = trails::first_seqno(&context.home, trail);
+
+    match begin {
+        Some(begin) => in_trail(context, lock, reader, trail, first, begin),
+        None => Ok((TrailPosition::start_of(first), None)),
+    }
+}
+
+/// For ALTER of a reader that is in file `current` of trail `old`. `None` if it stays there.
+pub fn of_moved_reader(
+    context: &Context,
+    lock: &HomeLock,
+    reader: &Group,
+    (old, current): (&TrailName, Seqno),
+    new: &TrailName,
+    begin: Option<Begin>,
+) -> Result<Option<TrailStart>> {
+    if new.is_same_trail(old) {
+        return begin.map(|begin| in_trail(context, lock, reader, new, current, begin)).transpose();
+    }
+    // A position in one trail means nothing in another.
+    let begin = begin.or(Some(Begin::Trail { seqno: None, rba: None }));
+    of_new_reader(context, lock, reader, new, begin).map(Some)
+}
+
 /// Where a reader that is now in file `current` is to begin. The lock keeps purge away meanwhile.
-pub fn in_trail(
+fn in_trail(
     context: &Context,
     _: &HomeLock,
     reader: &Group,
     trail: &TrailName,
     current: Seqno,
     begin: Begin,
-) -> Result<(TrailPosition, Option<Skip>)> {
+) -> Result<TrailStart> {
     let time = match begin {
         Begin::Now => Timestamp::now(),
         Begin::Time(time) => time,

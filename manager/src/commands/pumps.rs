@@ -2,26 +2,18 @@
 
 use ogg_core::checkpoint::{ExtractProgress, ExtractSource, SourcePoint};
 use ogg_core::names::Group;
-use ogg_core::position::TrailPosition;
 use ogg_core::trail::TrailName;
 
-use super::{Context, define, position, trails};
+use super::{Context, define, position};
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
-use crate::{AddPump, Alter, Begin, Reply, group};
+use crate::{AddPump, Alter, Reply, group};
 
 pub fn add(context: &Context, command: AddPump) -> Result<Reply> {
     let (home, AddPump { group, trail, begin, settings }) = (&context.home, command);
     let lock = HomeLock::take(home)?;
-    let first = trails::first_seqno(home, &trail);
-
-    let (start, skip) = match begin {
-        Some(begin) => {
-            let reader = group::identity::<ExtractProgress>(&group);
-            position::in_trail(context, &lock, &reader, &trail, first, begin)?
-        }
-        None => (TrailPosition::start_of(first), None),
-    };
+    let reader = group::identity::<ExtractProgress>(&group);
+    let (start, skip) = position::of_new_reader(context, &lock, &reader, &trail, begin)?;
     let progress = ExtractProgress { skip, ..ExtractProgress::of_pump(trail, start) };
 
     define::create(home, &lock, group, progress, &settings)
@@ -35,25 +27,19 @@ pub fn alter(context: &Context, group: &Group, source: &TrailName, command: &Alt
     let moved = group::edit::<ExtractProgress, _>(home, &group.name, |checkpoint| {
         let mut progress = checkpoint.progress.clone();
         let before = progress.read.trail_point().position;
-        let (mut begin, mut current) = (command.begin, before.seqno);
         let trail = command.source_trail.as_ref().unwrap_or(source);
 
-        // A position in one trail means nothing in another.
-        if !trail.is_same_trail(source) {
-            current = trails::first_seqno(home, trail);
-            begin = begin.or(Some(Begin::Trail { seqno: None, rba: None }));
-        }
         progress.source = ExtractSource::Trail(trail.clone());
         progress.local_trails().try_for_each(|output| refuse_loop(&progress, &output.name))?;
-        let mut moved = None;
 
-        if let Some(begin) = begin {
-            let (position, skip) =
-                position::in_trail(context, &lock, group, trail, current, begin)?;
+        let place = (source, before.seqno);
+        let start = position::of_moved_reader(context, &lock, group, place, trail, command.begin)?;
+
+        if let Some((position, skip)) = start {
             progress.reposition(SourcePoint::unread(position));
             progress.skip = skip;
-            moved = Some(define::repositioned(group, before, position));
         }
+        let moved = start.map(|(position, _)| define::repositioned(group, before, position));
         progress.trails.iter_mut().for_each(|trail| trail.roll_over |= command.roll_over);
 
         command.settings.apply(checkpoint);
