@@ -217,8 +217,9 @@ fn alter(cursor: &mut Cursor) -> Parsed {
     }
     if cursor.accept("CHECKPOINTTABLE") {
         return Err(cursor.error(
-            "A Replicat keeps its checkpoint table. To change it, delete the group and add it \
-             again with the EXTSEQNO and EXTRBA that INFO shows.",
+            "A Replicat keeps its checkpoint table. To change it, see that the group is STOPPED \
+             and not ABENDED, delete it, and add it again with the EXTSEQNO and EXTRBA that INFO \
+             showed.",
         ));
     }
 
