@@ -88,7 +88,7 @@ fn rows_arrive_through_kills_and_a_renewed_key_and_never_lie_in_the_clear() {
     assert_eq!([mode("dirwlt"), mode("dirwlt/wallet")], [0o700, 0o600]);
 
     let wallet = home.read("dirwlt/wallet");
-    let secret = assert_matches(r#""secret":"(\w{64})""#, &wallet);
+    let secret = assert_matches(r#""secret":"(?:0x)?(\w{64})""#, &wallet);
     let json = home.run("ggsci", &["--json", "-c", "INFO MASTERKEY"], "").expect_success("ggsci");
     assert!(![json, home.log(), home.read("dirrpt/EXT1.rpt")].concat().contains(secret));
 }
