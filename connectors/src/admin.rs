@@ -87,6 +87,8 @@ pub struct TrandataChange {
     pub logging: Logging,
     /// What else was done, or what the operator should know, in whole sentences.
     pub notices: Vec<String>,
+    /// What holds for every such table, and so is said once for a command.
+    pub caveat: Option<&'static str>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -105,4 +107,9 @@ pub struct StartPoint {
     pub position: SourcePosition,
     /// The source's time at `position`, where it knows that.
     pub time: Option<Timestamp>,
+    /// The first contents of [`crate::CaptureSetup::memo_file`].
+    pub memo: Memo,
 }
+
+/// What a connector must remember of a source's tables. Only that connector looks inside.
+pub type Memo = serde_json::Value;

@@ -27,6 +27,8 @@ pub struct CaptureSetup {
     pub tables: Selection,
     /// For large transactions that the source sends before they commit.
     pub spill_folder: PathBuf,
+    /// A state file with the group's [`crate::Memo`], which the capture keeps up to date.
+    pub memo_file: PathBuf,
 }
 
 #[derive(Debug)]

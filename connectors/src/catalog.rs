@@ -62,10 +62,16 @@ impl Selection {
                 }
                 matched = true;
             }
-            if self.excluded.iter().any(|pattern| matches(&pattern)) {
+            if self.excludes(database, name) {
                 return false;
             }
         }
         matched
+    }
+
+    pub fn excludes(&self, database: &DatabaseDef, name: &TableName) -> bool {
+        self.excluded
+            .iter()
+            .any(|pattern| pattern.matches(&database.name, name, database.name_case))
     }
 }

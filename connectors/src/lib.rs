@@ -14,7 +14,7 @@ mod heartbeat;
 mod postgres;
 mod sqlite;
 
-pub use admin::{Admin, Logging, StartAt, StartPoint, TrandataChange, TrandataRequest};
+pub use admin::{Admin, Logging, Memo, StartAt, StartPoint, TrandataChange, TrandataRequest};
 pub use apply::{
     Action, Apply, Durability, Route, RouteId, Row, RowSet, TargetColumn, TargetTable, WriteId,
 };

@@ -52,7 +52,8 @@ fn extract(process: &Process<ExtractProgress>) -> Result<()> {
 
             // Now, rather than when the first large transaction comes.
             fs::create_dir_all(&spill_folder).on_file("create", &spill_folder)?;
-            Box::new(Log { group, params, login, spill_folder, state })
+            let memo_file = process.home.memo(group);
+            Box::new(Log { group, params, login, spill_folder, memo_file, state })
         }
         ExtractSource::Trail(name) => Box::new(Trail { group, params, name }),
     };

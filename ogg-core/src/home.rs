@@ -173,6 +173,11 @@ impl Home {
         self.subdir(Subdir::Checkpoints).join(format!("{}.{extension}", group.name))
     }
 
+    /// What an Extract remembers of its source's tables. It is too large for the checkpoint.
+    pub fn memo(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{group}.memo"))
+    }
+
     pub fn process_file(&self, group: &Group) -> PathBuf {
         let extension = match group.kind {
             GroupKind::Extract => "pce",

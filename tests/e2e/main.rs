@@ -21,6 +21,7 @@ mod manager_commands;
 mod manager_purge;
 mod outages;
 mod postgres_backlog;
+mod postgres_tables;
 mod pump;
 mod pump_port;
 mod pump_trails;

@@ -1,7 +1,7 @@
 //! What PostgreSQL's catalog says about tables. These queries take no lock on any of them.
 
 use ogg_core::names::{TableName, quoted_if_needed};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::PUBLICATION;
 use super::client::Client;
@@ -31,18 +31,31 @@ const LIST_TABLES: &str = concat!(
             WHEN c.relkind = 'f' THEN 'it is a foreign table'
             WHEN c.relpersistence = 'u' THEN 'it is unlogged'
         END,
-        c.oid IN (SELECT r.prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
-                  WHERE p.pubname = $1),
+        r.oid,
         c.relreplident = 'f' OR EXISTS (
             SELECT FROM pg_index i
             WHERE i.indrelid = c.oid AND i.indisvalid AND i.indimmediate
-              AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)
+              AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END),
+        c.relreplident = 'f',
+        EXISTS (
+            SELECT FROM pg_attribute a
+            WHERE a.attrelid = c.oid AND a.attgenerated = 'v' AND NOT a.attisdropped),
+        c.xmin
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN pg_publication_rel r
+        ON r.prrelid = c.oid AND r.prpubid = (SELECT oid FROM pg_publication WHERE pubname = $1)
     WHERE c.relkind IN ('r', 'm', 'f')
       AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
       AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attname = $2)
     ORDER BY n.nspname, c.relname"
 );
+
+const COLUMN_TYPES: &str = "
+    SELECT attrelid, json_agg(json_build_object(
+        'number', attnum, 'name', attname, 'sql', format_type(atttypid, atttypmod)) ORDER BY attnum)
+    FROM pg_attribute
+    WHERE attrelid = ANY (string_to_array($1, ',')::oid[]) AND attnum > 0 AND NOT attisdropped
+    GROUP BY attrelid";
 
 /// `WHERE` and a condition on `c` and `n` complete it.
 macro_rules! describe_table {
@@ -103,6 +116,20 @@ pub struct Listing {
     pub table: ListedTable,
     /// Without a replica identity, a published table refuses updates and deletes.
     pub has_identity: bool,
+    /// With both of these, it refuses them too.
+    pub has_full_identity: bool,
+    pub has_virtual_column: bool,
+    /// The OID of its row in our publication, which is new each time that it is published.
+    pub entry: Option<u32>,
+    /// Changes when the table is rewritten or gains a column.
+    pub version: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnType {
+    pub number: i16,
+    pub name: String,
+    pub sql: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -191,7 +218,8 @@ pub fn list(client: &mut Client) -> PgResult<Vec<Listing>> {
 
     rows.iter()
         .map(|row| {
-            let capture = match (row.text(4), row.flag(5)) {
+            let entry = row.optional(5);
+            let capture = match (row.text(4), entry.is_some()) {
                 ("", true) => CaptureState::Captured,
                 ("", false) => CaptureState::NotEnabled,
                 (reason, _) => CaptureState::Impossible(reason.to_owned()),
@@ -199,9 +227,28 @@ pub fn list(client: &mut Client) -> PgResult<Vec<Listing>> {
             let name = TableName::new(row.text(1), row.text(2));
             let table = ListedTable { name, ancestors: row.json(3)?, capture };
 
-            Ok(Listing { oid: row.value(0)?, table, has_identity: row.flag(6) })
+            Ok(Listing {
+                oid: row.value(0)?,
+                table,
+                has_identity: row.flag(6),
+                has_full_identity: row.flag(7),
+                has_virtual_column: row.flag(8),
+                entry,
+                version: row.value(9)?,
+            })
         })
         .collect()
+}
+
+/// The columns of each of the tables that still exists.
+pub fn column_types(client: &mut Client, oids: &[u32]) -> PgResult<Vec<(u32, Vec<ColumnType>)>> {
+    if oids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let oids: Vec<_> = oids.iter().map(u32::to_string).collect();
+    let rows = client.query(COLUMN_TYPES, &[&oids.join(",")])?;
+
+    rows.iter().map(|row| Ok((row.value(0)?, row.json(1)?))).collect()
 }
 
 pub fn describe(client: &mut Client, name: &TableName) -> PgResult<Option<Table>> {

@@ -6,6 +6,7 @@ use std::io;
 use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
+use ogg_core::state_file::StateError;
 
 use super::client::AddressError;
 use crate::Fault;
@@ -73,6 +74,9 @@ pub enum PgError {
 
     #[error(transparent)]
     File(#[from] FileError),
+
+    #[error(transparent)]
+    Memo(#[from] StateError),
 
     #[error(
         "Cannot reach PostgreSQL at {place}: {cause}. Check the host and port, and that the server is running."
@@ -170,9 +174,39 @@ pub enum PgError {
     OutOfRange { wanted: Csn, oldest: Csn, newest: Csn },
 
     #[error(
-        "Table {old} was renamed to {new}, which no TABLE parameter matches. Add TABLE {new}; and a MAP for it, then start the group."
+        "The captured table {captured} was renamed, and has changes under the name {logged}, which no \
+         TABLE parameter matches. Add TABLE {logged}; and a MAP for it, or leave those changes out \
+         with TABLEEXCLUDE {logged}. Then start the group."
     )]
-    Renamed { old: TableName, new: TableName },
+    Renamed { captured: TableName, logged: TableName },
+
+    #[error(
+        "Partition {partition} has left the captured table {parent}, and the log does not say whether \
+         its last changes came before that or after. To send them as changes to {parent}, add TABLE \
+         {partition}; to leave them out, add TABLEEXCLUDE {partition}. Then start the group."
+    )]
+    PartitionInDoubt { partition: TableName, parent: TableName },
+
+    #[error(
+        "Table {0} was replaced, or was out of publication opengg for a while, so changes to it may be \
+         lost. Start the group without it: add TABLEEXCLUDE {0}, or remove the TABLE that names it. \
+         To take it back after that, undo the edit, restart the group and reload the table."
+    )]
+    Republished(TableName),
+
+    #[error(
+        "Table {0} has a virtual generated column and no key as its REPLICA IDENTITY, so capturing it \
+         made the application's updates fail, and it is no longer captured. Drop the column, or give \
+         the table a primary key and REPLICA IDENTITY DEFAULT. Then run ADD TRANDATA {0} and reload it."
+    )]
+    Unpublished(TableName),
+
+    #[error(
+        "synchronous_standby_names is '{0}', which matches Extract's connection. Commits would wait for \
+         Extract, and it could stand in for a real standby. List the standbys by name in that \
+         setting, run SELECT pg_reload_conf(); and start the group."
+    )]
+    SynchronousStandby(String),
 
     #[error(
         "Partition {partition} of the captured table {parent} is not captured: {why}. Run ADD TRANDATA {partition} \

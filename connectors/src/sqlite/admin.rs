@@ -140,7 +140,7 @@ impl Admin for SqliteAdmin {
 
         notices.extend(installed.notices);
         let logging = logging(&installed.shape, ON.into());
-        Ok(TrandataChange { value_before, logging, notices })
+        Ok(TrandataChange { value_before, logging, notices, caveat: None })
     }
 
     fn nullable_primary_key(&mut self, name: &TableName) -> Result<Vec<String>> {
@@ -196,6 +196,7 @@ impl Admin for SqliteAdmin {
                 registration: Registration { name: name.into(), source_id },
                 position: start.position(),
                 time: Some(if start == newest { Timestamp::now() } else { start.time }),
+                memo: crate::Memo::Null,
             })
         })
     }

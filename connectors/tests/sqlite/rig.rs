@@ -247,6 +247,7 @@ impl Rig {
     pub fn setup(&self, resume: &SourcePosition) -> CaptureSetup {
         CaptureSetup {
             spill_folder: std::env::temp_dir(),
+            memo_file: Default::default(),
             registration: self.start.registration.clone(),
             resume: resume.clone(),
             cuts: vec![],

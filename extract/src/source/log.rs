@@ -25,6 +25,7 @@ pub struct Log<'a> {
     pub params: &'a ExtractParams,
     pub login: Login,
     pub spill_folder: PathBuf,
+    pub memo_file: PathBuf,
     pub state: SourceLog,
 }
 
@@ -45,6 +46,7 @@ impl Source for Log<'_> {
             resume: from.position.clone(),
             cuts,
             spill_folder: self.spill_folder.clone(),
+            memo_file: self.memo_file.clone(),
             tables: coverage::selection(self.params, coverage::all_specs(self.params)),
         };
         Ok(Box::new(LogFeed { log: self, capture: ogg_connectors::capture(&self.login, setup)? }))

@@ -54,8 +54,10 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
         }
     }
 
+    let mut caveat = None;
     let added = context.for_each(capturable, |table| {
         let change = admin.add_trandata(table, &request)?;
+        caveat = caveat.or(change.caveat);
 
         for notice in change.notices {
             context.tell(Message::info(Code::SOURCE_NOTICE, notice));
@@ -66,6 +68,9 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
         Ok(TrandataAdded { value_before: change.value_before, logging: change.logging.into() })
     })?;
 
+    if let Some(caveat) = caveat {
+        context.tell(Message::info(Code::SOURCE_NOTICE, caveat));
+    }
     if whole_schema {
         let text = "A table that is created later is captured once this command is given again. \
                     Until then, an Extract whose TABLE matches it reports it.";

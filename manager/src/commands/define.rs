@@ -11,6 +11,7 @@ use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupKind, GroupName};
+use ogg_core::state_file;
 use ogg_core::time::Timestamp;
 
 use super::{Context, checkpoint_tables, position, pumps};
@@ -46,7 +47,11 @@ pub fn add_extract(context: &Context, command: AddExtract) -> Result<Reply> {
         ..ExtractProgress::new(start.registration, start.point)
     };
 
-    create(home, &HomeLock::take(home)?, group, progress, &settings)
+    let lock = HomeLock::take(home)?;
+    require_free(home, &group)?;
+    state_file::save(&home.memo(&group), &start.memo)?;
+
+    create(home, &lock, group, progress, &settings)
 }
 
 pub fn add_replicat(context: &Context, command: AddReplicat) -> Result<Reply> {
@@ -160,6 +165,7 @@ fn alter_extract(context: &Context, group: &Group, command: &Alter) -> Result<()
             if command.begin == Some(Begin::Now) {
                 let afresh = ExtractProgress::new(start.registration, start.point.clone());
                 progress.source = afresh.source;
+                state_file::save(&home.memo(name), &start.memo)?;
             } else if progress.log().is_none_or(|log| log.registration != start.registration) {
                 return Err(Error::AnotherSource(name.clone()));
             }
@@ -284,6 +290,9 @@ fn delete_replicat(context: &Context, group: &Group) -> Result<()> {
 fn remove(home: &Home, group: &Group) -> Result<()> {
     let path = home.checkpoint(group);
     fs::remove_file(&path).on_file("remove", &path)?;
+
+    let memo = home.memo(&group.name);
+    files::if_present(fs::remove_file(&memo).on_file("remove", &memo))?;
     files::sync_folder_of(&path)?;
     Ok(hold::lift(home, &group.name)?)
 }

@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use ogg_connectors::StartAt;
+use ogg_connectors::{Memo, StartAt};
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Registration, Skip, SourcePoint};
 use ogg_core::files;
 use ogg_core::home::Home;
@@ -27,6 +27,7 @@ pub struct SourceStart {
     pub registration: Registration,
     pub point: SourcePoint,
     pub skip: Option<Skip>,
+    pub memo: Memo,
 }
 
 /// Asks the source, so the caller must hold no lock. `known` is the name that the group has there,
@@ -81,7 +82,7 @@ pub fn in_source(
         .time
         .unwrap_or_else(|| if at == StartAt::Now { Timestamp::now() } else { kept_since });
     let point = SourcePoint { position: start.position, time };
-    Ok(SourceStart { registration: start.registration, point, skip })
+    Ok(SourceStart { registration: start.registration, point, skip, memo: start.memo })
 }
 
 /// Remembers how far an Extract has let its source go, before its checkpoint stops saying so.

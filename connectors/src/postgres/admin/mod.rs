@@ -13,6 +13,7 @@ use ogg_core::time::Timestamp;
 use super::catalog;
 use super::client::{Client, Purpose};
 use super::error::{PgError, PgResult, sqlstate};
+use super::roster::Roster;
 use super::slot::{Slot, System};
 use crate::{
     Admin, CheckpointTable, Heartbeats, ListedTable, Logging, Result, StartAt, StartPoint,
@@ -126,6 +127,7 @@ impl Admin for PostgresAdmin {
     fn locate(&mut self, name: &str, at: StartAt) -> Result<StartPoint> {
         check_logging(&mut self.client)?;
         let oldest = Slot::require(&mut self.client, name)?.retention.acknowledged;
+        let roster = Roster::take(&mut self.client)?;
         let present = self.client.query_one(PRESENT_POSITION, &[])?;
         let newest: Csn = present.value(0)?;
 
@@ -148,6 +150,7 @@ impl Admin for PostgresAdmin {
             registration: Registration { name: name.to_owned(), source_id: system.source_id },
             position,
             time,
+            memo: serde_json::json!(roster),
         })
     }
 

@@ -29,6 +29,9 @@ const IS_PUBLISHED: &str = "
 
 const ANY_SLOT: &str = "SELECT FROM pg_replication_slots WHERE database = current_database()";
 
+const KEY_CAVEAT: &str = "If a captured table's key is dropped, its updates and deletes fail until a \
+                          running Extract, or ADD TRANDATA, mends its replica identity.";
+
 pub struct Publication {
     owner: String,
     owned: bool,
@@ -132,11 +135,10 @@ pub fn add(
         })?;
     }
 
-    Ok(TrandataChange {
-        value_before: logging(&table).value,
-        logging: logging(&require_table(client, name)?),
-        notices: Vec::new(),
-    })
+    let (value_before, logging) = (logging(&table).value, logging(&require_table(client, name)?));
+    let caveat = (!published && !logging.all_columns).then_some(KEY_CAVEAT);
+
+    Ok(TrandataChange { value_before, logging, notices: Vec::new(), caveat })
 }
 
 /// The replica identity stays, as other publications or tools may rely on it.

@@ -6,6 +6,7 @@
 
 mod backlog;
 mod feed;
+mod membership;
 mod pgoutput;
 mod relations;
 mod spool;
@@ -28,10 +29,10 @@ use super::error::{PgError, PgResult};
 use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
 use feed::{Feed, Received};
+use membership::Membership;
 use pgoutput::{Message, Streaming};
 use spool::{Replay, Spool};
 use translator::{Step, Translator};
-use upkeep::Upkeep;
 
 /// Those that have written something, oldest first. Times of other users' sessions may be hidden.
 const OPEN_TRANSACTIONS: &str = "
@@ -52,17 +53,18 @@ pub struct PostgresCapture {
     /// A spooled transaction that has committed. The feed waits until it has been given.
     replay: Option<Replay>,
     translator: Translator,
-    upkeep: Upkeep,
 }
 
 impl PostgresCapture {
     pub fn start(login: &Login, setup: CaptureSetup) -> PgResult<Self> {
-        let CaptureSetup { registration, resume, tables, spill_folder, cuts: _ } = setup;
+        let CaptureSetup { registration, resume, tables, spill_folder, memo_file, cuts: _ } = setup;
         let mut client = Client::connect(login, Purpose::Queries)?;
         super::admin::check_logging(&mut client)?;
+        upkeep::refuse_to_be_standby(&mut client)?;
+        let membership = Membership::open(&mut client, tables, memo_file)?;
 
         let feed = Feed::open(login, &mut client, &registration, &resume)?;
-        let translator = Translator::new(client, tables, feed.system.position(resume.csn));
+        let translator = Translator::new(client, membership, feed.system.position(resume.csn));
 
         Ok(Self {
             login: login.clone(),
@@ -71,7 +73,6 @@ impl PostgresCapture {
             spool: Spool::new(spill_folder),
             replay: None,
             translator,
-            upkeep: Upkeep::default(),
         })
     }
 
@@ -90,7 +91,9 @@ impl PostgresCapture {
         let mut deadline = None;
 
         loop {
-            let step = if self.replay.is_some() {
+            let step = if self.translator.relations.has_lapsed() {
+                self.translator.redefine()?
+            } else if self.replay.is_some() {
                 self.replay_next()?
             } else if let Some(message) = self.feed.take()? {
                 self.understand(message).or_else(|error| self.fall_back(error))?
@@ -188,7 +191,10 @@ impl Capture for PostgresCapture {
             return Err(feed::publication_gap().into());
         }
         let retention = Slot::require(client, &self.registration.name)?.retention;
-        let (tables, notices) = self.upkeep.look(client, &relations.selection)?;
+        upkeep::refuse_to_be_standby(client)?;
+
+        relations.membership.roster.forget_before(retention.acknowledged);
+        let (tables, notices) = upkeep::look(client, &mut relations.membership)?;
 
         // What has been spooled would all have to be sent again.
         if self.feed.is_left_behind(&retention, reached.csn)

@@ -1,20 +1,21 @@
 //! The tables of the stream, each in the shape that it had at that point of the log.
 //!
 //! Columns and identity come from the stream. Today's catalog, which may be newer, adds only what
-//! the stream lacks: the names of types, ancestors, generated columns, and the key of a table whose
-//! whole rows are logged.
+//! the stream lacks: the names of types, generated columns, and the key of a table whose whole rows
+//! are logged. The server describes a table again after any change to it, a detachment too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ogg_core::names::TableName;
+use ogg_core::position::Csn;
 use ogg_core::schema::{Column, Derivation, TableDef, TableId};
 use ogg_core::trail::Truncate;
 
+use super::membership::Membership;
 use super::pgoutput::{ColumnForm, Relation};
-use crate::Selection;
 use crate::heartbeat::SeedLayout;
-use crate::postgres::catalog::{self, Attribute};
+use crate::postgres::catalog::{self, Attribute, Table};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types::{TypeRef, Types};
@@ -34,15 +35,31 @@ struct Known {
 }
 
 pub struct Relations {
-    pub selection: Selection,
+    pub membership: Membership,
+    /// The commit of the transaction that is being read.
+    pub position: Csn,
+    /// The tables, by OID, whose definitions hold only up to a position.
+    lapses: BTreeSet<(Csn, u32)>,
     known: BTreeMap<u32, Known>,
     types: Types,
     next_id: u32,
 }
 
 impl Relations {
-    pub fn new(selection: Selection) -> Self {
-        Self { selection, known: BTreeMap::new(), types: Types::default(), next_id: 0 }
+    pub fn new(membership: Membership, position: Csn) -> Self {
+        let (lapses, known) = (BTreeSet::new(), BTreeMap::new());
+        Self { membership, position, lapses, known, types: Types::default(), next_id: 0 }
+    }
+
+    #[inline]
+    pub fn has_lapsed(&self) -> bool {
+        self.lapses.first().is_some_and(|&(until, _)| until < self.position)
+    }
+
+    /// The shape of the table whose definition lapses first, to be learnt again.
+    pub fn take_lapsed(&mut self) -> Option<Relation> {
+        let (_, oid) = self.lapses.pop_first()?;
+        Some(self.known.get(&oid)?.relation.clone())
     }
 
     /// `None` if the table is not selected.
@@ -64,34 +81,36 @@ impl Relations {
         client: &mut Client,
         relation: Relation,
     ) -> PgResult<Option<(TableId, Arc<TableDef>)>> {
-        let earlier = self.known.get(&relation.oid);
-        if earlier.is_some_and(|known| known.relation == relation && known.captured.is_some()) {
-            return Ok(None);
-        }
-        let earlier = earlier.and_then(|known| known.captured.as_ref());
-        let (earlier_id, earlier_name) =
-            earlier.map(|it| (it.id, it.definition.name.clone())).unzip();
-        let definition = Arc::new(self.define(client, &relation)?);
+        let today = catalog::describe_oid(client, relation.oid)?;
+        let mut definition = self.define(client, &relation, today.as_ref())?;
 
         let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
             ColumnForm { data_type: column.data_type, in_identity: logged.in_identity }
         });
         let seed = SeedLayout::of(&definition).map(|layout| (layout, forms.clone().collect()));
 
-        let captured =
-            if seed.is_none() && self.selection.includes(&client.database, definition.names()) {
-                let id = earlier_id.unwrap_or_else(|| {
-                    self.next_id += 1;
-                    TableId(self.next_id)
-                });
-                Some(Captured { id, forms: forms.collect(), definition })
-            } else if let Some(old) = earlier_name.filter(|old| *old != relation.name) {
-                return Err(PgError::Renamed { old, new: relation.name });
-            } else {
-                None
-            };
+        let verdict = match seed {
+            Some(_) => None,
+            None => self.membership.judge(client, &relation, today.as_ref(), self.position)?,
+        };
+        let forms = forms.collect();
+        let earlier = self.known.remove(&relation.oid).and_then(|known| known.captured);
 
-        let news = captured.as_ref().map(|captured| (captured.id, captured.definition.clone()));
+        let captured = verdict.map(|verdict| {
+            self.lapses.extend(verdict.until.map(|until| (until, relation.oid)));
+            definition.ancestors = verdict.ancestors;
+
+            let id = earlier.as_ref().map(|earlier| earlier.id).unwrap_or_else(|| {
+                self.next_id += 1;
+                TableId(self.next_id)
+            });
+            Captured { id, forms, definition: Arc::new(definition) }
+        });
+
+        let news = captured
+            .as_ref()
+            .filter(|now| earlier.is_none_or(|earlier| earlier.definition != now.definition))
+            .map(|captured| (captured.id, captured.definition.clone()));
         self.known.insert(relation.oid, Known { relation, captured, seed });
         Ok(news)
     }
@@ -118,8 +137,12 @@ impl Relations {
         Ok((!tables.is_empty()).then_some(Truncate { tables, emptied_ancestors }))
     }
 
-    fn define(&mut self, client: &mut Client, relation: &Relation) -> PgResult<TableDef> {
-        let today = catalog::describe_oid(client, relation.oid)?;
+    fn define(
+        &mut self,
+        client: &mut Client,
+        relation: &Relation,
+        today: Option<&Table>,
+    ) -> PgResult<TableDef> {
         let generated: Vec<&Attribute> =
             today.iter().flat_map(|it| &it.columns).filter(|it| it.generated).collect();
         let place = |name: &str| relation.columns.iter().position(|column| column.name == name);
@@ -149,7 +172,7 @@ impl Relations {
 
         Ok(TableDef {
             name: relation.name.clone(),
-            ancestors: today.map(|table| table.ancestors).unwrap_or_default(),
+            ancestors: Vec::new(),
             columns,
             key,
             full_before: relation.full_identity,

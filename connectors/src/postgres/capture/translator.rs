@@ -8,11 +8,12 @@ use ogg_core::row::{Image, ImageBuffer, ImageSpan, Operation, RowChange};
 use ogg_core::schema::TableId;
 use ogg_core::trail::Record;
 
+use super::membership::Membership;
 use super::pgoutput::{Message, Tuples};
 use super::relations::Relations;
+use crate::Event;
 use crate::postgres::client::Client;
 use crate::postgres::error::PgResult;
-use crate::{Event, Selection};
 
 /// An event that borrows nothing yet.
 pub enum Step {
@@ -37,8 +38,8 @@ pub struct Translator {
 }
 
 impl Translator {
-    pub fn new(client: Client, tables: Selection, reached: SourcePosition) -> Self {
-        let (relations, images) = (Relations::new(tables), ImageBuffer::default());
+    pub fn new(client: Client, membership: Membership, reached: SourcePosition) -> Self {
+        let (relations, images) = (Relations::new(membership, reached.csn), ImageBuffer::default());
         Self { client, relations, reached, images, place: Place::BetweenTransactions }
     }
 
@@ -51,6 +52,9 @@ impl Translator {
     pub fn translate(&mut self, message: Message<'_>) -> PgResult<Option<Step>> {
         let is_repeat = self.place == Place::InRepeat;
 
+        if let Message::Begin(begin) = &message {
+            self.relations.position = begin.csn;
+        }
         let record = match message {
             Message::Begin(begin) if begin.csn < self.reached.csn => {
                 self.place = Place::InRepeat;
@@ -79,6 +83,12 @@ impl Translator {
             }
         };
         Ok(record.map(|record| Step::Other(Event::Record(record))))
+    }
+
+    /// Gives a table whose definition has lapsed its next one.
+    pub fn redefine(&mut self) -> PgResult<Option<Step>> {
+        let lapsed = self.relations.take_lapsed();
+        lapsed.map_or(Ok(None), |relation| self.translate(Message::Relation(relation)))
     }
 
     /// Notes that the server has sent every transaction that commits before `end`.

@@ -1,93 +1,120 @@
-//! Keeps the selected tables capturable as the application changes its schema.
+//! Keeps capture from harming the application, or missing a partition, as the source changes.
 //!
-//! A table that loses its key would refuse updates, so it is given FULL identity. A new partition
-//! of a captured table is taken on if it has never held a row, and otherwise stops capture.
+//! A published table that loses its key would refuse updates, so it is given FULL identity, or is
+//! unpublished where that is no cure. A new partition of a captured table is taken on if it has
+//! never held a row, and otherwise stops capture.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::mem;
 use std::time::Duration;
 
 use ogg_core::names::TableName;
 
+use super::membership::Membership;
 use crate::checkpoint_table::qualified;
 use crate::postgres::admin::trandata;
-use crate::postgres::catalog::{self, Listing};
+use crate::postgres::catalog::Listing;
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
-use crate::{CaptureState, Fault, ListedTable, Selection, TrandataRequest};
+use crate::{CaptureState, Fault, ListedTable, TrandataRequest};
 
-#[derive(Default)]
-pub struct Upkeep {
-    /// The selected partitions that the last look found, each with its parent.
-    partitions: BTreeMap<TableName, TableName>,
+/// Returns every table, and what the operator should be told.
+pub fn look(
+    client: &mut Client,
+    membership: &mut Membership,
+) -> PgResult<(Vec<ListedTable>, Vec<String>)> {
+    let mut listings = membership.look(client)?;
+    let database = client.database.clone();
+    let is_selected = |it: &Listing| membership.selection.includes(&database, it.table.names());
+    let is_captured = |it: &&Listing| it.table.capture == CaptureState::Captured;
+    let (mut notices, mut lost) = (Vec::new(), None);
+
+    for listing in listings.iter().filter(is_captured) {
+        match keep_writable(client, listing) {
+            Err(error @ PgError::Unpublished(_)) if lost.is_none() && is_selected(listing) => {
+                lost = Some(error);
+            }
+            Err(error @ PgError::Unpublished(_)) => notices.push(error.to_string()),
+            outcome => notices.extend(outcome?),
+        }
+    }
+    lost.map_or(Ok(()), Err)?;
+
+    let selected = || listings.iter().filter(|listing| is_selected(listing));
+    let captured_roots: BTreeSet<&TableName> =
+        selected().filter(is_captured).filter_map(|it| it.table.ancestors.last()).collect();
+    let mut has_adopted = false;
+
+    for Listing { table, .. } in
+        selected().filter(|it| it.table.capture == CaptureState::NotEnabled)
+    {
+        if let Some(root) = table.ancestors.last().filter(|root| captured_roots.contains(root)) {
+            notices.push(adopt_partition(client, &table.name, root)?);
+            has_adopted = true;
+        }
+    }
+    if has_adopted {
+        listings = membership.look(client)?;
+    }
+
+    notices.extend(mem::take(&mut membership.roster.notices));
+    let bygone = membership.roster.bygone_tables(&listings);
+    Ok((listings.into_iter().map(|listing| listing.table).chain(bygone).collect(), notices))
 }
 
-impl Upkeep {
-    /// Returns every table, and what the operator should be told.
-    pub fn look(
-        &mut self,
-        client: &mut Client,
-        selection: &Selection,
-    ) -> PgResult<(Vec<ListedTable>, Vec<String>)> {
-        let mut listings = catalog::list(client)?;
-        let database = client.database.clone();
-        let is_selected = |listing: &Listing| selection.includes(&database, listing.table.names());
+/// The server counts any replication connection whose name matches the setting, and a slot cannot
+/// be acknowledged without that. Even one that is only next in line may be chosen at any moment.
+pub fn refuse_to_be_standby(client: &mut Client) -> PgResult<()> {
+    const SETTINGS: &str =
+        "SELECT current_setting('synchronous_standby_names'), current_setting('application_name')";
+    let settings = client.query_one(SETTINGS, &[])?;
+    let (standbys, ours) = (settings.text(0), settings.text(1));
 
-        let captured = listings
-            .iter()
-            .filter(|it| it.table.capture == CaptureState::Captured && is_selected(it));
-        let captured_roots: Vec<TableName> =
-            captured.filter_map(|it| it.table.ancestors.last().cloned()).collect();
-        let mut notices = Vec::new();
-        let mut partitions = BTreeMap::new();
-
-        for listing in listings.iter_mut().filter(|listing| is_selected(listing)) {
-            let table = &mut listing.table;
-            let root = table.ancestors.last().filter(|root| captured_roots.contains(root)).cloned();
-
-            match (&table.capture, &root) {
-                (CaptureState::Captured, _) if !listing.has_identity => {
-                    notices.push(mend_identity(client, &table.name)?)
-                }
-                (CaptureState::NotEnabled, Some(root)) => {
-                    notices.push(adopt_partition(client, table, root)?)
-                }
-                _ => {}
-            }
-            partitions.extend(root.map(|root| (table.name.clone(), root)));
-        }
-
-        for (partition, root) in
-            self.partitions.iter().filter(|(name, _)| !partitions.contains_key(name))
-        {
-            notices.push(format!(
-                "Partition {partition} has left {root}. PostgreSQL logs no deletes for that, so its rows \
-                 stay on the target until you drop or detach it there too."
-            ));
-        }
-        self.partitions = partitions;
-        Ok((listings.into_iter().map(|listing| listing.table).collect(), notices))
+    let mut names = standbys.split([',', '(', ')']).map(|name| name.trim().trim_matches('"'));
+    match names.any(|name| name == "*" || (!name.is_empty() && name.eq_ignore_ascii_case(ours))) {
+        true => Err(PgError::SynchronousStandby(standbys.to_owned())),
+        false => Ok(()),
     }
 }
 
-fn mend_identity(client: &mut Client, table: &TableName) -> PgResult<String> {
+/// Returns a notice if the published table was refusing updates.
+fn keep_writable(client: &mut Client, listing: &Listing) -> PgResult<Option<String>> {
+    let table = &listing.table.name;
+
+    if listing.has_virtual_column && listing.has_full_identity {
+        return unpublish(client, table);
+    }
+    if listing.has_identity {
+        return Ok(None);
+    }
     match trandata::add(client, table, &TrandataRequest::default(), Duration::ZERO, |_| Ok(())) {
-        Ok(change) => Ok(format!(
+        Ok(change) => Ok(Some(format!(
             "Table {table} lost its key, so its REPLICA IDENTITY is now {}, to keep its updates working.",
             change.logging.value
-        )),
+        ))),
+        Err(PgError::WouldBreakWrites { .. }) if listing.has_virtual_column => {
+            unpublish(client, table)
+        }
         Err(error) if error.fault() == Fault::Passing => Err(error),
-        Err(error) => Ok(format!(
+        Err(error) => Ok(Some(format!(
             "Table {table} lost its key, and refuses updates and deletes until you run ADD TRANDATA {table}. {error}"
-        )),
+        ))),
     }
 }
 
-fn adopt_partition(
-    client: &mut Client,
-    table: &mut ListedTable,
-    root: &TableName,
-) -> PgResult<String> {
-    let name = &table.name;
+/// Fails with `Unpublished` when it is done, and returns a notice when it cannot be.
+fn unpublish(client: &mut Client, table: &TableName) -> PgResult<Option<String>> {
+    match trandata::delete(client, table) {
+        Ok(_) => Err(PgError::Unpublished(table.clone())),
+        Err(error) if error.fault() == Fault::Passing => Err(error),
+        Err(error) => Ok(Some(format!(
+            "Table {table} has a virtual generated column, and refuses updates and deletes until you \
+             drop that or run DELETE TRANDATA {table}. {error}"
+        ))),
+    }
+}
+
+fn adopt_partition(client: &mut Client, name: &TableName, root: &TableName) -> PgResult<String> {
     let missed = |why: String| PgError::PartitionMissed {
         partition: name.clone(),
         parent: root.clone(),
@@ -104,10 +131,7 @@ fn adopt_partition(
         }
     };
     match trandata::add(client, name, &TrandataRequest::default(), Duration::ZERO, never_written) {
-        Ok(_) => {
-            table.capture = CaptureState::Captured;
-            Ok(format!("The new partition {name} of {root} is now captured."))
-        }
+        Ok(_) => Ok(format!("The new partition {name} of {root} is now captured.")),
         Err(PgError::Blocked { .. }) => {
             Ok(format!("The new partition {name} of {root} is locked, and not yet captured."))
         }
