@@ -179,6 +179,12 @@ fn a_virtual_column_takes_a_table_without_a_key_out_of_capture() {
         );
         assert_matches("public.item has a virtual", &home.abends("ext1"));
         source.run("update log set note = 'b'; update item set name = 'b'");
+
+        source.run("alter table item drop size; alter table log drop size");
+        home.ggsci(&format!(
+            "DBLOGIN SOURCEDB {}\nADD TRANDATA public.*\nSTART ext1",
+            source.url()
+        ));
     });
 }
 
@@ -199,6 +205,11 @@ fn a_change_of_type_is_reported() {
     home.add_groups(&source, &target);
 
     source.run("alter table item alter name type int using length(name)");
+    let parameters = home.read("dirprm/ext1.prm");
+    add_parameter(&home, "TABLE public.missing;");
+    start_and_abend(&home, "ext1");
+
+    home.params("ext1", &parameters);
     home.ggsci("START ext1");
     home.logs("WARNING[^\n]*name of public.item[^\n]*integer[^\n]*reload");
 

@@ -24,9 +24,10 @@ pub struct Roster {
     looked: Csn,
     #[serde(skip)]
     pub is_unsaved: bool,
-    /// What the operator has yet to be told.
+    /// These are saved too, as Extract may stop before it has logged them.
+    notices: Vec<String>,
     #[serde(skip)]
-    pub notices: Vec<String>,
+    notices_given: usize,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -133,6 +134,7 @@ impl Roster {
             looked: end_of_log(client)?,
             is_unsaved: true,
             notices: Vec::new(),
+            notices_given: 0,
         };
         roster.look(client, &Selection::default())?;
         Ok(roster)
@@ -169,6 +171,14 @@ impl Roster {
 
         self.compare_columns(client, selection, &by_oid)?;
         Ok(listings)
+    }
+
+    /// What the operator has yet to be told. Those given last time have been logged by now.
+    pub fn give_notices(&mut self) -> Vec<String> {
+        self.is_unsaved |= self.notices_given > 0;
+        self.notices.drain(..self.notices_given);
+        self.notices_given = self.notices.len();
+        self.notices.clone()
     }
 
     pub fn get(&self, oid: u32) -> Option<&Member> {

@@ -5,7 +5,6 @@
 //! never held a row, and otherwise stops capture.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::time::Duration;
 
 use ogg_core::names::TableName;
@@ -38,7 +37,10 @@ pub fn look(
             outcome => notices.extend(outcome?),
         }
     }
-    lost.map_or(Ok(()), Err)?;
+    if let Some(error) = lost {
+        // The gap is reported here, so publishing the table again must not count as another.
+        return membership.look(client).and(Err(error));
+    }
 
     let selected = || listings.iter().filter(|listing| is_selected(listing));
     let captured_roots: BTreeSet<&TableName> =
@@ -57,7 +59,7 @@ pub fn look(
         listings = membership.look(client)?;
     }
 
-    notices.extend(mem::take(&mut membership.roster.notices));
+    notices.extend(membership.roster.give_notices());
     let bygone = membership.roster.bygone_tables(&listings);
     Ok((listings.into_iter().map(|listing| listing.table).chain(bygone).collect(), notices))
 }
