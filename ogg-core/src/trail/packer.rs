@@ -84,6 +84,15 @@ impl Packer {
         &self.ready
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        self.codec.is_none()
+    }
+
+    /// Counts bytes that went to the file directly, while none were ready.
+    pub(super) fn skip(&mut self, bytes: usize) {
+        self.ready_start += bytes as u64;
+    }
+
     /// Forgets the bytes that were ready, and keeps room for `capacity` more.
     pub fn mark_written(&mut self, capacity: usize) {
         self.ready_start += self.ready.len() as u64;

@@ -4,6 +4,8 @@
 //! Definitions are rare, so their bodies are JSON, which leaves room for new fields. The records of
 //! a transaction are packed by hand.
 
+use std::borrow::Cow;
+use std::mem;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -165,14 +167,7 @@ impl<'a> Record<'a> {
                 varint::put(out, begin.xid);
                 out.extend_from_slice(&begin.committed.0.to_le_bytes());
             }
-            Self::Row(row) => {
-                varint::put(out, row.table.0.into());
-
-                for image in [row.before, row.after, row.tokens] {
-                    varint::put(out, image.bytes().len() as u64);
-                    out.extend_from_slice(image.bytes());
-                }
-            }
+            Self::Row(row) => put_row(out, row, |out, image| out.extend_from_slice(image)),
             Self::Truncate(truncate) => put_json(out, truncate),
             Self::Heartbeat(heartbeat) => put_json(out, heartbeat),
             Self::Commit(resume) => {
@@ -211,10 +206,8 @@ impl<'a> Record<'a> {
 /// Fills in the length and kind of a frame whose body is in place.
 #[inline]
 pub(super) fn close_frame(frame: &mut [u8], kind: Kind) -> Result<(), TrailError> {
-    let length = frame.len() - FRAME_BYTES;
-    let length = u32::try_from(length).map_err(|_| TrailError::RecordTooLarge(length))?;
-    frame[4..8].copy_from_slice(&length.to_le_bytes());
-    frame[8] = kind as u8;
+    let head = frame_head(frame.len() - FRAME_BYTES, kind)?;
+    frame[..FRAME_BYTES].copy_from_slice(&head);
     Ok(())
 }
 
@@ -223,6 +216,49 @@ pub(super) fn close_frame(frame: &mut [u8], kind: Kind) -> Result<(), TrailError
 pub(super) fn checksum(frame: &mut [u8]) {
     let checksum = crc32c::crc32c(&frame[4..]);
     frame[..4].copy_from_slice(&checksum.to_le_bytes());
+}
+
+/// Writes a row's framed record straight from its images, and returns its length.
+pub(super) fn write_row(
+    row: &RowChange<'_>,
+    mut write: impl FnMut(&[u8]) -> Result<(), TrailError>,
+) -> Result<usize, TrailError> {
+    let mut pieces: Vec<Cow<'_, [u8]>> = Vec::new();
+    put_row(&mut Vec::new(), row, |out, image| {
+        pieces.extend([mem::take(out).into(), image.into()])
+    });
+
+    let length = pieces.iter().map(|piece| piece.len()).sum();
+    let mut head = frame_head(length, Record::Row(*row).kind())?;
+    let checksum =
+        pieces.iter().fold(crc32c::crc32c(&head[4..]), |sum, it| crc32c::crc32c_append(sum, it));
+    head[..4].copy_from_slice(&checksum.to_le_bytes());
+
+    write(&head)?;
+    pieces.iter().try_for_each(|piece| write(piece))?;
+    Ok(FRAME_BYTES + length)
+}
+
+#[inline]
+fn put_row<'a>(
+    out: &mut Vec<u8>,
+    row: &RowChange<'a>,
+    mut put_image: impl FnMut(&mut Vec<u8>, &'a [u8]),
+) {
+    varint::put(out, row.table.0.into());
+
+    for image in [row.before, row.after, row.tokens] {
+        varint::put(out, image.bytes().len() as u64);
+        put_image(out, image.bytes());
+    }
+}
+
+/// With zero as the checksum.
+#[inline]
+fn frame_head(length: usize, kind: Kind) -> Result<[u8; FRAME_BYTES], TrailError> {
+    let [l0, l1, l2, l3] =
+        u32::try_from(length).map_err(|_| TrailError::RecordTooLarge(length))?.to_le_bytes();
+    Ok([0, 0, 0, 0, l0, l1, l2, l3, kind as u8])
 }
 
 fn put_json(out: &mut Vec<u8>, value: &impl Serialize) {

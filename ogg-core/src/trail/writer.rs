@@ -19,6 +19,7 @@ use super::{Begin, FileHeader, Packer, Record, Storage, TrailError, TrailMark, T
 use crate::files::{self, OnFile};
 use crate::names::GroupName;
 use crate::position::{Identity, Seqno, TrailPosition};
+use crate::row::RowChange;
 use crate::schema::{SourceDef, TableDef, TableId};
 use crate::time::Timestamp;
 
@@ -166,7 +167,12 @@ impl TrailWriter {
         );
 
         self.make_room(tables, image_bytes + RECORD_OVERHEAD_BYTES)?;
-        self.file.packer.push(record)?;
+        match record {
+            Record::Row(row) if image_bytes > WRITE_BYTES && self.file.packer.is_plain() => {
+                self.file.write_large_row(row)?;
+            }
+            _ => self.file.packer.push(record)?,
+        }
         self.file.fresh = false;
 
         match record {
@@ -287,6 +293,16 @@ impl OpenFile {
     #[inline]
     fn position(&self) -> TrailPosition {
         TrailPosition { seqno: self.seqno, rba: self.packer.rba() }
+    }
+
+    /// Spares the memory that a copy of it would take.
+    fn write_large_row(&mut self, row: &RowChange<'_>) -> Result<(), TrailError> {
+        self.write()?;
+        let write = |bytes: &[u8]| Ok(self.handle.write_all(bytes).on_file("write", &self.path)?);
+        let length = super::record::write_row(row, write)?;
+
+        self.packer.skip(length);
+        Ok(())
     }
 
     /// Also has the disk start on the bytes, so that the next sync has little left to wait for.
