@@ -216,3 +216,25 @@ fn a_change_of_type_is_reported() {
     source.run("alter table log alter note type varchar(9) using upper(note)");
     home.logs("WARNING[^\n]*note of public.log");
 }
+
+#[test]
+fn a_transaction_that_writes_to_a_brand_new_partition_does_not_arrive_in_part() {
+    let (source, target) = crate::fixtures::pair();
+    for database in [&source, &target] {
+        database.run(
+            "create table sale (id int primary key) partition by list (id);
+             create table sale_1 partition of sale for values in (1)",
+        );
+    }
+    let home = Home::replicating(&source, &target);
+    home.catch_up(&source, &target);
+
+    // Made and filled at once, so that Extract cannot find it empty and take it on.
+    source.run(
+        "begin; create table sale_2 partition of sale for values in (2); insert into sale values (2); commit;
+         begin; delete from sale; insert into log values ('half'); commit",
+    );
+    assert_matches("sale_2.*written before Extract found it", &home.abends("ext1"));
+    home.shows("LAG REPLICAT rep1", "At EOF");
+    assert_eq!(target.run("select count(*) from log"), "0");
+}

@@ -7,6 +7,7 @@
 mod backlog;
 mod feed;
 mod membership;
+mod partition_watch;
 mod pgoutput;
 mod relations;
 mod spool;
@@ -18,10 +19,11 @@ use std::time::{Duration, Instant};
 
 use ogg_core::checkpoint::Registration;
 use ogg_core::login::Login;
-use ogg_core::position::SourcePosition;
+use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::process::OpenTransaction;
 use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
+use ogg_core::trail::Record;
 
 use super::admin::trandata::Publication;
 use super::client::{self, Client, Purpose};
@@ -30,6 +32,7 @@ use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
 use feed::{Feed, Received};
 use membership::Membership;
+use partition_watch::PartitionWatch;
 use pgoutput::{Message, Streaming};
 use spool::{Replay, Spool};
 use translator::{Step, Translator};
@@ -53,6 +56,9 @@ pub struct PostgresCapture {
     /// A spooled transaction that has committed. The feed waits until it has been given.
     replay: Option<Replay>,
     translator: Translator,
+    partitions: PartitionWatch,
+    /// For the next survey.
+    notices: Vec<String>,
 }
 
 impl PostgresCapture {
@@ -73,6 +79,8 @@ impl PostgresCapture {
             spool: Spool::new(spill_folder),
             replay: None,
             translator,
+            partitions: PartitionWatch::default(),
+            notices: Vec::new(),
         })
     }
 
@@ -151,6 +159,19 @@ impl PostgresCapture {
         }
     }
 
+    #[inline]
+    fn clear_partitions(&mut self, commit: Csn) -> PgResult<()> {
+        let Translator { client, relations, .. } = &mut self.translator;
+
+        self.partitions.clear(client, commit, |client| {
+            let findings = upkeep::look(client, &mut relations.membership)?;
+            let is_new = |notice: &String| !self.notices.contains(notice);
+
+            self.notices.extend(Vec::from_iter(findings.notices.into_iter().filter(is_new)));
+            Ok(!findings.awaits_partition)
+        })
+    }
+
     fn replay_next(&mut self) -> PgResult<Option<Step>> {
         let Some(replay) = &mut self.replay else { return Ok(None) };
         let end = replay.end;
@@ -177,6 +198,10 @@ impl Capture for PostgresCapture {
 
     fn next(&mut self, wait: Duration) -> Result<Event<'_>> {
         let step = self.next_step(wait)?;
+
+        if let Step::Other(Event::Record(Record::Begin(begin))) = &step {
+            self.clear_partitions(begin.csn)?;
+        }
         Ok(self.translator.event(step))
     }
 
@@ -194,7 +219,10 @@ impl Capture for PostgresCapture {
         upkeep::refuse_to_be_standby(client)?;
 
         relations.membership.roster.forget_before(retention.acknowledged);
-        let (tables, notices) = upkeep::look(client, &mut relations.membership)?;
+        let upkeep::Findings { tables, mut notices, captures_partitions, .. } =
+            upkeep::look(client, &mut relations.membership)?;
+        notices.append(&mut self.notices);
+        self.partitions.is_on = captures_partitions;
 
         // What has been spooled would all have to be sent again.
         if self.feed.is_left_behind(&retention, reached.csn)

@@ -17,11 +17,16 @@ use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
 use crate::{CaptureState, Fault, ListedTable, TrandataRequest};
 
-/// Returns every table, and what the operator should be told.
-pub fn look(
-    client: &mut Client,
-    membership: &mut Membership,
-) -> PgResult<(Vec<ListedTable>, Vec<String>)> {
+pub struct Findings {
+    pub tables: Vec<ListedTable>,
+    /// What the operator should be told.
+    pub notices: Vec<String>,
+    pub captures_partitions: bool,
+    /// An empty new partition is locked, and could not be taken on yet.
+    pub awaits_partition: bool,
+}
+
+pub fn look(client: &mut Client, membership: &mut Membership) -> PgResult<Findings> {
     let mut listings = membership.look(client)?;
     let database = client.database.clone();
     let is_selected = |it: &Listing| membership.selection.includes(&database, it.table.names());
@@ -45,14 +50,19 @@ pub fn look(
     let selected = || listings.iter().filter(|listing| is_selected(listing));
     let captured_roots: BTreeSet<&TableName> =
         selected().filter(is_captured).filter_map(|it| it.table.ancestors.last()).collect();
-    let mut has_adopted = false;
+    let captures_partitions = !captured_roots.is_empty();
+    let (mut has_adopted, mut awaits_partition) = (false, false);
 
     for Listing { table, .. } in
         selected().filter(|it| it.table.capture == CaptureState::NotEnabled)
     {
         if let Some(root) = table.ancestors.last().filter(|root| captured_roots.contains(root)) {
-            notices.push(adopt_partition(client, &table.name, root)?);
-            has_adopted = true;
+            let (name, adopted) = (&table.name, adopt_partition(client, &table.name, root)?);
+            let state = if adopted { "is now captured" } else { "is locked, and not yet captured" };
+
+            notices.push(format!("The new partition {name} of {root} {state}."));
+            has_adopted |= adopted;
+            awaits_partition |= !adopted;
         }
     }
     if has_adopted {
@@ -61,7 +71,8 @@ pub fn look(
 
     notices.extend(membership.roster.give_notices());
     let bygone = membership.roster.bygone_tables(&listings);
-    Ok((listings.into_iter().map(|listing| listing.table).chain(bygone).collect(), notices))
+    let tables = listings.into_iter().map(|listing| listing.table).chain(bygone).collect();
+    Ok(Findings { tables, notices, captures_partitions, awaits_partition })
 }
 
 /// The server counts any replication connection whose name matches the setting, and a slot cannot
@@ -116,7 +127,8 @@ fn unpublish(client: &mut Client, table: &TableName) -> PgResult<Option<String>>
     }
 }
 
-fn adopt_partition(client: &mut Client, name: &TableName, root: &TableName) -> PgResult<String> {
+/// False if it is still empty, but locked.
+fn adopt_partition(client: &mut Client, name: &TableName, root: &TableName) -> PgResult<bool> {
     let missed = |why: String| PgError::PartitionMissed {
         partition: name.clone(),
         parent: root.clone(),
@@ -133,10 +145,8 @@ fn adopt_partition(client: &mut Client, name: &TableName, root: &TableName) -> P
         }
     };
     match trandata::add(client, name, &TrandataRequest::default(), Duration::ZERO, never_written) {
-        Ok(_) => Ok(format!("The new partition {name} of {root} is now captured.")),
-        Err(PgError::Blocked { .. }) => {
-            Ok(format!("The new partition {name} of {root} is locked, and not yet captured."))
-        }
+        Ok(_) => Ok(true),
+        Err(PgError::Blocked { .. }) => never_written(client).map(|()| false),
         Err(error @ PgError::PartitionMissed { .. }) => Err(error),
         Err(error) if error.fault() == Fault::Passing => Err(error),
         Err(error) => Err(missed(error.to_string().trim_end_matches(['.', ';']).to_owned())),
