@@ -259,6 +259,16 @@ pub fn describe(client: &mut Client, name: &TableName) -> PgResult<Option<Table>
         .transpose()
 }
 
+/// Whether a table is no partition, and has no generated column.
+pub fn is_plain(client: &mut Client, oid: u32) -> PgResult<bool> {
+    const IS_PLAIN: &str = "
+        SELECT FROM pg_class c
+        WHERE c.oid = $1 AND NOT c.relispartition
+          AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attgenerated <> '')";
+
+    Ok(!client.query(IS_PLAIN, &[&oid.to_string()])?.is_empty())
+}
+
 pub fn describe_oid(client: &mut Client, oid: u32) -> PgResult<Option<Table>> {
     client.query(DESCRIBE_BY_OID, &[&oid.to_string()])?.first().map(|row| row.json(0)).transpose()
 }

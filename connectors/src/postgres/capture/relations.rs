@@ -81,7 +81,7 @@ impl Relations {
         client: &mut Client,
         relation: Relation,
     ) -> PgResult<Option<(TableId, Arc<TableDef>)>> {
-        let today = catalog::describe_oid(client, relation.oid)?;
+        let today = self.look_up(client, &relation)?;
         let mut definition = self.define(client, &relation, today.as_ref())?;
 
         let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
@@ -135,6 +135,18 @@ impl Relations {
         }
         let tables: Vec<_> = captured.iter().map(|table| table.id).collect();
         Ok((!tables.is_empty()).then_some(Truncate { tables, emptied_ancestors }))
+    }
+
+    /// `None` also where the catalog has nothing to add, which is far quicker to ask.
+    fn look_up(&self, client: &mut Client, relation: &Relation) -> PgResult<Option<Table>> {
+        let member = self.membership.roster.get(relation.oid);
+        let may_be_plain =
+            !relation.full_identity && member.is_some_and(|it| it.ancestors.is_empty());
+
+        match may_be_plain && catalog::is_plain(client, relation.oid)? {
+            true => Ok(None),
+            false => catalog::describe_oid(client, relation.oid),
+        }
     }
 
     fn define(
