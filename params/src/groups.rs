@@ -12,6 +12,7 @@ use ogg_core::pattern::TablePattern;
 use ogg_core::trail::{Storage, TrailName};
 
 use crate::catalogue::{self, FileKind};
+use crate::discards::Discards;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::login::{LOGIN_KEYWORDS, extend_login};
@@ -60,6 +61,7 @@ pub struct ReplicatParams {
     pub maps: Vec<MapSpec>,
     /// MAPEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
     pub excluded: Vec<TablePattern>,
+    pub discards: Discards,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -84,6 +86,7 @@ pub(crate) struct GroupSettings {
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
     catalog: Option<String>,
     cache_directory: Option<PathBuf>,
+    pub discards: Discards,
     pub storage: StorageSettings,
     /// The last RMTHOST.
     pub remote: Option<RemoteParams>,
@@ -150,7 +153,12 @@ impl ReplicatParams {
         if parsed.params.maps.is_empty() {
             return Err(incomplete(path, "MAP", "public.*, TARGET public.*;"));
         }
-        Ok(parsed.map(|GroupSettings { login, maps, excluded, .. }| Self { login, maps, excluded }))
+        Ok(parsed.map(|GroupSettings { login, maps, excluded, discards, .. }| Self {
+            login,
+            maps,
+            excluded,
+            discards,
+        }))
     }
 }
 

@@ -9,6 +9,7 @@
 mod access;
 mod catalogue;
 mod cursor;
+mod discards;
 mod error;
 mod file;
 mod globals;
@@ -24,6 +25,7 @@ mod suggest;
 pub use access::{AccessRule, Program};
 pub use catalogue::reference;
 pub use cursor::Cursor;
+pub use discards::Discards;
 pub use error::{Location, ParamError, SyntaxError};
 pub use file::Parsed;
 pub use globals::Globals;

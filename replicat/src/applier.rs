@@ -9,12 +9,14 @@ use std::mem;
 use std::ops::Range;
 
 use ogg_connectors::{Apply, CheckpointRow, Durability, Fault};
+use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
-use ogg_core::process::Monitor;
+use ogg_core::process::{Monitor, Process};
 
 use crate::ReplicatError;
 use crate::batch::{Batch, Change};
+use crate::discards::DiscardFile;
 use crate::error::MappingError;
 use crate::heartbeats::HeartbeatWriter;
 use crate::mapping::Mapping;
@@ -40,6 +42,7 @@ pub struct Applier<'a> {
     heartbeats: HeartbeatWriter<'a>,
     monitor: &'a Monitor,
     group: &'a GroupName,
+    discards: &'a DiscardFile,
     /// The checkpoint row as the target has it, and whether it would survive a crash there.
     applied: CheckpointRow,
     durability: Durability,
@@ -54,8 +57,8 @@ impl<'a> Applier<'a> {
         target: Box<dyn Apply>,
         router: Router<'a>,
         heartbeats: HeartbeatWriter<'a>,
-        monitor: &'a Monitor,
-        group: &'a GroupName,
+        process: &'a Process<ReplicatProgress>,
+        discards: &'a DiscardFile,
         applied: CheckpointRow,
     ) -> Self {
         let durability = Durability::Visible;
@@ -63,8 +66,9 @@ impl<'a> Applier<'a> {
             target,
             router,
             heartbeats,
-            monitor,
-            group,
+            monitor: &process.monitor,
+            group: &process.group.name,
+            discards,
             applied,
             durability,
             open: None,
@@ -104,7 +108,8 @@ impl<'a> Applier<'a> {
 
             match failure {
                 Failure::Change(at, cause) if batch.transaction_of(at) == attempt.start => {
-                    return stop_at(cause);
+                    return stop_at(cause)
+                        .inspect_err(|stop| self.discards.record(batch, at, stop));
                 }
                 Failure::Change(at, _) => attempt.end = batch.transaction_of(at),
                 Failure::Set(mapping, changes, error) => {

@@ -7,6 +7,7 @@
 mod applier;
 mod batch;
 mod collector;
+mod discards;
 mod error;
 mod fold;
 mod heartbeats;
@@ -22,6 +23,7 @@ use ogg_core::credentials;
 use ogg_core::process::{self, Process};
 use ogg_params::ReplicatParams;
 
+use discards::DiscardFile;
 use error::ReplicatError;
 use run::Replicat;
 
@@ -36,5 +38,6 @@ fn replicat(process: &Process<ReplicatProgress>) -> Result<(), ReplicatError> {
     parsed.notices.iter().for_each(|notice| process.log(notice));
 
     let login = credentials::resolve(&process.home, &parsed.params.login)?;
-    Replicat::new(process, login, &parsed.params).run()
+    let discards = DiscardFile::open(process, &parsed.params.discards)?;
+    Replicat::new(process, login, &parsed.params, &discards).run()
 }

@@ -19,6 +19,7 @@ use crate::ReplicatError;
 use crate::applier::{Applier, Outcome};
 use crate::batch::Batch;
 use crate::collector::{Collected, Collector, PassedOver, Skips};
+use crate::discards::DiscardFile;
 use crate::heartbeats::HeartbeatWriter;
 use crate::router::Router;
 
@@ -28,6 +29,7 @@ const STARVED_AFTER: Duration = Duration::from_secs(30);
 pub struct Replicat<'a> {
     process: &'a Process<ReplicatProgress>,
     params: &'a ReplicatParams,
+    discards: &'a DiscardFile,
     login: Login,
     progress: ReplicatProgress,
     /// SKIPTRANSACTION holds at this position only, so that no reconnect can skip a second one.
@@ -40,11 +42,12 @@ impl<'a> Replicat<'a> {
         process: &'a Process<ReplicatProgress>,
         login: Login,
         params: &'a ReplicatParams,
+        discards: &'a DiscardFile,
     ) -> Self {
         let mut progress = process.progress();
         progress.skip = process.options.skip.or(progress.skip);
 
-        Self { process, params, login, progress, skip_at: None, pace: Pace::default() }
+        Self { process, params, discards, login, progress, skip_at: None, pace: Pace::default() }
     }
 
     pub fn run(mut self) -> Result<(), ReplicatError> {
@@ -128,8 +131,8 @@ impl<'a> Replicat<'a> {
             target,
             Router::new(self.params, &monitor.report),
             HeartbeatWriter::new(self.process),
-            monitor,
-            &self.process.group.name,
+            self.process,
+            self.discards,
             row,
         )
     }

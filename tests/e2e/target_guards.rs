@@ -71,6 +71,10 @@ fn one_missing_row_among_many_is_found_in_a_few_passes_over_a_keyless_table() {
     source.run("update log set note = note || '!'");
 
     assert_matches("note = '15555' found no such row", &home.abends("rep1"));
+    assert_matches(
+        "discard file opened.*public.log with update.*Before image:\nnote = '15555'\n.*After image:\nnote = '15555!'",
+        &home.read("dirrpt/REP1.dsc"),
+    );
     assert!(home.read("dirrpt/REP1.rpt").matches("shorter runs").count() <= 4);
 }
 

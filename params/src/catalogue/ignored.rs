@@ -74,7 +74,13 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Ignored,
     },
     Parameter {
-        names: "DISCARDFILE NODISCARDFILE DISCARDROLLOVER MAXDISCARDRECS",
+        names: "DISCARDFILE NODISCARDFILE",
+        files: EXTRACT,
+        about: "Extract never discards a row.",
+        support: Support::Ignored,
+    },
+    Parameter {
+        names: "DISCARDROLLOVER MAXDISCARDRECS",
         files: GROUPS,
         about: "No row is ever discarded: a group stops at a change that it cannot apply.",
         support: Support::Ignored,

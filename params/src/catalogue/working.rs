@@ -1,7 +1,7 @@
 //! The parameters that work, each with the function that reads it.
 
 use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
-use crate::{access, globals, groups, manager, purge, remote, storage};
+use crate::{access, discards, globals, groups, manager, purge, remote, storage};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -35,6 +35,16 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Works {
             syntax: "EXTTRAIL trail [, FORMAT RELEASE n]",
             read: groups::trail,
+        },
+    },
+    Parameter {
+        names: "DISCARDFILE NODISCARDFILE",
+        files: REPLICAT,
+        about: "Where Replicat shows the row that it stops at; by default `dirrpt/GROUP.dsc`, aged at \
+                each start. A named file is added to, unless PURGE is given.",
+        support: Support::Works {
+            syntax: "{DISCARDFILE file [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n] | NODISCARDFILE}",
+            read: discards::read,
         },
     },
     Parameter {
