@@ -156,6 +156,7 @@ fn open(trail: &TrailName) -> TrailWriter {
         columns: Vec::new(),
         key: Vec::new(),
         full_before: false,
+        cascading_keys: Vec::new(),
     };
 
     let (mut writer, _) = TrailWriter::open(setup).expect("a new trail");

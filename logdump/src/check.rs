@@ -106,7 +106,7 @@ fn read_as_replicat(
 
         match reader.read().map(|entry| entry.map(|entry| entry.record)) {
             Ok(Some(Record::Begin(_))) => uncommitted = 0,
-            Ok(Some(Record::Row(_) | Record::Truncate(_))) => uncommitted += 1,
+            Ok(Some(record)) if !record.changed_tables().is_empty() => uncommitted += 1,
             Ok(Some(Record::Commit(_))) => {
                 transactions += 1;
                 changes += uncommitted;

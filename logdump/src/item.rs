@@ -34,7 +34,7 @@ impl Context {
             }
             Record::Begin(begin) | Record::Continue(begin) => self.transaction = Some(*begin),
             Record::Commit(_) | Record::Abandon => self.transaction_ended = true,
-            Record::Header(_) | Record::Row(_) | Record::Truncate(_) | Record::Heartbeat(_) => {}
+            _ => {}
         }
     }
 }
@@ -55,7 +55,7 @@ impl Item<'_> {
 
     /// Whether this changes a table, as opposed to defining one or framing a transaction.
     pub fn is_change(&self) -> bool {
-        matches!(self.record, Record::Row(_) | Record::Truncate(_))
+        !self.record.changed_tables().is_empty()
     }
 
     /// When its transaction was committed on the source.
@@ -66,9 +66,7 @@ impl Item<'_> {
     pub fn table_ids(&self) -> &[TableId] {
         match &self.record {
             Record::Table(id, _) => std::slice::from_ref(id),
-            Record::Row(row) => std::slice::from_ref(&row.table),
-            Record::Truncate(truncate) => &truncate.tables,
-            _ => &[],
+            record => record.changed_tables(),
         }
     }
 
@@ -91,6 +89,7 @@ impl Item<'_> {
             Record::Commit(_) => RecordType::Commit,
             Record::Abandon => RecordType::RestartAbend,
             Record::Truncate(_) => RecordType::Truncate,
+            Record::Cascade(_) => RecordType::Cascade,
             Record::Heartbeat(_) => RecordType::Heartbeat,
             Record::Row(row) => match row.operation {
                 Operation::Insert => RecordType::Insert,
@@ -154,10 +153,11 @@ pub enum RecordType {
     Continue = 201,
     Commit = 202,
     Heartbeat = 203,
+    Cascade = 204,
 }
 
 impl RecordType {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::FileHeader,
         Self::Delete,
         Self::Insert,
@@ -171,6 +171,7 @@ impl RecordType {
         Self::Continue,
         Self::Commit,
         Self::Heartbeat,
+        Self::Cascade,
     ];
 
     pub const UPDATES: [Self; 3] = [Self::FieldComp, Self::UnifiedUpdate, Self::UnifiedPkUpdate];
@@ -190,6 +191,7 @@ impl RecordType {
             Self::Continue => "Continue",
             Self::Commit => "Commit",
             Self::Heartbeat => "Heartbeat",
+            Self::Cascade => "Cascade",
         }
     }
 }

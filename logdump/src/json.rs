@@ -3,8 +3,8 @@
 //! Values are whole, and are strings in their canonical form, since `jq` rounds large numbers.
 
 use chrono::{DateTime, SecondsFormat};
-use ogg_core::row::{Cell, Image};
-use ogg_core::schema::{DataType, TableDef};
+use ogg_core::row::{Cell, Image, RowChange};
+use ogg_core::schema::{DataType, TableDef, TableId};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::Record;
 use serde_json::{Map, Value, json};
@@ -17,7 +17,15 @@ pub fn time(time: Timestamp) -> Option<String> {
 }
 
 pub fn record(item: &Item<'_>) -> Value {
-    let table_name = |&id| item.table_name(id).map(ToString::to_string);
+    let table_name = |id: &TableId| item.table_name(*id).map(ToString::to_string);
+    let change = |kind: String, row: &RowChange<'_>| {
+        json!({
+            "type": kind,
+            "table": table_name(&row.table),
+            "before": image(row.before, item.table(row.table)),
+            "after": image(row.after, item.table(row.table)),
+        })
+    };
 
     let mut document = match &item.record {
         Record::Header(header) => json!({ "type": "header", "header": header }),
@@ -27,12 +35,10 @@ pub fn record(item: &Item<'_>) -> Value {
         }
         Record::Begin(_) => json!({ "type": "begin" }),
         Record::Continue(_) => json!({ "type": "continue" }),
-        Record::Row(row) => json!({
-            "type": row.operation.to_string(),
-            "table": table_name(&row.table),
-            "before": image(row.before, item.table(row.table)),
-            "after": image(row.after, item.table(row.table)),
-        }),
+        Record::Row(row) => change(row.operation.to_string(), row),
+        Record::Cascade(cascade) => {
+            change(format!("cascaded {}", cascade.change.operation), &cascade.change)
+        }
         Record::Truncate(truncate) => {
             let tables: Vec<_> = truncate.tables.iter().map(table_name).collect();
             json!({ "type": "truncate", "tables": tables })

@@ -96,6 +96,10 @@ impl Shown<'_> {
                 writeln!(f, "CSN: {}  Transaction ID: {}", begin.csn, begin.xid)
             }
             Record::Row(row) => self.images(f, row),
+            Record::Cascade(cascade) => {
+                writeln!(f, "A foreign key's {} of all such rows", cascade.change.operation)?;
+                self.images(f, &cascade.change)
+            }
             Record::Truncate(truncate) => (truncate.emptied_ancestors.iter())
                 .try_for_each(|name| writeln!(f, "Emptied with them: {}", plain(name))),
             Record::Heartbeat(heartbeat) => {

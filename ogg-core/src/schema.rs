@@ -41,6 +41,31 @@ pub struct TableDef {
     pub key: Vec<usize>,
     /// Whether the before image of every update and delete has every logged column.
     pub full_before: bool,
+    /// Its foreign keys that change its rows without the source logging them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cascading_keys: Vec<CascadingKey>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CascadingKey {
+    pub name: String,
+    /// Indexes of this table's columns.
+    pub columns: Vec<usize>,
+    pub parent: TableName,
+    /// The parent's column for each of `columns`.
+    pub referenced: Vec<String>,
+    pub on_delete: Option<CascadeEffect>,
+    pub on_update: Option<CascadeEffect>,
+    /// Values that differ can still match, as in a collation that ignores case.
+    pub matches_loosely: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CascadeEffect {
+    /// The row is deleted with its parent, or takes the parent's new values.
+    Follow,
+    SetNull,
 }
 
 impl TableDef {

@@ -53,7 +53,14 @@ impl Feeder {
 
         for (id, name) in (0..).zip(TABLES) {
             let (name, ancestors, columns) = (TableName::new("s", name), vec![], vec![]);
-            let table = TableDef { name, ancestors, columns, key: vec![], full_before: false };
+            let table = TableDef {
+                name,
+                ancestors,
+                columns,
+                key: vec![],
+                full_before: false,
+                cascading_keys: Vec::new(),
+            };
             writer.append(&Record::Table(TableId(id), table.into())).unwrap();
         }
         Self { writer, csn: 0 }

@@ -150,6 +150,7 @@ fn table(id: TableId, name: &str, columns: &[(&str, DataType, &str)]) -> Record<
         columns: columns.iter().map(column).collect(),
         key: vec![0],
         full_before: false,
+        cascading_keys: Vec::new(),
     };
     Record::Table(id, Arc::new(table))
 }

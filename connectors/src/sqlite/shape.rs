@@ -241,6 +241,7 @@ pub(super) fn capturable(
             columns: table.columns.iter().map(|column| column.column.clone()).collect(),
             key,
             full_before: true,
+            cascading_keys: Vec::new(),
         }),
         locator,
         table_sql: stored.sql.clone(),

@@ -40,6 +40,7 @@ impl Target {
             columns: columns.collect(),
             key: key.into(),
             full_before: true,
+            cascading_keys: Vec::new(),
         };
         let route = Route {
             id: RouteId(0),

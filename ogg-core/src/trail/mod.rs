@@ -29,7 +29,7 @@ pub use heartbeat::{Heartbeat, Stamp};
 pub use name::{BadTrailName, TrailName};
 pub use packer::Packer;
 pub use reader::{Entry, TrailReader};
-pub use record::{Begin, FORMAT, FRAME_BYTES, FileHeader, Kind, Record, Truncate};
+pub use record::{Begin, Cascade, FORMAT, FRAME_BYTES, FileHeader, Kind, Record, Truncate};
 pub use recovery::LastCommit;
 pub use storage::{BLOCK_FORMAT, Compression, Encryption, Packing, Storage};
 pub use stored::Frame;

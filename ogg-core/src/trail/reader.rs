@@ -107,16 +107,10 @@ impl TrailReader {
         };
         let record = file.record(frame)?;
 
-        let tables_known = match &record {
-            Record::Row(row) => self.tables.contains(&row.table),
-            Record::Truncate(truncate) => truncate.tables.iter().all(|id| self.tables.contains(id)),
-            Record::Table(id, _) => {
-                self.tables.insert(*id);
-                true
-            }
-            _ => true,
-        };
-        if !tables_known {
+        if let Record::Table(id, _) = &record {
+            self.tables.insert(*id);
+        }
+        if !record.changed_tables().iter().all(|id| self.tables.contains(id)) {
             return Err(file.damaged(frame.start, Damage::OutOfPlace));
         }
         let at = |rba| TrailPosition { seqno: self.seqno, rba };

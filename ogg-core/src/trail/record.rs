@@ -55,6 +55,18 @@ pub struct Truncate {
     pub emptied_ancestors: Vec<TableName>,
 }
 
+/// What a foreign key did to the rows that referred to a changed row, where the source does not log
+/// those rows. It follows the change that caused it, whether or not that table is captured.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cascade<'a> {
+    /// An update or delete of *every* row, if any, that has the values of `before`. Both images
+    /// have the columns of one of the table's `cascading_keys`, and no others. No cell of `before`
+    /// is NULL.
+    pub change: RowChange<'a>,
+    /// The table of `change`, then every table that it can go on to by their `cascading_keys`.
+    pub tables: Vec<TableId>,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Record<'a> {
     Header(FileHeader),
@@ -65,6 +77,7 @@ pub enum Record<'a> {
     Continue(Begin),
     Row(RowChange<'a>),
     Truncate(Truncate),
+    Cascade(Box<Cascade<'a>>),
     Heartbeat(Box<Heartbeat>),
     /// Ends the transaction, and says where its source goes on.
     Commit(SourcePosition),
@@ -84,6 +97,7 @@ pub enum Kind {
     Update = b'U',
     Delete = b'D',
     Truncate = b'T',
+    Cascade = b'K',
     Heartbeat = b'P',
     Commit = b'C',
     Abandon = b'A',
@@ -99,7 +113,7 @@ impl Kind {
 
         [
             Insert, Update, Delete, Begin, Commit, Truncate, Table, Continue, Abandon, Source,
-            Header, Heartbeat, Compressed, Encrypted,
+            Header, Heartbeat, Cascade, Compressed, Encrypted,
         ]
         .into_iter()
         .find(|&kind| kind as u8 == byte)
@@ -129,9 +143,21 @@ impl<'a> Record<'a> {
                 Operation::Delete => Kind::Delete,
             },
             Self::Truncate(_) => Kind::Truncate,
+            Self::Cascade(_) => Kind::Cascade,
             Self::Heartbeat(_) => Kind::Heartbeat,
             Self::Commit(_) => Kind::Commit,
             Self::Abandon => Kind::Abandon,
+        }
+    }
+
+    /// The tables that it changes, whose definitions must come before it.
+    #[inline]
+    pub fn changed_tables(&self) -> &[TableId] {
+        match self {
+            Self::Row(row) => std::slice::from_ref(&row.table),
+            Self::Truncate(truncate) => &truncate.tables,
+            Self::Cascade(cascade) => &cascade.tables,
+            _ => &[],
         }
     }
 
@@ -169,6 +195,10 @@ impl<'a> Record<'a> {
             }
             Self::Row(row) => put_row(out, row, |out, image| out.extend_from_slice(image)),
             Self::Truncate(truncate) => put_json(out, truncate),
+            Self::Cascade(cascade) => {
+                put_row(out, &cascade.change, |out, image| out.extend_from_slice(image));
+                cascade.tables.iter().skip(1).for_each(|id| varint::put(out, id.0.into()));
+            }
             Self::Heartbeat(heartbeat) => put_json(out, heartbeat),
             Self::Commit(resume) => {
                 put_csn(out, resume.csn);
@@ -193,6 +223,7 @@ impl<'a> Record<'a> {
             Kind::Update => Self::Row(take_row(Operation::Update, body)?),
             Kind::Delete => Self::Row(take_row(Operation::Delete, body)?),
             Kind::Truncate => Self::Truncate(serde_json::from_slice(body).ok()?),
+            Kind::Cascade => Self::Cascade(take_cascade(body)?.into()),
             Kind::Heartbeat => Self::Heartbeat(serde_json::from_slice(body).ok()?),
             Kind::Commit => {
                 Self::Commit(SourcePosition { csn: take_csn(body)?, anchor: body.to_vec() })
@@ -287,7 +318,23 @@ fn take_table_id(body: &mut &[u8]) -> Option<TableId> {
 
 fn take_table(body: &[u8]) -> Option<Arc<TableDef>> {
     let table: Arc<TableDef> = serde_json::from_slice(body).ok()?;
-    table.key.iter().all(|&column| column < table.columns.len()).then_some(table)
+    let foreign = table.cascading_keys.iter().flat_map(|key| &key.columns);
+    let is_sound = table.key.iter().chain(foreign).all(|&column| column < table.columns.len());
+
+    is_sound.then_some(table)
+}
+
+fn take_cascade<'a>(body: &mut &'a [u8]) -> Option<Cascade<'a>> {
+    let mut change = take_row(Operation::Update, body)?;
+    let mut tables = vec![change.table];
+
+    if change.after.is_empty() {
+        change.operation = Operation::Delete;
+    }
+    while !body.is_empty() {
+        tables.push(take_table_id(body)?);
+    }
+    Some(Cascade { change, tables })
 }
 
 fn take_begin(body: &mut &[u8]) -> Option<Begin> {

@@ -146,17 +146,17 @@ impl TrailWriter {
     /// If the record uses a table that was never defined, or does not fit where a transaction is.
     #[inline]
     pub fn append(&mut self, record: &Record<'_>) -> Result<(), TrailError> {
-        let (tables, image_bytes) = match record {
+        let row_bytes = |row: &RowChange<'_>| -> usize {
+            [row.before, row.after, row.tokens].iter().map(|image| image.bytes().len()).sum()
+        };
+        let image_bytes = match record {
             Record::Table(id, table) => return self.define(*id, table),
-            Record::Row(row) => {
-                let images = [row.before, row.after, row.tokens];
-                (std::slice::from_ref(&row.table), images.map(|it| it.bytes().len()).iter().sum())
-            }
-            Record::Truncate(truncate) => (truncate.tables.as_slice(), 0),
+            Record::Row(row) => row_bytes(row),
+            Record::Cascade(cascade) => row_bytes(&cascade.change),
             Record::Heartbeat(beat) => {
-                (&[][..], beat.database.len() + (beat.routing.len() + 2) * RECORD_OVERHEAD_BYTES)
+                beat.database.len() + (beat.routing.len() + 2) * RECORD_OVERHEAD_BYTES
             }
-            _ => (&[][..], 0),
+            _ => 0,
         };
         let between_transactions = matches!(record, Record::Begin(_) | Record::Source(_));
         assert_ne!(
@@ -166,7 +166,7 @@ impl TrailWriter {
             record.kind()
         );
 
-        self.make_room(tables, image_bytes + RECORD_OVERHEAD_BYTES)?;
+        self.make_room(record.changed_tables(), image_bytes + RECORD_OVERHEAD_BYTES)?;
         match record {
             Record::Row(row) if image_bytes > WRITE_BYTES && self.file.packer.is_plain() => {
                 self.file.write_large_row(row)?;

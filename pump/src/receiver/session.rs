@@ -242,8 +242,9 @@ impl Intake {
         let inside = self.writer.in_transaction();
 
         match record {
-            Record::Row(row) => inside && self.tables.contains(&row.table),
-            Record::Truncate(it) => inside && it.tables.iter().all(|id| self.tables.contains(id)),
+            Record::Row(_) | Record::Truncate(_) | Record::Cascade(_) => {
+                inside && record.changed_tables().iter().all(|id| self.tables.contains(id))
+            }
             Record::Heartbeat(_) | Record::Commit(_) | Record::Abandon => inside,
             Record::Begin(_) | Record::Source(_) => !inside,
             Record::Table(id, _) => {

@@ -50,6 +50,7 @@ fn route(setting: Setting) -> Route {
             columns: (0..COLUMNS).map(column).collect(),
             key: vec![],
             full_before: setting.full_before,
+            cascading_keys: Vec::new(),
         }),
         same_engine: true,
         target: TargetTable {

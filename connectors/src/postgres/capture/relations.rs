@@ -188,6 +188,7 @@ impl Relations {
             columns,
             key,
             full_before: relation.full_identity,
+            cascading_keys: Vec::new(),
         })
     }
 

@@ -90,6 +90,7 @@ impl Site {
             columns: vec![],
             key: vec![],
             full_before: true,
+            cascading_keys: Vec::new(),
         };
         writer.append(&Record::Table(TableId(7), Arc::new(table)))?;
         Ok((writer, last.map_or(0, |last| last.resume.csn.number())))
