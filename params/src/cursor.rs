@@ -167,7 +167,7 @@ impl<'a> Cursor<'a> {
 
     /// An error about the token that was taken last.
     pub fn error(&self, text: impl Display) -> SyntaxError {
-        SyntaxError { line: self.taken_line, text: text.to_string() }
+        SyntaxError { line: self.taken_line, text: text.to_string(), is_unsupported: false }
     }
 
     /// An error that says that the next token is not `what`.
@@ -239,7 +239,20 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn error_ahead(&self, text: impl Display) -> SyntaxError {
-        SyntaxError { line: self.line, text: text.to_string() }
+        SyntaxError { line: self.line, text: text.to_string(), is_unsupported: false }
+    }
+
+    /// An error about what stands `offset` bytes into `rest`, for a parser with a scanner of its own.
+    pub(crate) fn error_at(&self, offset: usize, text: impl Display) -> SyntaxError {
+        let mut there = *self;
+        there.line += self.rest[..offset].matches('\n').count();
+        there.error_ahead(text)
+    }
+
+    /// Takes the `length` bytes of `rest` that such a parser has read.
+    pub(crate) fn advance(&mut self, length: usize) {
+        self.line += self.rest[..length].matches('\n').count();
+        self.take(length);
     }
 
     fn convert<T: FromStr<Err: Display>>(&self, text: &str, what: &str) -> Result<T, SyntaxError> {

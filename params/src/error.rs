@@ -27,6 +27,14 @@ impl fmt::Display for Location {
 pub struct SyntaxError {
     pub line: usize,
     pub text: String,
+    /// GoldenGate would take the statement, though OpenGG cannot.
+    pub is_unsupported: bool,
+}
+
+impl SyntaxError {
+    pub fn unsupported(self) -> Self {
+        Self { is_unsupported: true, ..self }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

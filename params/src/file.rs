@@ -18,6 +18,7 @@ use crate::login::LOGIN_KEYWORDS;
 use crate::manager::ManagerParams;
 use crate::secrets::mask_secrets;
 use crate::suggest::did_you_mean;
+use crate::switches::SwitchSettings;
 
 pub(crate) const FILE_MEGABYTES_MAX: u64 = 16;
 
@@ -41,6 +42,7 @@ impl<T> Parsed<T> {
 #[derive(Default)]
 pub(crate) struct Settings {
     pub group: GroupSettings,
+    pub switches: SwitchSettings,
     pub manager: ManagerParams,
     pub globals: Globals,
 }
@@ -60,6 +62,16 @@ impl Statement<'_, '_> {
         if self.notices.given.insert(what.to_owned()) {
             self.notices.messages.push(no_effect(&self.at, what, reason));
         }
+    }
+
+    /// Keeps the group from starting, for something that GoldenGate would take. Reading goes on.
+    pub fn refuse(&mut self, error: SyntaxError) {
+        self.notices.refused.push(error.unsupported());
+    }
+
+    /// Where the next token stands.
+    pub fn here(&self) -> Location {
+        Location { line: self.cursor.line(), ..self.at.clone() }
     }
 
     /// Passes over the options of a parameter that has no effect. One that does have an effect
@@ -125,6 +137,7 @@ pub(crate) fn no_effect(at: &Location, what: &str, reason: &str) -> Message {
 struct Notices {
     messages: Vec<Message>,
     given: HashSet<String>,
+    refused: Vec<SyntaxError>,
 }
 
 /// The text of the file at `path`. Bytes that are not UTF-8 are an error only outside comments.
@@ -163,11 +176,16 @@ pub(crate) fn parse(
 
     if let Some((before, _)) = text.split_once('\0') {
         let text = "The file has NUL bytes, as UTF-16 does. Save it as UTF-8.".to_owned();
-        return Err(invalid(SyntaxError { line: before.split('\n').count(), text }));
+        return Err(invalid(SyntaxError {
+            line: before.split('\n').count(),
+            text,
+            is_unsupported: false,
+        }));
     }
     while cursor.next_statement() {
         let at = Location { file: file.clone(), line: cursor.line() };
-        read_statement(&mut cursor, at, kind, &mut settings, &mut notices).map_err(invalid)?;
+        let outcome = read_statement(&mut cursor, at, kind, &mut settings, &mut notices);
+        notices.refused.drain(..).next().map_or(outcome, Err).map_err(invalid)?;
     }
     Ok(Parsed { params: settings, masked_text: mask_secrets(&text), notices: notices.messages })
 }

@@ -21,6 +21,7 @@ mod remote;
 mod secrets;
 mod storage;
 mod suggest;
+mod switches;
 
 pub use access::{AccessRule, Program};
 pub use catalogue::reference;
@@ -36,3 +37,4 @@ pub use purge::{Keep, PurgeRule, TrailPattern};
 pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;
 pub use suggest::{closest, did_you_mean};
+pub use switches::Switches;

@@ -4,16 +4,14 @@ use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
-        names: "GETINSERTS GETUPDATES GETDELETES GETUPDATEAFTERS GETAPPLOPS",
+        names: "GETUPDATEAFTERS GETAPPLOPS",
         files: GROUPS,
         about: "OpenGG replicates every insert, update and delete anyway.",
         support: Support::Ignored,
     },
     Parameter {
-        names: "NOHANDLECOLLISIONS NOINSERTALLRECORDS NOINSERTDELETES NOINSERTUPDATES \
-                NOINSERTMISSINGUPDATES NOUPDATEDELETES NOUPDATEINSERTS NOOVERRIDEDUPS \
-                NOALLOWDUPTARGETMAP NOSPACESTONULL NOTRIMSPACES NOTRIMVARSPACES ALLOWNOOPUPDATES \
-                APPLYNOOPUPDATES",
+        names: "NOHANDLECOLLISIONS NOINSERTMISSINGUPDATES NOOVERRIDEDUPS NOSPACESTONULL \
+                NOTRIMSPACES NOTRIMVARSPACES ALLOWNOOPUPDATES APPLYNOOPUPDATES",
         files: REPLICAT,
         about: "Replicat applies each change as the source made it anyway.",
         support: Support::Ignored,
@@ -24,12 +22,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         files: EXTRACT,
         about: "The trail holds all that the source logs, and ADD TRANDATA with ALLCOLS makes it \
                 log more.",
-        support: Support::Ignored,
-    },
-    Parameter {
-        names: "GETUPDATEBEFORES IGNOREUPDATEBEFORES",
-        files: GROUPS,
-        about: "An update carries the before image that the source logged.",
         support: Support::Ignored,
     },
     Parameter {

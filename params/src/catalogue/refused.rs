@@ -12,7 +12,7 @@ pub(crate) const CLAUSES: &str = "\
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
-        names: "IGNOREINSERTS IGNOREUPDATES IGNOREDELETES IGNOREUPDATEAFTERS IGNOREAPPLOPS",
+        names: "IGNOREUPDATEAFTERS IGNOREAPPLOPS",
         files: GROUPS,
         about: "Remove it if every change should be replicated.",
         support: Support::Refused,
@@ -31,8 +31,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Refused,
     },
     Parameter {
-        names: "INSERTALLRECORDS INSERTUPDATES INSERTDELETES UPDATEDELETES UPDATEINSERTS \
-                ALLOWDUPTARGETMAP NOALLOWNOOPUPDATES NOAPPLYNOOPUPDATES",
+        names: "NOALLOWNOOPUPDATES NOAPPLYNOOPUPDATES",
         files: REPLICAT,
         about: "Remove it if each change should be applied once, as the source made it.",
         support: Support::Refused,

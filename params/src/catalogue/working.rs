@@ -1,7 +1,7 @@
 //! The parameters that work, each with the function that reads it.
 
 use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
-use crate::{access, discards, globals, groups, manager, purge, remote, storage};
+use crate::{access, discards, globals, groups, manager, purge, remote, storage, switches};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -168,6 +168,47 @@ pub(super) const PARAMETERS: &[Parameter] = &[
             syntax: "{GETTRUNCATES | IGNORETRUNCATES}",
             read: groups::truncates,
         },
+    },
+    Parameter {
+        names: "GETINSERTS IGNOREINSERTS GETUPDATES IGNOREUPDATES GETDELETES IGNOREDELETES",
+        files: GROUPS,
+        about: "Whether the TABLE or MAP statements below it take that operation. By default they \
+                take all three.",
+        support: Support::Works {
+            syntax: "{GET | IGNORE}{INSERTS | UPDATES | DELETES}",
+            read: switches::read,
+        },
+    },
+    Parameter {
+        names: "GETUPDATEBEFORES IGNOREUPDATEBEFORES",
+        files: GROUPS,
+        about: "Whether the MAP statements below it that insert every change also insert the \
+                before image of an update. Extract always writes the one that the source logged.",
+        support: Support::Works { syntax: "{GET | IGNORE}UPDATEBEFORES", read: switches::read },
+    },
+    Parameter {
+        names: "INSERTALLRECORDS NOINSERTALLRECORDS INSERTUPDATES NOINSERTUPDATES INSERTDELETES \
+                NOINSERTDELETES",
+        files: REPLICAT,
+        about: "The MAP statements below it apply every change, or each update or delete, as an \
+                insert.",
+        support: Support::Works {
+            syntax: "[NO]INSERT{ALLRECORDS | UPDATES | DELETES}",
+            read: switches::read,
+        },
+    },
+    Parameter {
+        names: "UPDATEDELETES NOUPDATEDELETES UPDATEINSERTS NOUPDATEINSERTS",
+        files: REPLICAT,
+        about: "The MAP statements below it apply each delete, or each insert, as an update.",
+        support: Support::Works { syntax: "[NO]UPDATE{DELETES | INSERTS}", read: switches::read },
+    },
+    Parameter {
+        names: "ALLOWDUPTARGETMAP NOALLOWDUPTARGETMAP",
+        files: GROUPS,
+        about: "Whether a statement below it applies although one above has the same source and \
+                target. By default it does not.",
+        support: Support::Works { syntax: "[NO]ALLOWDUPTARGETMAP", read: switches::read },
     },
     Parameter {
         names: "PORT",
