@@ -53,11 +53,25 @@ pub trait Admin: Send {
     /// go is refused with the alternatives. An engine that needs no REGISTER EXTRACT registers here.
     fn locate(&mut self, name: &str, at: StartAt) -> Result<StartPoint>;
 
+    /// The place in the log that has exactly the transactions of a GTID set before it.
+    fn csn_after_gtids(&mut self, _set: &str) -> Result<Csn> {
+        Err(crate::Error::fatal(NoGtids(self.database().engine.clone())))
+    }
+
+    /// How far back the log goes, where the source keeps it whether anybody is registered or not.
+    fn log_kept_since(&mut self) -> Result<Option<Timestamp>> {
+        Ok(None)
+    }
+
     /// `None` stands for the engine's default checkpoint table.
     fn checkpoint_table(&mut self, name: Option<TableName>) -> Result<CheckpointTable<'_>>;
 
     fn heartbeats(&mut self) -> Heartbeats<'_>;
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} has no GTIDs. Give the position with BEGIN, LSN or CSN.")]
+struct NoGtids(String);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TrandataRequest {

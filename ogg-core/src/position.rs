@@ -99,16 +99,50 @@ pub enum Csn {
     Lsn(u64),
     /// A row of a change log, written as a plain number.
     Serial(u64),
+    /// A byte of a numbered log file, written `000034:000000001234`.
+    Binlog(BinlogPosition),
+}
+
+/// Ordered by file, then by byte.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BinlogPosition(pub(crate) u64);
+
+impl BinlogPosition {
+    const OFFSET_BITS: u32 = 40;
+
+    /// `None` past 16 million files, or a terabyte in one.
+    pub fn new(file: u64, offset: u64) -> Option<Self> {
+        let fits = offset >> Self::OFFSET_BITS == 0 && file >> (64 - Self::OFFSET_BITS) == 0;
+        fits.then_some(Self(file << Self::OFFSET_BITS | offset))
+    }
+
+    pub fn file(self) -> u64 {
+        self.0 >> Self::OFFSET_BITS
+    }
+
+    pub fn offset(self) -> u64 {
+        self.0 & ((1 << Self::OFFSET_BITS) - 1)
+    }
+}
+
+impl fmt::Display for BinlogPosition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{:06}:{:012}", self.file(), self.offset()))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a CSN. Write an LSN such as 16/B374D848, or a change number such as 4711.")]
+#[error(
+    "{0:?} is not a CSN. Write an LSN such as 16/B374D848, a binlog's number and offset such as \
+     34:1234, or a change number such as 4711."
+)]
 pub struct BadCsn(String);
 
 impl Csn {
     pub fn number(self) -> u64 {
         match self {
             Self::Lsn(number) | Self::Serial(number) => number,
+            Self::Binlog(position) => position.0,
         }
     }
 }
@@ -119,6 +153,10 @@ impl FromStr for Csn {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let half = |digits| u32::from_str_radix(digits, 16).map(u64::from);
 
+        if let Some((file, offset)) = text.split_once(':') {
+            let position = || BinlogPosition::new(file.parse().ok()?, offset.parse().ok()?);
+            return position().map(Self::Binlog).ok_or_else(|| BadCsn(text.to_owned()));
+        }
         match text.split_once('/') {
             Some((high, low)) => half(high).and_then(|high| Ok(Self::Lsn(high << 32 | half(low)?))),
             None => text.parse().map(Self::Serial),
@@ -146,6 +184,7 @@ impl fmt::Display for Csn {
         match *self {
             Self::Lsn(lsn) => f.pad(&format!("{:X}/{:X}", lsn >> 32, lsn & 0xFFFF_FFFF)),
             Self::Serial(number) => number.fmt(f),
+            Self::Binlog(position) => position.fmt(f),
         }
     }
 }
@@ -210,9 +249,11 @@ mod tests {
 
     #[test]
     fn a_csn_reads_back_as_written() {
-        for text in ["16/B374D848", "0/0", "4711"] {
+        for text in ["16/B374D848", "0/0", "4711", "000034:005000000000"] {
             assert_eq!(text.parse::<Csn>().unwrap().to_string(), text);
         }
         assert!("1/100000000".parse::<Csn>().is_err());
+        assert!("16777216:4".parse::<Csn>().is_err());
+        assert!("9:5000000000".parse::<Csn>().unwrap() < "10:4".parse().unwrap());
     }
 }

@@ -1,6 +1,6 @@
 //! Adding, altering and deleting groups.
 
-use ogg_core::position::Rba;
+use ogg_core::position::{BinlogPosition, Csn, Rba};
 use ogg_core::trail::TrailName;
 use ogg_manager::{
     AddExtract, AddPump, AddReplicat, Alter, Begin, CheckpointChoice, GroupSettings, Request,
@@ -18,11 +18,14 @@ pub const SECTION: Section = Section {
             aliases: &[],
             syntax: "name, {TRANLOG | EXTTRAILSOURCE trail}\n\
                      [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
+                     [, LOGNUM n, LOGPOS n | GTIDSET 'set']\n\
                      [, PARAMS file] [, REPORT file] [, DESC 'text']",
             about: "Adds a group that captures a database's log into trails. BEGIN NOW is the \
                     source's position as this command runs, not when the group first starts. A time \
-                    is yyyy-mm-dd [hh:mi[:ss]] in the host's zone. A position that the source no \
-                    longer keeps is refused. With EXTTRAILSOURCE the group is a pump, which reads a \
+                    is yyyy-mm-dd [hh:mi[:ss]] in the host's zone. LOGNUM and LOGPOS are a binlog's \
+                    number and offset; GTIDSET, or GTID, begins after the transactions that it \
+                    names. A position that the source no longer keeps is \
+                    refused. With EXTTRAILSOURCE the group is a pump, which reads a \
                     trail, from its first file unless told otherwise.",
             example: "ADD EXTRACT ext1, TRANLOG, BEGIN NOW",
             action: Action::Parse(add_extract),
@@ -44,6 +47,7 @@ pub const SECTION: Section = Section {
             aliases: &[],
             syntax: "[EXTRACT | REPLICAT] group\n\
                      [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
+                     [, LOGNUM n, LOGPOS n | GTIDSET 'set']\n\
                      [, ETROLLOVER] [, {EXTTRAIL | EXTTRAILSOURCE} trail]\n\
                      [, PARAMS file] [, REPORT file] [, DESC 'text']",
             about: "Moves a stopped group to another position, or changes its settings. A Replicat \
@@ -73,15 +77,16 @@ pub const SECTION: Section = Section {
     ],
 };
 
-const COMMON: [&str; 9] =
-    ["BEGIN", "EOF", "LSN", "CSN", "EXTSEQNO", "EXTRBA", "PARAMS", "REPORT", "DESC"];
+const COMMON: [&str; 13] = [
+    "BEGIN", "EOF", "LSN", "CSN", "EXTSEQNO", "EXTRBA", "LOGNUM", "LOGPOS", "GTIDSET", "GTID",
+    "PARAMS", "REPORT", "DESC",
+];
 
 const REFUSALS: Refusals = &[
     (
         &["SOURCEISTABLE", "SPECIALRUN", "EXTFILE", "EXTFILESOURCE"],
         "OpenGG has no initial load yet.",
     ),
-    (&["LOGNUM", "LOGPOS", "GTIDSET"], "OpenGG does not capture from MySQL yet."),
     (&["INTEGRATED", "THREADS", "THREAD"], "it is for Oracle. Leave it out."),
     (&["SCN"], "it is Oracle's kind of position. Give an LSN or a CSN."),
     (
@@ -107,6 +112,7 @@ impl Options {
         let allowed = [own, &COMMON].concat();
         let mut all = Self::default();
         let (mut file, mut rba) = (None, None);
+        let (mut log_number, mut log_offset) = (None, None);
 
         while let Some(option) = option(cursor, &allowed, REFUSALS)? {
             match option {
@@ -132,6 +138,18 @@ impl Options {
                     let offset = Rba(cursor.number("a byte address")?);
                     once(cursor, &mut rba, offset, option)?;
                 }
+                "LOGNUM" => {
+                    let number = cursor.number("a binlog's number")?;
+                    once(cursor, &mut log_number, number, option)?;
+                }
+                "LOGPOS" => {
+                    let offset = cursor.number("an offset in the binlog")?;
+                    once(cursor, &mut log_offset, offset, option)?;
+                }
+                "GTIDSET" | "GTID" => {
+                    let set = cursor.value("a GTID set in quotes", &allowed)?;
+                    once(cursor, &mut all.begin, Begin::AfterGtids(set), "The position")?;
+                }
                 "PARAMS" => {
                     all.settings.parameter_file = Some(cursor.value("a file", &allowed)?.into())
                 }
@@ -150,6 +168,14 @@ impl Options {
 
         if file.is_some() || rba.is_some() {
             once(cursor, &mut all.begin, Begin::Trail { seqno: file, rba }, "The position")?;
+        }
+        if log_number.is_some() || log_offset.is_some() {
+            let (number, offset) = log_number
+                .zip(log_offset)
+                .ok_or_else(|| cursor.error("LOGNUM and LOGPOS go together. Give both."))?;
+            let position = BinlogPosition::new(number, offset)
+                .ok_or_else(|| cursor.error("No binlog has so large a LOGNUM or LOGPOS."))?;
+            once(cursor, &mut all.begin, Begin::Csn(Csn::Binlog(position)), "The position")?;
         }
         Ok(all)
     }

@@ -99,7 +99,7 @@ fn trail_read(page: &mut Page, trail: &TrailName, startup: TrailPoint, read: Tra
 pub fn source_point(page: &mut Page, indent: &str, csn: Csn, time: Option<Timestamp>) {
     let label = match csn {
         Csn::Lsn(_) => "LSN",
-        Csn::Serial(_) => "CSN",
+        Csn::Serial(_) | Csn::Binlog(_) => "CSN",
     };
 
     page.line(format!("{indent}Timestamp: {}", precise(time)));

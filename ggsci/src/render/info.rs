@@ -52,6 +52,10 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
                 Some(trail) => trail_read(page, trail, progress.read.trail_point()),
                 None => page.field("VAM Read Checkpoint", progress.read.time.precise()),
             }
+            if let (Csn::Binlog(read), Some(_)) = (progress.read.position.csn, progress.log()) {
+                page.field("", format!("Log Number: {}", read.file()));
+                page.field("", format!("Record Offset: {}", read.offset()));
+            }
             if let (Some((retention, _)), Some(log)) = (retention, progress.log()) {
                 retained_log(page, &log.registration.name, database.as_deref(), retention);
             }
@@ -119,6 +123,7 @@ fn retained_log(page: &mut Page, name: &str, database: Option<&str>, retention: 
     let (oldest_label, acknowledged_label) = match oldest {
         Csn::Lsn(_) => ("Slot Restart LSN", "Slot Flush LSN"),
         Csn::Serial(_) => ("Oldest Position", "Acknowledged"),
+        Csn::Binlog(_) => ("Oldest Position", "Earliest Start"),
     };
     let place = database.map(|name| format!(" in database {name}")).unwrap_or_default();
     let reader = reader_pid.map(|pid| format!(" is active with PID {pid}{place}"));

@@ -174,15 +174,17 @@ pub struct AddTrandata {
 }
 
 /// Where a group is to read from. A kind of position that does not fit the group is refused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Begin {
     /// BEGIN NOW and EOF.
     Now,
     /// BEGIN with a date and time.
     Time(Timestamp),
-    /// LSN or CSN.
+    /// LSN, CSN, or LOGNUM and LOGPOS.
     Csn(Csn),
+    /// GTIDSET
+    AfterGtids(String),
     /// EXTSEQNO and EXTRBA. Without the first the file stays; without the second the RBA is 0.
     Trail { seqno: Option<Seqno>, rba: Option<Rba> },
 }

@@ -151,7 +151,7 @@ fn alter_extract(context: &Context, group: &Group, command: &Alter) -> Result<()
         let known = before.progress.log().map(|log| log.registration.name.as_str());
         position::in_source(context, name, &before.parameter_path(home), known, begin)
     };
-    let start = command.begin.map(locate).transpose()?;
+    let start = command.begin.clone().map(locate).transpose()?;
 
     let moved = group::edit::<ExtractProgress, _>(home, name, |checkpoint| {
         let mut progress = checkpoint.progress.clone();
@@ -200,7 +200,7 @@ fn alter_replicat(context: &Context, group: &Group, command: &Alter) -> Result<(
             group,
             place,
             &progress.trail,
-            command.begin,
+            command.begin.clone(),
         )?;
 
         if let Some((position, skip)) = start {

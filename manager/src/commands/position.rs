@@ -50,9 +50,11 @@ pub fn in_source(
     // What the home remembers holds only while the source has the registration.
     let is_registered = admin.retention(&name).is_ok_and(|found| found.is_some());
     let entry = registry.entries.get(group).filter(|_| is_registered);
-    let kept_since = entry.map_or_else(Timestamp::now, |entry| entry.kept_since);
+    let kept_since = admin.log_kept_since()?.or(entry.map(|entry| entry.kept_since));
+    let kept_since = kept_since.unwrap_or_else(Timestamp::now);
 
     let (at, skip) = match begin {
+        Begin::AfterGtids(ref set) => (StartAt::Csn(admin.csn_after_gtids(set)?), None),
         Begin::Now => (StartAt::Now, None),
         Begin::Csn(csn) => (StartAt::Csn(csn), None),
         Begin::Time(asked) if asked < kept_since => {
@@ -158,7 +160,7 @@ fn in_trail(
             }
             return Ok((position, None));
         }
-        Begin::Csn(_) => {
+        Begin::Csn(_) | Begin::AfterGtids(_) => {
             let remedy = "It reads a trail: give the CSN to START, with ATCSN or AFTERCSN.";
             return Err(Error::WrongKind { option: "A CSN", group: reader.clone(), remedy });
         }

@@ -33,7 +33,8 @@ pub fn alter(context: &Context, group: &Group, source: &TrailName, command: &Alt
         progress.local_trails().try_for_each(|output| refuse_loop(&progress, &output.name))?;
 
         let place = (source, before.seqno);
-        let start = position::of_moved_reader(context, &lock, group, place, trail, command.begin)?;
+        let start =
+            position::of_moved_reader(context, &lock, group, place, trail, command.begin.clone())?;
 
         if let Some((position, skip)) = start {
             progress.reposition(SourcePoint::unread(position));

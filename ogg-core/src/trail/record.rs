@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Heartbeat, Packing, TrailError};
 use crate::names::{GroupName, TableName};
-use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition};
+use crate::position::{BinlogPosition, Csn, Identity, Rba, Seqno, SourcePosition};
 use crate::row::{Image, Operation, RowChange};
 use crate::schema::{SourceDef, TableDef, TableId};
 use crate::time::Timestamp;
@@ -300,6 +300,7 @@ fn put_csn(out: &mut Vec<u8>, csn: Csn) {
     out.push(match csn {
         Csn::Lsn(_) => b'L',
         Csn::Serial(_) => b'S',
+        Csn::Binlog(_) => b'B',
     });
     varint::put(out, csn.number());
 }
@@ -308,6 +309,7 @@ fn take_csn(body: &mut &[u8]) -> Option<Csn> {
     match body.split_off_first()? {
         b'L' => varint::take(body).map(Csn::Lsn),
         b'S' => varint::take(body).map(Csn::Serial),
+        b'B' => varint::take(body).map(BinlogPosition).map(Csn::Binlog),
         _ => None,
     }
 }
