@@ -76,7 +76,7 @@ impl<'a> Output<'a> {
         trail: &'a TrailParams,
     ) -> Self {
         // A truncate is captured unless told otherwise: it is for Replicat to ask what to do with it.
-        let truncating = trail.tables.iter().filter(|spec| spec.truncates != Some(false));
+        let truncating = trail.tables.iter().filter(|spec| spec.switches.truncates != Some(false));
 
         Self {
             sink,

@@ -11,14 +11,15 @@ use ogg_core::names::GroupName;
 use ogg_core::pattern::TablePattern;
 use ogg_core::trail::{Storage, TrailName};
 
-use crate::catalogue::{self, FileKind};
+use crate::catalogue::FileKind;
+use crate::clauses::{MapSpec, TableSpec, table_name};
 use crate::discards::Discards;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::login::{LOGIN_KEYWORDS, extend_login};
 use crate::remote::{self, RemoteParams};
 use crate::storage::{self, StorageSettings};
-use crate::suggest::{closest, did_you_mean};
+use crate::suggest::closest;
 
 const TRAILS_MAX: usize = 1000;
 
@@ -47,14 +48,6 @@ pub struct TrailParams {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TableSpec {
-    pub pattern: TablePattern,
-    /// Whether GETTRUNCATES or IGNORETRUNCATES is in force, if either is.
-    pub truncates: Option<bool>,
-    pub at: Location,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ReplicatParams {
     pub login: LoginSpec,
     /// At least one.
@@ -64,23 +57,11 @@ pub struct ReplicatParams {
     pub discards: Discards,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct MapSpec {
-    pub source: TablePattern,
-    pub target: TablePattern,
-    /// Whether GETTRUNCATES or IGNORETRUNCATES is in force, if either is.
-    pub truncates: Option<bool>,
-    pub at: Location,
-}
-
 #[derive(Default)]
 pub(crate) struct GroupSettings {
     /// The group that the file must name. It is cleared when the file does.
     unnamed: Option<GroupName>,
     login: LoginSpec,
-    truncates: Option<bool>,
-    /// The last switch, until a TABLE or MAP comes under it.
-    idle_switch: Option<(&'static str, Location)>,
     /// The first exclusion below an EXTTRAIL, which GoldenGate applies to that trail alone.
     trail_exclusion: Option<Location>,
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
@@ -90,8 +71,8 @@ pub(crate) struct GroupSettings {
     pub storage: StorageSettings,
     /// The last RMTHOST.
     pub remote: Option<RemoteParams>,
-    trails: Vec<TrailParams>,
-    maps: Vec<MapSpec>,
+    pub trails: Vec<TrailParams>,
+    pub maps: Vec<MapSpec>,
     excluded: Vec<TablePattern>,
 }
 
@@ -171,10 +152,12 @@ fn load(
 ) -> Result<Parsed<GroupSettings>, ParamError> {
     let mut settings = Settings::default();
     settings.group.unnamed = Some(group.clone());
-    let mut parsed = file::parse(path, &file::read(path)?, kind, settings)?.map(|all| all.group);
+    let mut parsed = file::parse(path, &file::read(path)?, kind, settings)?;
+    let idle_switch = parsed.params.switches.idle.take();
+    let mut parsed = parsed.map(|all| all.group);
     let login = &parsed.params.login;
 
-    if let Some((switch, at)) = &parsed.params.idle_switch {
+    if let Some((switch, at)) = &idle_switch {
         let reason = "It holds for the TABLE and MAP statements below it, so move it above them.";
         parsed.notices.push(file::no_effect(at, switch, reason));
     }
@@ -258,15 +241,6 @@ pub(crate) fn login(
     }
 }
 
-pub(crate) fn truncates(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    settings.group.truncates = Some(statement.name == "GETTRUNCATES");
-    settings.group.idle_switch = Some((statement.name, statement.at.clone()));
-    Ok(())
-}
-
 pub(crate) fn source_catalog(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
@@ -327,47 +301,6 @@ pub(crate) fn trail(
     Ok(())
 }
 
-pub(crate) fn table(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    let group = &mut settings.group;
-    group.idle_switch = None;
-    statement.cursor.span_lines();
-    let pattern = group.source_table(statement)?;
-
-    let Some(trail) = group.trails.last_mut() else {
-        return Err(statement.cursor.error(
-            "A TABLE is written to the EXTTRAIL above it, and this one has none. Put a line \
-             such as EXTTRAIL ./dirdat/aa before it.",
-        ));
-    };
-    trail.tables.push(TableSpec { pattern, truncates: group.truncates, at: statement.at.clone() });
-    clauses(statement)
-}
-
-pub(crate) fn map(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    let group = &mut settings.group;
-    group.idle_switch = None;
-    statement.cursor.span_lines();
-    let source = group.source_table(statement)?;
-
-    refuse_clause(statement)?;
-    statement.cursor.keyword(&["TARGET"])?;
-    let target = table_name(statement)?;
-
-    group.maps.push(MapSpec {
-        source,
-        target,
-        truncates: group.truncates,
-        at: statement.at.clone(),
-    });
-    clauses(statement)
-}
-
 pub(crate) fn exclude_table(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
@@ -402,7 +335,10 @@ impl GroupSettings {
         self.excluded.push(pattern);
     }
 
-    fn source_table(&self, statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
+    pub fn source_table(
+        &self,
+        statement: &mut Statement<'_, '_>,
+    ) -> Result<TablePattern, SyntaxError> {
         Ok(self.in_catalog(table_name(statement)?))
     }
 
@@ -410,54 +346,5 @@ impl GroupSettings {
         // A name that has three parts already does not parse with a fourth.
         let qualified = |catalog| format!("{catalog}.{pattern}").parse().ok();
         self.catalog.as_ref().and_then(qualified).unwrap_or(pattern)
-    }
-}
-
-fn table_name(statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
-    let word = statement.cursor.peek().unwrap_or_default();
-    let mut outside_quotes = word.split('"').step_by(2);
-
-    // Taken as names, these would match nothing, and so lose a table in silence.
-    let cause = if word.starts_with(['?', '#']) {
-        "Variables and macros are not supported."
-    } else if outside_quotes.any(|part| part.contains(['\'', '`', '“', '”', '‘', '’'])) {
-        "Only plain double quotes can stand around a name."
-    } else {
-        return statement.cursor.parse("a table name");
-    };
-    Err(statement.cursor.error_ahead(format_args!(
-        "{cause} Write the name out, as in public.orders or public.\"Order Lines\"."
-    )))
-}
-
-/// Reads what follows the names in a TABLE or MAP, up to and including the semicolon.
-fn clauses(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
-    refuse_clause(statement)?;
-    let (cursor, name) = (&mut *statement.cursor, statement.name);
-    let next = cursor.peek().unwrap_or_default();
-
-    if cursor.accept_symbol(';') {
-        Ok(())
-    } else if cursor.is_done() || catalogue::find(next, statement.kind).is_some() {
-        Err(cursor.error(format_args!("{name} must end with a semicolon. Add one.")))
-    } else if next.eq_ignore_ascii_case("TARGET") {
-        Err(cursor.error_ahead("TARGET is not supported here. Each MAP of Replicat takes one."))
-    } else {
-        let mut error = cursor.expected("a semicolon");
-        error.text += &did_you_mean(next, catalogue::CLAUSES.split(' '));
-        Err(error)
-    }
-}
-
-fn refuse_clause(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
-    let Some(next) = statement.cursor.peek() else { return Ok(()) };
-
-    match catalogue::CLAUSES.split(' ').find(|clause| clause.eq_ignore_ascii_case(next)) {
-        Some(clause) => Err(statement.cursor.error_ahead(format_args!(
-            "The {clause} clause of {} is not supported. Remove it if every row should be \
-             replicated whole, into columns of the same name.",
-            statement.name
-        ))),
-        None => Ok(()),
     }
 }

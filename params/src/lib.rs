@@ -8,6 +8,7 @@
 
 mod access;
 mod catalogue;
+mod clauses;
 mod cursor;
 mod discards;
 mod error;
@@ -25,12 +26,13 @@ mod switches;
 
 pub use access::{AccessRule, Program};
 pub use catalogue::reference;
+pub use clauses::{MapSpec, TableSpec};
 pub use cursor::Cursor;
 pub use discards::Discards;
 pub use error::{Location, ParamError, SyntaxError};
 pub use file::Parsed;
 pub use globals::Globals;
-pub use groups::{ExtractParams, MapSpec, ReplicatParams, TableSpec, TrailParams};
+pub use groups::{ExtractParams, ReplicatParams, TrailParams};
 pub use login::{LOGIN_KEYWORDS, login_clause};
 pub use manager::{GroupPattern, ManagerParams, RestartRule};
 pub use purge::{Keep, PurgeRule, TrailPattern};

@@ -113,7 +113,8 @@ fn extract(params: ExtractParams) -> String {
         }
 
         for table in trail.tables {
-            let (line, pattern, truncates) = (table.at.line, table.pattern, table.truncates);
+            let (line, pattern, truncates) =
+                (table.at.line, table.pattern, table.switches.truncates);
             writeln!(text, "line {line}:   {pattern}, truncates {truncates:?}").unwrap();
         }
     }
@@ -126,7 +127,8 @@ fn replicat(params: ReplicatParams) -> String {
 
     for map in params.maps {
         let (line, source, target) = (map.at.line, map.source, map.target);
-        writeln!(text, "line {line}: {source} to {target}, truncates {:?}", map.truncates).unwrap();
+        writeln!(text, "line {line}: {source} to {target}, truncates {:?}", map.switches.truncates)
+            .unwrap();
     }
     text.extend(params.excluded.iter().map(|pattern| format!("excluded {pattern}\n")));
     text

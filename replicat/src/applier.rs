@@ -13,13 +13,12 @@ use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_core::process::{Monitor, Process};
+use ogg_mapping::{Mapping, MappingError};
 
 use crate::ReplicatError;
 use crate::batch::{Batch, Change};
 use crate::discards::DiscardFile;
-use crate::error::MappingError;
 use crate::heartbeats::HeartbeatWriter;
-use crate::mapping::Mapping;
 use crate::router::Router;
 use crate::writes::{Care, Cares, Failure, Tally, Writes};
 

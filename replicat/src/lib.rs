@@ -11,7 +11,6 @@ mod discards;
 mod error;
 mod fold;
 mod heartbeats;
-mod mapping;
 mod router;
 mod run;
 mod writes;

@@ -11,11 +11,10 @@ use ogg_connectors::{Action, Apply, Fault, RouteId, Row, RowSet, TargetTable, Wr
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_core::stats::Counts;
+use ogg_mapping::{Mapping, MappingError};
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
-use crate::error::MappingError;
 use crate::fold::{self, Fold, PHASES, Unlogged};
-use crate::mapping::Mapping;
 use crate::router::Router;
 
 /// How gently a target table's changes must be applied.
@@ -262,7 +261,7 @@ impl<'a> Writes<'a> {
                 .is_some_and(|it| !truncate.emptied_ancestors.contains(it))
                 || router.is_shared(mapping, &truncate.tables, target.database());
 
-            let refusal = match mapping.spec.truncates {
+            let refusal = match mapping.spec.switches.truncates {
                 Some(false) => continue,
                 None => {
                     MappingError::TruncateUndecided { at: mapping.spec.at.clone(), table: source }

@@ -119,7 +119,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         names: "TABLE",
         files: EXTRACT,
         about: "Captures the tables that match.",
-        support: Support::Works { syntax: "TABLE schema.table;", read: groups::table },
+        support: Support::Works { syntax: "TABLE schema.table;", read: crate::clauses::table },
     },
     Parameter {
         names: "MAP",
@@ -128,7 +128,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
                 whole of the source's schema or table name.",
         support: Support::Works {
             syntax: "MAP schema.table, TARGET schema.table;",
-            read: groups::map,
+            read: crate::clauses::map,
         },
     },
     Parameter {
@@ -166,7 +166,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
                 neither, Extract captures it, and Replicat stops at one and asks which you want.",
         support: Support::Works {
             syntax: "{GETTRUNCATES | IGNORETRUNCATES}",
-            read: groups::truncates,
+            read: crate::switches::read,
         },
     },
     Parameter {

@@ -3,14 +3,15 @@
 //! Columns meet by name. A source column with nowhere to go is an error, unless the source computes
 //! it from the others, in which case nothing is lost.
 
+use std::sync::Arc;
+
 use ogg_connectors::{Route, RouteId, TargetTable};
 use ogg_core::names::TableName;
 use ogg_core::row::Image;
-use ogg_core::schema::{Column, DatabaseDef, Derivation, TableDef};
+use ogg_core::schema::{Column, Derivation, TableDef};
 use ogg_core::stats::Flow;
 use ogg_params::MapSpec;
 
-use crate::batch::SourceTable;
 use crate::error::MappingError;
 
 /// A row without a key is named by this many of its columns.
@@ -29,12 +30,11 @@ impl Mapping {
     pub fn new(
         id: RouteId,
         spec: &MapSpec,
-        table: &SourceTable,
+        source: &Arc<TableDef>,
         matched_name: &TableName,
         target: TargetTable,
-        target_database: &DatabaseDef,
+        same_engine: bool,
     ) -> Result<Self, Box<MappingError>> {
-        let source = &table.definition;
         let through_ancestor = Some(matched_name).filter(|&name| *name != source.name).cloned();
         let columns = meet_columns(source, &target)?;
         let (matched, unique) = choose_match(source, &target, &columns, through_ancestor.is_some());
@@ -44,7 +44,7 @@ impl Mapping {
             route: Route {
                 id,
                 source: source.clone(),
-                same_engine: table.source.database.engine == target_database.engine,
+                same_engine,
                 target,
                 columns,
                 matched,
