@@ -1,4 +1,4 @@
-//! All that OpenGG knows about database engines, a folder for each, behind three traits.
+//! All that OpenGG knows about database engines, a folder for each, behind a few traits.
 //!
 //! No other crate may ask which engine it is talking to. Values cross this boundary only in the
 //! canonical forms of `ogg_core::schema`, so adding an engine touches no other.
@@ -8,10 +8,15 @@ mod apply;
 mod capture;
 mod catalog;
 mod checkpoint_table;
+mod cutover;
 mod error;
+mod fill;
 mod fit;
 mod heartbeat;
+mod ledger;
 mod postgres;
+mod schema;
+mod snapshot;
 mod sqlite;
 
 pub use admin::{Admin, Logging, Memo, StartAt, StartPoint, TrandataChange, TrandataRequest};
@@ -21,17 +26,44 @@ pub use apply::{
 pub use capture::{Capture, CaptureSetup, Event, Survey};
 pub use catalog::{CaptureState, ListedTable, Selection};
 pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTable};
+pub use cutover::{Counter, Cutover, Uncopied};
 pub use error::{Error, Fault, Result};
+pub use fill::Fill;
 pub use heartbeat::{
     Arrival, HeartbeatObject, HeartbeatSettings, Heartbeats, Recipient, Recorded, Seed,
 };
+pub use ledger::Ledger;
 use ogg_core::login::Login;
+pub use schema::{
+    ColumnOutline, IndexOutline, Outline, Placement, Problem, Schema, SchemaPlan, SchemaRequest,
+    Step, TableOutline, plan_schema,
+};
+pub use snapshot::{
+    Chunk, NativeFormat, NativeRows, NativeSink, Reader, RowSink, Snapshot, SnapshotRequest,
+    SnapshotTable,
+};
 
 /// The ways into one engine. Each call makes connections of its own.
 trait Engine {
     fn admin(&self, login: &Login) -> Result<Box<dyn Admin>>;
     fn capture(&self, login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>>;
     fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>>;
+
+    fn snapshot(&self, _login: &Login, _request: SnapshotRequest) -> Result<Snapshot> {
+        Err(Error::fatal(NoLoad))
+    }
+
+    fn fill(&self, _login: &Login) -> Result<Box<dyn Fill>> {
+        Err(Error::fatal(NoLoad))
+    }
+
+    fn schema(&self, _login: &Login) -> Result<Box<dyn Schema>> {
+        Err(Error::fatal(NoLoad))
+    }
+
+    fn cutover(&self, _login: &Login) -> Result<Box<dyn Cutover>> {
+        Err(Error::fatal(NoLoad))
+    }
 }
 
 fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
@@ -65,4 +97,28 @@ pub fn capture(login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
 /// Connects to a target as the Replicat that `checkpoint` names.
 pub fn apply(login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
     engine_for(login)?.apply(login, checkpoint)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("OpenGG cannot load or verify this kind of database.")]
+struct NoLoad;
+
+/// Takes a consistent view of a source or a target.
+pub fn snapshot(login: &Login, request: SnapshotRequest) -> Result<Snapshot> {
+    engine_for(login)?.snapshot(login, request)
+}
+
+/// Connects to a target as one worker of a load.
+pub fn fill(login: &Login) -> Result<Box<dyn Fill>> {
+    engine_for(login)?.fill(login)
+}
+
+/// Logs in to check a database, or to give it a schema.
+pub fn schema(login: &Login) -> Result<Box<dyn Schema>> {
+    engine_for(login)?.schema(login)
+}
+
+/// Logs in to either end for WAIT or CUTOVER.
+pub fn cutover(login: &Login) -> Result<Box<dyn Cutover>> {
+    engine_for(login)?.cutover(login)
 }

@@ -36,6 +36,14 @@ impl Stamp {
 }
 
 impl Heartbeat {
+    /// In place of `next_beat_seconds`, this makes a beat a marker.
+    pub const MARKER: u32 = i32::MAX as u32;
+
+    /// A marker only moves each Replicat's checkpoint on, and is recorded nowhere.
+    pub fn is_marker(&self) -> bool {
+        self.next_beat_seconds == Self::MARKER
+    }
+
     pub fn new(database: String, beat: Timestamp) -> Self {
         Self { database, beat, next_beat_seconds: 0, extract: None, routing: Vec::new() }
     }

@@ -1,0 +1,54 @@
+//! What WAIT and CUTOVER need of a database, beside its rows.
+
+use ogg_core::names::TableName;
+use ogg_core::position::Csn;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+pub trait Cutover: Send {
+    /// On a source: commits a marker, which every capture of the database gives as a transaction with
+    /// one `Heartbeat` that `is_marker`. Returns a CSN that is below the marker's, and at least that
+    /// of every transaction and snapshot from before the call. So a Replicat that has applied a
+    /// greater one has all of those. The first call makes a small table of ours.
+    fn mark(&mut self) -> Result<Csn>;
+
+    /// Drops that table, if it is there.
+    fn remove_marker(&mut self) -> Result<()>;
+
+    /// On a source: the sequences and self-numbering columns that have given out a number.
+    fn counters(&mut self) -> Result<Vec<Counter>>;
+
+    /// On a target: makes the counter of that column, or else of that name, go on after `last`.
+    /// It is never moved back. False if there is no such counter here.
+    fn advance(&mut self, counter: &Counter) -> Result<bool>;
+
+    /// On a target: refreshes the materialized views in these schemas, each after those that it
+    /// reads, and names them.
+    fn refresh_views(&mut self, schemas: &[String]) -> Result<Vec<TableName>>;
+
+    /// On a source: the data that no replication of these schemas can carry, such as large objects
+    /// and the rows of unlogged tables.
+    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Uncopied>>;
+
+    /// On a source: who has written and not yet committed, each in a few words, as far as this
+    /// login can see. OpenGG's own sessions are left out.
+    fn writers(&mut self) -> Result<Vec<String>>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counter {
+    /// The sequence, where it is an object with a name.
+    pub sequence: Option<TableName>,
+    /// The table and column that it numbers.
+    pub column: Option<(TableName, String)>,
+    /// The furthest number that it may have given out.
+    pub last: i128,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uncopied {
+    /// The table that holds it, if one does.
+    pub table: Option<TableName>,
+    pub problem: crate::Problem,
+}

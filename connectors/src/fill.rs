@@ -1,0 +1,74 @@
+//! Writing rows to a target in bulk, one connection for each worker.
+//!
+//! Writes go between `begin` and `commit`, and so can the ledger's, which is how a chunk commits
+//! together with the record that it is done. A connector may send rows on ahead, and report their
+//! failure from a later call; `commit` never commits after one. As with `Apply`, a value is stored
+//! exactly or the write fails, and the target's triggers and cascades do not run.
+
+use ogg_core::names::TableName;
+use ogg_core::row::Image;
+use ogg_core::schema::DatabaseDef;
+
+use crate::{Durability, Ledger, NativeFormat, NativeRows, Result, Route, TargetTable};
+
+/// After an error, call `rollback` or drop it.
+pub trait Fill: Send {
+    fn database(&self) -> &DatabaseDef;
+
+    /// As [`crate::Apply::describe`]. Each connection must describe a table, or make the stage,
+    /// before it writes to it, and again after a schema step has changed it.
+    fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>>;
+
+    /// False also if there is no such table. It asks only for the right to read.
+    fn has_rows(&mut self, name: &TableName) -> Result<bool>;
+
+    /// Its statements join the open transaction, if there is one.
+    fn ledger(&mut self) -> Result<Ledger<'_>>;
+
+    fn begin(&mut self) -> Result<()>;
+
+    /// `rows` are laid out as `route.source`.
+    fn insert(&mut self, route: &Route, rows: &[Image<'_>]) -> Result<()>;
+
+    /// The format in which `insert_native` takes rows for this route, if there is one.
+    fn native_format(&mut self, route: &Route) -> Result<Option<NativeFormat>>;
+
+    /// `rows` must come from a table whose `native` equals `native_format(route)`.
+    fn insert_native(&mut self, route: &Route, rows: &NativeRows) -> Result<()>;
+
+    /// Deletes every row, be there none or many, whose `route.matched` columns equal those of one of
+    /// `keys`, and counts them. The table need have no index yet, and is then read once for each
+    /// call, so pass many keys at a time. If `route.matched` is not the source's key, cells are
+    /// compared exactly and NULL matches NULL.
+    fn delete(&mut self, route: &Route, keys: &[Image<'_>]) -> Result<u64>;
+
+    /// Removes all rows of these tables together, as part of the transaction.
+    fn empty(&mut self, tables: &[&TargetTable]) -> Result<()>;
+
+    /// Makes, unless it is there, a table with the columns of `table` in the same order, and no keys.
+    /// No wildcard matches it. Call it outside a transaction. To fill it, use a route to `table` with
+    /// a new id and this in its `target`.
+    fn stage(&mut self, table: &TargetTable) -> Result<TargetTable>;
+
+    /// Replaces the rows of `table` with those of its stage, as part of the transaction. The table
+    /// itself stays, with its views, indexes and grants, and no reader sees it half filled.
+    fn swap_in(&mut self, table: &TargetTable) -> Result<()>;
+
+    /// Drops the stage of `table`, if it has one. Call it outside a transaction.
+    fn drop_stage(&mut self, table: &TableName) -> Result<()>;
+
+    /// A `Visible` commit that a crash of the target takes back loses its ledger entries too.
+    fn commit(&mut self, wanted: Durability) -> Result<()>;
+
+    /// Harmless when no transaction is open.
+    fn rollback(&mut self) -> Result<()>;
+
+    /// Gathers the planner's statistics. Call it outside a transaction.
+    fn analyze(&mut self, table: &TableName) -> Result<()>;
+}
+
+/// The name of a table's stage: short enough for every engine, and the same each time.
+pub(crate) fn stage_name(table: &TableName) -> TableName {
+    let digest = ring::digest::digest(&ring::digest::SHA256, table.table.as_bytes());
+    TableName::new(&table.schema, format!("opengg_stage_{}", hex::encode(&digest.as_ref()[..8])))
+}

@@ -1,0 +1,144 @@
+//! Checking both ends of a replication, and giving the target the source's schema.
+//!
+//! Planning only reads. Its result is a list of steps, which the caller stores before it runs the
+//! first: a second plan would take the half-made tables for the target's own. Between like engines
+//! the steps are the source's own definitions; otherwise they are made from an `Outline`.
+
+mod outline;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ogg_core::login::Login;
+use ogg_core::names::TableName;
+use ogg_core::schema::DatabaseDef;
+pub use outline::{ColumnOutline, IndexOutline, Outline, TableOutline};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+pub trait Schema: Send {
+    fn database(&self) -> &DatabaseDef;
+
+    /// Everything that keeps this login from capturing and reading these tables.
+    fn source_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>>;
+
+    /// Everything that keeps it from creating these tables, or writing those that exist, and from
+    /// keeping OpenGG's own. Rows that a table already has are for the caller to judge.
+    fn target_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>>;
+
+    /// The schema of this target in which a source's `schema` belongs, unless the operator names one.
+    fn schema_for(&self, source: &DatabaseDef, schema: &str) -> String;
+
+    /// Describes the source tables of `request` for another engine, under their target names.
+    fn outline(&mut self, request: &SchemaRequest) -> Result<Outline>;
+
+    /// Plans those tables in this target, with types that lose nothing.
+    fn plan_outlined(&mut self, tables: &[TableOutline]) -> Result<SchemaPlan>;
+
+    /// Plans, in this target, a copy of the schema of a source of the same engine. None of OpenGG's
+    /// own objects is in it.
+    fn plan_like(&mut self, source: &Login, request: &SchemaRequest) -> Result<SchemaPlan>;
+
+    /// Carries a step out. It is harmless to repeat, whenever it was interrupted: an engine may note
+    /// the step under `owner` in the ledger, which must exist.
+    fn run(&mut self, owner: &str, step: &Step) -> Result<()>;
+}
+
+/// Something that must be mended first. Both parts are whole sentences.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+
+    /// From an error, whose text ends with its remedy.
+    pub fn of(error: impl fmt::Display) -> Self {
+        let text = error.to_string();
+        match text.split_once(". ") {
+            Some((cause, remedy)) => Self::new(format!("{cause}."), remedy),
+            None => Self::new(text, ""),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{} {}", self.cause, self.remedy).trim_end())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SchemaRequest {
+    /// Between like engines, a partition brings its partitioned tables along. Across engines, name
+    /// either partitions or their partitioned table: each becomes one plain table.
+    pub tables: Vec<Placement>,
+    /// New names of schemas, for the objects in them that `tables` does not place.
+    pub renamed_schemas: BTreeMap<String, String>,
+    /// Only the tables and what they need, as when one is added. Otherwise also the views, functions
+    /// and the like that stand on them or on no table at all.
+    pub tables_only: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    pub source: TableName,
+    pub target: TableName,
+}
+
+/// Tables that the target already has are left as they are: no step concerns them.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SchemaPlan {
+    /// To be run in order.
+    pub before_rows: Vec<Step>,
+    /// Keys and indexes. Each can run once its `table` has its final rows, in any order, and side by
+    /// side on several connections.
+    pub indexes: Vec<Step>,
+    /// To be run in order, after all the others.
+    pub after_rows: Vec<Step>,
+    /// The target tables that the steps create.
+    pub created: Vec<TableName>,
+    /// What the source has and the target will lack, in whole sentences.
+    pub omissions: Vec<String>,
+    /// With any of these, the plan must not be run.
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// Tells it from every other step, of any plan.
+    pub id: String,
+    /// What it makes, for people: `index shop.sale_code_idx`.
+    pub object: String,
+    /// The target table that it belongs to.
+    pub table: Option<TableName>,
+    pub sql: String,
+}
+
+impl Step {
+    pub(crate) fn new(object: String, table: Option<TableName>, sql: String) -> Self {
+        Self { id: ogg_core::position::Identity::random().to_string(), object, table, sql }
+    }
+
+    pub(crate) fn ledger_item(&self) -> String {
+        format!("step {}", self.id)
+    }
+}
+
+/// Plans the schema for any pairing of engines.
+pub fn plan_schema(source: &Login, target: &Login, request: &SchemaRequest) -> Result<SchemaPlan> {
+    let (mut from, mut to) = (crate::schema(source)?, crate::schema(target)?);
+    if from.database().engine == to.database().engine {
+        return to.plan_like(source, request);
+    }
+    let outline = from.outline(request)?;
+    let mut plan = to.plan_outlined(&outline.tables)?;
+
+    plan.omissions.splice(..0, outline.omissions);
+    Ok(plan)
+}
