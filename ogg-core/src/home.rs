@@ -168,6 +168,21 @@ impl Home {
         self.subdir(Subdir::Processes).join(format!("{group}.hold"))
     }
 
+    /// Claimed by whoever holds a Replicat still.
+    pub fn gate_file(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{group}.gate"))
+    }
+
+    /// What the last full VERIFY of a Replicat found, and where in its trail.
+    pub fn verified(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{group}.verified"))
+    }
+
+    /// The part of a Replicat's trail that `purpose` will read again.
+    pub fn pin(&self, group: &GroupName, purpose: &str) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{group}.{purpose}.pin"))
+    }
+
     pub fn checkpoint(&self, group: &Group) -> PathBuf {
         let extension = checkpoint_extension(group.kind);
         self.subdir(Subdir::Checkpoints).join(format!("{}.{extension}", group.name))

@@ -76,6 +76,18 @@ pub fn running_process(path: &Path) -> Result<Option<u32>, FileError> {
     Ok((lock.l_type != libc::F_UNLCK as libc::c_short).then_some(lock.l_pid.unsigned_abs()))
 }
 
+/// Whether anybody, in any process, holds the claim on `path`. Never ask of a file that this
+/// process has marked.
+pub fn is_claimed(path: &Path) -> Result<bool, FileError> {
+    let Some(file) = files::if_present(File::open(path).on_file("open", path))? else {
+        return Ok(false);
+    };
+    let mut lock = write_lock(CLAIM_BYTE);
+    fcntl(&file, FcntlArg::F_OFD_GETLK(&mut lock)).on_file("test the lock on", path)?;
+
+    Ok(lock.l_type != libc::F_UNLCK as libc::c_short)
+}
+
 fn write_lock(byte: libc::off_t) -> libc::flock {
     libc::flock {
         l_type: libc::F_WRLCK as libc::c_short,

@@ -70,7 +70,7 @@ impl<'a> Image<'a> {
 
     /// Checks stored bytes.
     #[inline]
-    pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let mut rest = bytes;
 
         while !rest.is_empty() {

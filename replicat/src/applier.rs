@@ -149,6 +149,17 @@ impl<'a> Applier<'a> {
         Ok(())
     }
 
+    /// Reads the checkpoint row again, as whoever has held the group may have moved it.
+    pub fn reload(&mut self) -> Result<(), ReplicatError> {
+        let gone = || ReplicatError::CheckpointRowGone(self.group.clone());
+        let row = self.target.load_checkpoint()?.ok_or_else(gone)?;
+
+        if mem::replace(&mut self.applied, row) != row {
+            self.durability = Durability::Visible;
+        }
+        Ok(())
+    }
+
     pub fn roll_back(&mut self) -> Result<(), ogg_connectors::Error> {
         (self.open, self.cares.earlier_changes) = (None, 0);
         self.target.rollback()

@@ -12,6 +12,7 @@ use ogg_connectors::{Applied, CheckpointRow};
 use ogg_core::checkpoint::{Skip, TrailPoint};
 use ogg_core::names::TableName;
 use ogg_core::position::TrailPosition;
+use ogg_core::process::Limit;
 use ogg_core::schema::{SourceDef, TableDef, TableId};
 use ogg_core::trail::{
     Begin, Damage, Entry, Heartbeat, Record, TrailError, TrailMark, TrailName, TrailReader,
@@ -37,6 +38,8 @@ pub enum Collected {
     Some,
     /// The batch ends with the last transaction that was to be skipped.
     UpToSkipsEnd,
+    /// The batch ends with the last transaction that a hold admits. It may be empty.
+    UpToLimit,
     /// The transaction whose first parts were handed out will not be finished.
     Abandoned,
 }
@@ -68,6 +71,8 @@ pub struct Collector {
     reader: TrailReader,
     tables: Tables,
     skips: Skips,
+    /// Set by a hold. Rewind after changing it.
+    pub limit: Option<Limit>,
     /// The checkpoint once everything handed out, and all whole in `filling`, has been applied.
     reached: CheckpointRow,
     open: Option<Open>,
@@ -85,6 +90,7 @@ impl Collector {
             reader: TrailReader::new(trail.clone(), from.read.trail, from.read.position),
             tables: Tables::default(),
             skips,
+            limit: None,
             reached: from,
             open: None,
             heartbeats: Vec::new(),
@@ -97,7 +103,7 @@ impl Collector {
     /// Reads again from `from`. Source tables keep their numbers.
     pub fn rewind(&mut self, from: CheckpointRow, skips: Skips) {
         let tables = mem::take(&mut self.tables);
-        *self = Self { tables, ..Self::new(&self.trail, from, skips) };
+        *self = Self { tables, limit: self.limit, ..Self::new(&self.trail, from, skips) };
     }
 
     pub fn wait(&mut self, timeout: Duration) {
@@ -128,6 +134,9 @@ impl Collector {
     }
 
     fn fill(&mut self) -> Result<Collected, TrailError> {
+        if self.is_at_limit() {
+            return Ok(Collected::UpToLimit);
+        }
         loop {
             if self.filling.is_full() {
                 if let Some(open) =
@@ -224,7 +233,21 @@ impl Collector {
             false => Fate::Apply,
         };
         self.open = Some(Open { begin, start, fate, in_parts: false });
-        range_ends.then_some(Collected::UpToSkipsEnd)
+
+        match range_ends {
+            true => Some(Collected::UpToSkipsEnd),
+            false => self.is_at_limit().then_some(Collected::UpToLimit),
+        }
+    }
+
+    /// Whether the next transaction is one that the hold keeps back.
+    fn is_at_limit(&self) -> bool {
+        match (self.limit, &self.open) {
+            (Some(limit), Some(open)) => {
+                !limit.admits(self.tables.source.as_ref().map(|it| it.lineage), open.begin.csn)
+            }
+            (limit, _) => limit == Some(Limit::Pause),
+        }
     }
 
     fn commit(&mut self) -> Option<Collected> {

@@ -11,7 +11,7 @@ use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress, Skip};
 use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
-use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process};
+use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process, Standing};
 use ogg_core::time::Timestamp;
 use ogg_params::ReplicatParams;
 
@@ -145,8 +145,19 @@ impl<'a> Replicat<'a> {
         let mut read_ahead = None;
         let mut last_work = Instant::now();
         let mut starved = false;
+        let mut obeyed = None;
 
         while !self.process.monitor.stop_requested() {
+            let order = self.process.gate.order()?;
+
+            if order != obeyed && !applier.is_between_parts() {
+                if obeyed.is_some() {
+                    applier.reload()?;
+                }
+                (obeyed, read_ahead, starved) = (order, None, false);
+                collector.limit = order.map(|order| order.limit);
+                collector.rewind(applier.applied(), self.skips(applier));
+            }
             let collected = match read_ahead.take() {
                 Some(collected) => {
                     mem::swap(&mut batch, &mut next);
@@ -196,7 +207,10 @@ impl<'a> Replicat<'a> {
                 self.save(applier)?;
                 self.report(mem::take(&mut collector.passed_over));
             }
-            if collected == Collected::All && !has_work {
+            if let Some(order) = obeyed.filter(|_| collected == Collected::UpToLimit) {
+                applier.move_to(applier.applied(), Durability::Durable)?;
+                self.process.gate.stand(order, standing(applier.applied()));
+            } else if collected == Collected::All && !has_work {
                 collector.wait(PATIENCE);
             }
         }
@@ -216,6 +230,7 @@ impl<'a> Replicat<'a> {
         self.progress.read = row.read;
         self.progress.last_csn = row.applied.map(|applied| applied.csn);
         self.process.save(self.progress.clone())?;
+        self.process.monitor.live().durable = Some(standing(row));
         self.pace = Pace::default();
         Ok(())
     }
@@ -235,7 +250,11 @@ impl<'a> Replicat<'a> {
         let caught_up = collected == Collected::All
             && batch.transactions.is_empty()
             && !applier.is_between_parts();
-        live.activity = if caught_up { Activity::AtEof } else { Activity::Processing };
+        live.activity = match collected {
+            Collected::UpToLimit => Activity::Held,
+            _ if caught_up => Activity::AtEof,
+            _ => Activity::Processing,
+        };
         live.concerns = Vec::from_iter(self.progress.skip.map(Skip::concern));
         live.trails = vec![(self.progress.trail.clone(), read)];
     }
@@ -254,4 +273,8 @@ impl<'a> Replicat<'a> {
             ));
         }
     }
+}
+
+fn standing(row: CheckpointRow) -> Standing {
+    Standing { read: row.read, applied: row.applied.map(|it| (it.lineage, it.csn)) }
 }

@@ -12,6 +12,7 @@ use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress};
 use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::names::{Group, GroupKind};
+use ogg_core::pin::Pin;
 use ogg_core::position::{Identity, Seqno};
 use ogg_core::state_file::StateError;
 use ogg_core::time::Timestamp;
@@ -35,6 +36,7 @@ pub struct Users {
     uses: Vec<Use>,
     /// Nobody knows what these need.
     unreadable: Vec<Group>,
+    pins: Vec<Pin>,
 }
 
 #[derive(Debug)]
@@ -55,7 +57,8 @@ enum Role {
 
 impl Users {
     pub fn read(home: &Home) -> Result<Self> {
-        let mut users = Self::default();
+        // Whoever reads behind a pin that has been lost finds the files gone, and says so.
+        let mut users = Self { pins: Pin::in_force(home).unwrap_or_default(), ..Self::default() };
 
         for group in home.groups()? {
             match uses_of(home, &group) {
@@ -148,6 +151,12 @@ impl Trail<'_> {
             keepers
                 .push(all("USECHECKPOINTS, as no group of this home reads the trail".to_owned()));
         }
+        let pins = users.pins.iter().filter(|pin| heeds_readers && self.is(&pin.trail));
+        keepers.extend(pins.map(|pin| Keeper {
+            from: self.seqnos.partition_point(|seqno| *seqno < pin.from.position.seqno),
+            name: pin.keeper.clone(),
+        }));
+
         match Owner::of(&self.name) {
             Ok(None) => {}
             Ok(Some(Owner { peer, group, needs_from, .. })) => keepers.push(Keeper {

@@ -6,6 +6,7 @@
 
 mod arguments;
 mod errand;
+mod gate;
 mod monitor;
 mod pace;
 mod retry;
@@ -20,6 +21,7 @@ use std::{fs, panic, process, thread};
 
 pub use arguments::{Arguments, StartOptions};
 pub use errand::Errand;
+pub use gate::{Gate, Limit, Order, Standing};
 pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor, OpenTransaction};
 pub use pace::{IDLE_CHECKPOINT_INTERVAL, Pace};
 pub use retry::Outage;
@@ -65,6 +67,8 @@ pub struct Process<P> {
     pub options: StartOptions,
     pub parameter_path: PathBuf,
     pub monitor: Arc<Monitor>,
+    /// Only a Replicat heeds it.
+    pub gate: Gate,
     checkpoint: Mutex<Checkpoint<P>>,
 }
 
@@ -115,6 +119,7 @@ fn launch<P: Progress>(
         options: arguments.options,
         parameter_path: arguments.parameter_file.unwrap_or_else(|| checkpoint.parameter_path(home)),
         monitor: Arc::new(Monitor::new(report)),
+        gate: Gate::new(home.gate_file(&group.name))?,
         checkpoint: Mutex::new(checkpoint),
     });
 
@@ -200,8 +205,15 @@ impl<P: Progress> Process<P> {
 
         let process = Arc::clone(self);
         Server::start(&self.home.socket(&self.group.name), move |request| {
-            if request == GroupRequest::ForceStop {
-                process.force_stop();
+            match request {
+                GroupRequest::ForceStop => process.force_stop(),
+                GroupRequest::Hold(order) => {
+                    return process
+                        .gate
+                        .receive(order)
+                        .map_or(GroupReply::Pending, GroupReply::Held);
+                }
+                _ => {}
             }
             process.monitor.answer(request)
         })

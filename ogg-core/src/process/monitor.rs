@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Errand, PATIENCE};
+use super::{Errand, Order, PATIENCE, Standing};
 use crate::checkpoint::{SourcePoint, TrailPoint};
 use crate::message::Message;
 use crate::report::Report;
@@ -36,6 +36,8 @@ pub enum GroupRequest {
     Rollover,
     /// Extract only: the `Status`, with `open_transactions` brought up to date.
     OpenTransactions,
+    /// Replicat only: carry out this order of a hold, or go on. It is `Pending` until it is `Held`.
+    Hold(Option<Order>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +47,7 @@ pub enum GroupReply {
     Pending,
     Status(Box<Live>),
     Stats(StatsSnapshot),
+    Held(Standing),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +57,8 @@ pub enum Activity {
     Recovering,
     Processing,
     AtEof,
+    /// Standing still for a VERIFY or a load.
+    Held,
     /// Waiting to connect again, and why.
     Reconnecting(String),
 }
@@ -64,6 +69,7 @@ impl fmt::Display for Activity {
             Self::Recovering => f.write_str("In recovery"),
             Self::Processing => f.write_str("Processing data"),
             Self::AtEof => f.write_str("At EOF"),
+            Self::Held => f.write_str("Held by a VERIFY or a load"),
             Self::Reconnecting(cause) => write!(f, "Waiting to reconnect: {cause}"),
         }
     }
@@ -78,6 +84,8 @@ pub struct Live {
     pub source: Option<SourcePoint>,
     /// The trail that a Replicat reads, or those that an Extract writes.
     pub trails: Vec<(TrailName, TrailPoint)>,
+    /// How far a Replicat would still have come after a crash of its target.
+    pub durable: Option<Standing>,
     pub records_in_transaction: u64,
     /// Warnings that still hold, such as a table that is not captured.
     pub concerns: Vec<Message>,
@@ -170,7 +178,9 @@ impl Monitor {
             GroupRequest::OpenTransactions if self.list_transactions.request() => {
                 return self.answer(GroupRequest::Status);
             }
-            GroupRequest::Rollover | GroupRequest::OpenTransactions => return GroupReply::Pending,
+            GroupRequest::Rollover | GroupRequest::OpenTransactions | GroupRequest::Hold(_) => {
+                return GroupReply::Pending;
+            }
         }
         GroupReply::Done
     }
