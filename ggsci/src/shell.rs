@@ -13,10 +13,10 @@ use ogg_core::login::Secret;
 use ogg_core::names::quoted_if_needed;
 use ogg_manager::{CredentialChange, Outcome, Reply, Request, Response, Session};
 
-use ogg_prompt::{Call, Console, Failure, Interpreter, Names, Table};
+use ogg_prompt::{Call, Console, Failure, Interpreter, Names, StatusLine, Table};
 
 use crate::commands::{self, Action, Plan, Question, Step};
-use crate::render::{View, render};
+use crate::render::{View, progress_line, render};
 
 /// The commands that GoldenGate records in `ggserr.log`, and the others that change something.
 const LOGGED: [&str; 13] = [
@@ -130,7 +130,10 @@ impl Shell {
 
     fn handle(&self, request: Request, console: &mut Console) -> Response {
         console.flush();
-        ogg_manager::handle(&self.home, &self.session, request, console.interrupted())
+        let mut line = StatusLine::default();
+        let show = &mut |progress| line.show(&progress_line(&progress));
+
+        ogg_manager::handle_showing(&self.home, &self.session, request, console.interrupted(), show)
     }
 
     fn request(

@@ -37,6 +37,8 @@ pub enum Error {
     Trail(#[from] TrailError),
     #[error(transparent)]
     GroupName(#[from] BadGroupName),
+    #[error(transparent)]
+    Load(#[from] ogg_load::Error),
 
     #[error("Cancelled. A step that was under way may still finish: check with INFO.")]
     Cancelled,
@@ -103,6 +105,21 @@ pub enum Error {
          itself."
     )]
     NoDbCheckpoint,
+
+    #[error("There is no replication or Replicat called {0}. INFO REPLICATION lists them.")]
+    NoSuchReplication(String),
+    #[error(
+        "REPLICAT {group} is busy with its {task}. Wait for that, or end it with STOP JOB {group}."
+    )]
+    JobBusy { group: GroupName, task: &'static str },
+    #[error("{0}")]
+    JobFailed(String),
+    #[error("The {task} of REPLICAT {group} was {how}. Give the same command again to go on.")]
+    JobEnded { group: GroupName, task: &'static str, how: &'static str },
+    #[error(
+        "The job of REPLICAT {0} does not respond. See dirrpt/{0}-job.rpt; killing it does no harm."
+    )]
+    JobStuck(GroupName),
 
     #[error("This command needs a database. Log in first with DBLOGIN.")]
     NotLoggedIn,

@@ -12,6 +12,7 @@ mod group;
 mod heartbeat_jobs;
 mod hold;
 mod home_lock;
+mod job;
 mod link;
 mod program;
 mod purge;
@@ -21,5 +22,7 @@ mod stop;
 mod wait;
 
 pub use api::*;
-pub use commands::{Session, handle, log_command};
+pub use commands::{Session, handle, handle_showing, log_command};
 pub use daemon::main;
+pub use job::Controls;
+pub use ogg_load::job::Progress;

@@ -8,7 +8,7 @@ use ogg_core::control::{self, ControlError};
 use ogg_core::files::OnFile;
 use ogg_core::home::Home;
 use ogg_core::lock::{self, Claim};
-use ogg_core::names::Group;
+use ogg_core::names::{Group, GroupName};
 use ogg_core::process::StartOptions;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub enum ManagerRequest {
     PeersChanged,
     /// Answered with `Vec<Inflow>`.
     Inflows,
+    /// Answered with `()`. The Replicat has been given a job that is to be resumed if it is killed.
+    WatchJob(GroupName),
     /// Answered with `()`, before Manager ends.
     Stop,
 }

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::files::{FileError, OnFile};
 use crate::names::{Group, GroupKind, GroupName};
 
+const REPLICATION_EXTENSION: &str = "replication";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Subdir {
     Parameters,
@@ -201,18 +203,63 @@ impl Home {
         self.subdir(Subdir::Processes).join(format!("{}.{extension}", group.name))
     }
 
+    /// What REPLICATE has made around this Replicat.
+    pub fn replication(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{replicat}.{REPLICATION_EXTENSION}"))
+    }
+
+    /// The Replicat's latest load or VERIFY: what was asked, and how it ended.
+    pub fn job(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{replicat}.job"))
+    }
+
+    /// The chunks of a load that is under way, and the snapshot that they were copied at.
+    pub fn load_plan(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{replicat}.load"))
+    }
+
+    pub fn job_process_file(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{replicat}-job.pcj"))
+    }
+
+    pub fn job_socket(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{replicat}-job.sock"))
+    }
+
+    pub fn job_output(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Processes).join(format!("{replicat}-job.out"))
+    }
+
+    pub fn job_report(&self, replicat: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Reports).join(format!("{replicat}-job.rpt"))
+    }
+
+    /// The Replicat of each replication.
+    pub fn replications(&self) -> Result<Vec<GroupName>, FileError> {
+        self.named_by_checkpoints(|file_name| {
+            file_name.strip_suffix(REPLICATION_EXTENSION)?.strip_suffix('.')?.parse().ok()
+        })
+    }
+
     /// Every group that has a checkpoint file: Extracts before Replicats, each by name.
     pub fn groups(&self) -> Result<Vec<Group>, FileError> {
+        self.named_by_checkpoints(group_of_checkpoint)
+    }
+
+    fn named_by_checkpoints<T: Ord>(
+        &self,
+        read: fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, FileError> {
         let folder = self.subdir(Subdir::Checkpoints);
         let entries = crate::files::if_present(fs::read_dir(&folder).on_file("list", &folder))?;
-        let mut groups = Vec::new();
+        let mut named = Vec::new();
 
         for entry in entries.into_iter().flatten() {
             let file_name = entry.on_file("list", &folder)?.file_name();
-            groups.extend(file_name.to_str().and_then(group_of_checkpoint));
+            named.extend(file_name.to_str().and_then(read));
         }
-        groups.sort();
-        Ok(groups)
+        named.sort();
+        Ok(named)
     }
 }
 

@@ -122,6 +122,12 @@ catalogue! {
     70452 HEARTBEAT_NOT_RECORDED "Replicat applies its data, but cannot write heartbeats.",
     70453 HEARTBEAT_JOBS_WAITING "The heartbeat jobs wait for Manager to be started.",
     70500 KEY_STILL_NEEDED "An operator deleted a master key that trail files need.",
+    70600 JOB_STARTED "A load or VERIFY has started.",
+    70601 JOB_ENDED "A load or VERIFY is done, or was stopped.",
+    70602 JOB_FAILED "A load or VERIFY has failed.",
+    70603 LOAD_NOTICE "A load has reached a stage, or has something to say about a table.",
+    70604 NOT_COPIED "Something of the source's is not copied to the target.",
+    70605 REPLICATION_LEFTOVER "Something of a deleted replication remains in a database.",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

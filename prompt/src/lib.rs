@@ -13,6 +13,7 @@ mod failure;
 mod help;
 mod history;
 mod lines;
+mod status_line;
 mod table;
 mod terminal;
 
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 pub use console::{Colour, Console, printable};
 pub use driver::{Options, run};
 pub use failure::Failure;
+pub use status_line::StatusLine;
 pub use table::{Call, Command, Section, Table};
 
 /// Lists what can stand for a lower-case word of a command's syntax, such as `group`.

@@ -9,6 +9,7 @@ mod home;
 mod info;
 mod manager;
 mod page;
+mod progress;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use ogg_prompt::Colour;
 
 pub use self::transactions::TransactionsView;
 use page::{Page, Paint};
+pub use progress::progress_line;
 pub use stats::{Rate, StatsView};
 
 /// What a command says about the form of its reply, which is no concern of the handler's.

@@ -6,7 +6,6 @@ use std::time::Duration;
 use ogg_core::control::ControlError;
 use ogg_core::home::Home;
 
-use super::Context;
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
 use crate::link::{self, ManagerRequest, REPLY_WAIT};
@@ -14,8 +13,7 @@ use crate::{Child, Effect, Outcome, Reply, program, wait};
 
 const START_WAIT: Duration = Duration::from_secs(20);
 
-pub fn start(context: &Context) -> Result<Effect> {
-    let home = &context.home;
+pub fn start(home: &Home) -> Result<Effect> {
     // Of two shells that start it at once, the second then finds it running.
     let _lock = HomeLock::take(home)?;
 

@@ -6,7 +6,8 @@ mod database;
 mod define;
 mod heartbeat;
 mod info;
-mod manager;
+mod jobs;
+pub mod manager;
 mod position;
 mod pumps;
 mod running;
@@ -17,7 +18,7 @@ pub mod wallet;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -32,7 +33,7 @@ use ogg_core::report::EventLog;
 use crate::error::{Error, Result};
 use crate::link::{self, ManagerRequest};
 use crate::stop::Means;
-use crate::{Each, Outcome, Reply, Request, Response, home_lock, source_log};
+use crate::{Each, Outcome, Progress, Reply, Request, Response, home_lock, source_log};
 
 const INTERRUPT_CHECK: Duration = Duration::from_millis(20);
 
@@ -53,11 +54,23 @@ pub fn handle(
     request: Request,
     interrupted: &AtomicBool,
 ) -> Response {
+    handle_showing(home, session, request, interrupted, &mut |_| {})
+}
+
+/// Like `handle`, and calls `show` whenever a long command has news of its progress.
+pub fn handle_showing(
+    home: &Home,
+    session: &Session,
+    request: Request,
+    interrupted: &AtomicBool,
+    show: &mut dyn FnMut(Progress),
+) -> Response {
     let context = Arc::new(Context {
         home: home.clone(),
         login: session.login.clone(),
         cancelled: AtomicBool::new(false),
         messages: Mutex::default(),
+        progress: Mutex::default(),
     });
     let (done, result) = mpsc::channel();
     let worker = Arc::clone(&context);
@@ -71,7 +84,9 @@ pub fn handle(
                 context.cancelled.store(true, Relaxed);
                 break Err(Error::Cancelled);
             }
-            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Timeout) => {
+                context.news().take().into_iter().for_each(&mut *show)
+            }
         }
     };
     let mut messages = context.messages.lock().unwrap_or_else(PoisonError::into_inner);
@@ -97,6 +112,8 @@ struct Context {
     login: Option<LoginSpec>,
     cancelled: AtomicBool,
     messages: Mutex<Vec<Message>>,
+    /// What the operator has yet to be shown.
+    progress: Mutex<Option<Progress>>,
 }
 
 impl Context {
@@ -109,6 +126,14 @@ impl Context {
     fn tell(&self, message: Message) {
         self.record(&message);
         self.messages.lock().unwrap_or_else(PoisonError::into_inner).push(message);
+    }
+
+    fn show(&self, progress: Progress) {
+        *self.news() = Some(progress);
+    }
+
+    fn news(&self) -> MutexGuard<'_, Option<Progress>> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn go_on(&self) -> Result<()> {
@@ -147,7 +172,7 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
             .map(|folders| Reply::Subdirs { home: home.root().to_owned(), folders }),
         Request::Versions => info::versions(context),
 
-        Request::StartManager => manager::start(context).map(Reply::ManagerStarted),
+        Request::StartManager => manager::start(home).map(Reply::ManagerStarted),
         Request::StopManager => manager::stop(home).map(Reply::ManagerStopped),
         Request::InfoManager => link::find(home).map(Reply::Manager),
         Request::ChildStatus => link::ask(home, &ManagerRequest::Children).map(Reply::Children),

@@ -95,6 +95,10 @@ impl Manager {
                 false => self.look_after(&group),
             };
             self.report_failure(&group, result);
+
+            if self.home.job(&group.name).exists() {
+                self.watch_job(group.name);
+            }
         }
     }
 

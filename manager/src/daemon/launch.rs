@@ -1,12 +1,9 @@
-//! The command line of `mgr`, and cutting the ties to whoever started it.
+//! The command line of `mgr`.
 
-use std::fs;
-use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
-use nix::unistd::{close, setsid};
 
 /// Starts, watches and restarts the groups of a home, and purges its trails.
 ///
@@ -54,20 +51,5 @@ impl Options {
             }
         }
         options
-    }
-}
-
-/// Leaves the terminal's session, and closes the pipes and locks that a script has let slip through.
-/// It must run before this process opens anything of its own.
-pub fn detach() {
-    // It fails for the leader of a job, which a person has started by hand and can see.
-    _ = setsid();
-
-    let listed = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let open: Vec<RawFd> =
-        listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
-        _ = close(descriptor);
     }
 }

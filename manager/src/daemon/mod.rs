@@ -7,6 +7,7 @@
 mod heartbeats;
 mod jobs;
 mod launch;
+mod loads;
 mod port;
 mod reports;
 mod restarts;
@@ -89,7 +90,7 @@ pub fn main() -> ExitCode {
     let options = Options::from_command_line();
 
     if !options.foreground {
-        launch::detach();
+        ogg_core::process::detach();
     }
     match Home::enter().map_err(Error::from).and_then(|home| run(home, &options)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -210,6 +211,10 @@ impl Manager {
             }
             ManagerRequest::PeersChanged => ManagerReply::Port(self.receiver.refresh().into()),
             ManagerRequest::Inflows => ManagerReply::Inflows(self.receiver.inflows()),
+            ManagerRequest::WatchJob(replicat) => {
+                self.watch_job(replicat);
+                ManagerReply::Done
+            }
             ManagerRequest::Stop => {
                 _ = end.send(Shutdown::Command);
                 ManagerReply::Done

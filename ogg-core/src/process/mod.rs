@@ -5,6 +5,7 @@
 //! the group ABENDED, with the cause in its checkpoint, its report and the event log.
 
 mod arguments;
+mod detach;
 mod errand;
 mod gate;
 mod monitor;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 use std::{fs, panic, process, thread};
 
 pub use arguments::{Arguments, StartOptions};
+pub use detach::detach;
 pub use errand::Errand;
 pub use gate::{Gate, Limit, Order, Standing};
 pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor, OpenTransaction};

@@ -1,0 +1,14 @@
+//! Work on whole tables: loading, reloading, verifying and repairing a Replicat's target.
+//!
+//! Each is a *job*, which the program `loader` runs, so that it outlives the shell and cannot take
+//! Manager down. No job knows an engine.
+
+mod error;
+pub mod job;
+mod pair;
+mod replication;
+
+pub use error::{Error, Result};
+pub use job::main;
+pub use pair::Pair;
+pub use replication::{ExistingRows, Limits, Replication, ReplicationName, Scope, Stage};

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    ogg_load::main(&ogg_manager::Controls)
+}
