@@ -14,6 +14,8 @@ mod fill;
 mod fit;
 mod heartbeat;
 mod ledger;
+mod mysql;
+mod net;
 mod postgres;
 mod schema;
 mod snapshot;
@@ -72,6 +74,9 @@ fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
     match scheme.map(str::to_ascii_lowercase).as_deref() {
         Some("sqlite") => Ok(&sqlite::Sqlite),
         Some("postgres" | "postgresql") => Ok(&postgres::Postgres),
+        Some("mysql" | "mariadb") => Ok(&mysql::Mysql),
+        // GoldenGate's `database@host:port` tells the engine only by its port.
+        _ if login.address.reveal().ends_with(":3306") => Ok(&mysql::Mysql),
         // A service's name, `database@host:port` or `host:port/database`.
         _ if !login.address.reveal().contains("://") => Ok(&postgres::Postgres),
         _ => Err(Error::fatal(UnknownEngine)),
@@ -80,7 +85,7 @@ fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "The database address is not one that OpenGG knows. Write postgres://user@host:port/name or sqlite:path."
+    "The database address is not one that OpenGG knows. Write postgres://user@host:port/name, mysql://user@host:port/name or sqlite:path."
 )]
 struct UnknownEngine;
 

@@ -9,7 +9,8 @@ use std::{env, fs};
 
 use nix::unistd::{User, geteuid};
 use ogg_core::login::{Login, Secret};
-use percent_encoding::percent_decode_str;
+
+use crate::net::{SslMode, TlsOptions, url_options};
 
 const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,15 +67,6 @@ pub enum AddressError {
     OpenPasswordFile(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SslMode {
-    Disable,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChannelBinding {
     Disable,
@@ -93,10 +85,7 @@ pub struct Address {
     pub application_name: String,
     pub connect_timeout: Duration,
     pub channel_binding: ChannelBinding,
-    pub ssl_mode: SslMode,
-    pub root_certificates: Option<PathBuf>,
-    pub client_certificate: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
+    pub tls: TlsOptions,
     password: Option<Secret>,
     password_file: Option<PathBuf>,
 }
@@ -173,31 +162,8 @@ impl Options {
     }
 
     fn offer_url(&mut self, url: &str) -> Result<(), AddressError> {
-        let (url, query) = url.split_once('?').unwrap_or((url, ""));
-        let (credentials, url) = url.rsplit_once('@').unwrap_or(("", url));
-        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-        let (place, database) = url.split_once('/').unwrap_or((url, ""));
-        let (host, port) = match place.rsplit_once(':') {
-            Some((host, port)) if !port.contains(']') => (host, port),
-            _ => (place, ""),
-        };
-        let host = host.trim_start_matches('[').trim_end_matches(']');
-
-        let pairs = query.split('&').filter(|pair| !pair.is_empty());
-        let given = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        let placed = [
-            ("user", user),
-            ("password", password),
-            ("host", host),
-            ("port", port),
-            ("dbname", database),
-        ];
-
-        for (option, value) in given.chain(placed) {
-            let value = percent_decode_str(value).decode_utf8();
-            self.offer(option, &value.map_err(|_| AddressError::Malformed("encoding"))?)?;
-        }
-        Ok(())
+        let options = url_options(url).ok_or(AddressError::Malformed("encoding"))?;
+        options.iter().try_for_each(|(option, value)| self.offer(option, value))
     }
 
     fn offer_service(&mut self, service: &str) -> Result<(), AddressError> {
@@ -279,14 +245,16 @@ impl Options {
             application_name: take("application_name").unwrap_or_else(|| "OpenGG".to_owned()),
             connect_timeout,
             channel_binding,
-            ssl_mode,
-            root_certificates,
-            client_certificate: take("sslcert")
-                .map(PathBuf::from)
-                .or_else(|| existing(".postgresql/postgresql.crt")),
-            client_key: take("sslkey")
-                .map(PathBuf::from)
-                .or_else(|| existing(".postgresql/postgresql.key")),
+            tls: TlsOptions {
+                mode: ssl_mode,
+                root_certificates,
+                client_certificate: take("sslcert")
+                    .map(PathBuf::from)
+                    .or_else(|| existing(".postgresql/postgresql.crt")),
+                client_key: take("sslkey")
+                    .map(PathBuf::from)
+                    .or_else(|| existing(".postgresql/postgresql.key")),
+            },
             password: take("password").map(Secret::new),
             password_file: take("passfile").map(PathBuf::from).or_else(|| in_home(".pgpass")),
         })

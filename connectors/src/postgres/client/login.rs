@@ -7,9 +7,10 @@ use ogg_core::names::quoted_if_needed;
 use postgres_protocol::authentication::{md5_hash, sasl};
 use postgres_protocol::message::frontend;
 
-use super::address::{Address, ChannelBinding, SslMode};
+use super::address::{Address, ChannelBinding};
 use super::wire::{Fields, Wire};
 use super::{Purpose, tls};
+use crate::net::{self, SslMode};
 use crate::postgres::error::{PgError, PgResult, ServerError, sqlstate};
 
 const LOGGED_IN: u32 = 0;
@@ -20,14 +21,14 @@ const SASL_CONTINUES: u32 = 11;
 const SASL_ENDS: u32 = 12;
 
 pub fn log_in(address: &Address, purpose: Purpose) -> PgResult<Wire> {
-    let try_tls = address.ssl_mode != SslMode::Disable && address.unix_socket().is_none();
+    let try_tls = address.tls.mode != SslMode::Disable && address.unix_socket().is_none();
     let mut used_tls = false;
 
     match attempt(address, purpose, try_tls, &mut used_tls) {
         // As libpq does: `prefer` settles for plain text where TLS, or a rule against it, is in the way.
         Err(error)
             if used_tls
-                && address.ssl_mode == SslMode::Prefer
+                && address.tls.mode == SslMode::Prefer
                 && (matches!(error, PgError::Tls { .. }) || error.is(sqlstate::NOT_AUTHORIZED)) =>
         {
             attempt(address, purpose, false, &mut used_tls).map_err(|second| match error {
@@ -53,12 +54,13 @@ fn attempt(
 
     if try_tls && wire.server_offers_tls()? {
         *used_tls = true;
-        let session = tls::session(address).map_err(|cause| tls_failed(&cause))?;
+        let session =
+            net::tls::session(&address.host, &address.tls).map_err(|cause| tls_failed(&cause))?;
         wire = wire.encrypt(session).map_err(|cause: io::Error| match cause.kind() {
             ErrorKind::InvalidData => tls_failed(&cause),
             _ => cause.into(),
         })?;
-    } else if try_tls && address.ssl_mode >= SslMode::Require {
+    } else if try_tls && address.tls.mode >= SslMode::Require {
         return Err(tls_failed(&"the server does not offer it"));
     }
 

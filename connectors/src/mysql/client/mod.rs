@@ -1,0 +1,191 @@
+//! A blocking client of MySQL and MariaDB that serves queries, pipelined apply and the binlog.
+//!
+//! The usual drivers neither send commands ahead nor let the caller choose when to read. Every
+//! session has the same pinned settings, so a value means the same on each of them.
+
+mod address;
+mod login;
+mod option_files;
+mod reply;
+mod wire;
+
+pub use address::{Address, AddressError};
+use bytes::BufMut;
+use ogg_core::login::Login;
+use ogg_core::names::{NameCase, TableName};
+use ogg_core::schema::DatabaseDef;
+pub use reply::{Reply, ResultColumn, Row};
+pub use wire::{Fields, Packet, Wire, put_counted};
+
+use super::error::{MyError, MyResult};
+use crate::checkpoint_table::{Sql, Statement};
+
+/// The first byte of a reply.
+pub const OK: u8 = 0x00;
+pub const END: u8 = 0xFE;
+pub const ERROR: u8 = 0xFF;
+
+const QUIT: u8 = 0x01;
+const QUERY: u8 = 0x03;
+
+/// Strict, but any date that a source can hold is let in. ANSI_QUOTES and PIPES_AS_CONCAT are for
+/// the SQL that all engines share.
+pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,\
+                            NO_ENGINE_SUBSTITUTION,ANSI_QUOTES,PIPES_AS_CONCAT";
+
+const PINNED_SETTINGS: &str = "
+    NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 0,
+    sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_big_selects = 1,
+    sql_auto_is_null = 0, sql_quote_show_create = 1, unique_checks = 1,
+    group_concat_max_len = 16777216, default_storage_engine = InnoDB,
+    wait_timeout = 2147483, net_read_timeout = 3600, net_write_timeout = 86400";
+
+const FACTS: &str = "
+    SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+    SELECT version(), database(), current_user(), @@lower_case_table_names, @@max_allowed_packet";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flavor {
+    MariaDb,
+    MySql,
+}
+
+pub struct Client {
+    pub wire: Wire,
+    pub database: DatabaseDef,
+    pub flavor: Flavor,
+    pub version: (u32, u32, u32),
+    pub user: String,
+    /// The host part of the account that the server took the login for.
+    account_host: String,
+    /// `max_allowed_packet`: the server hangs up on a longer command.
+    pub packet_bytes_max: usize,
+    /// Whether one command can run a prepared statement for many rows of values.
+    pub takes_bulk: bool,
+}
+
+impl Client {
+    pub fn connect(login: &Login) -> MyResult<Self> {
+        let (mut wire, takes_bulk) = login::log_in(&Address::of(login)?)?;
+
+        wire.queue(&format!("SET {PINNED_SETTINGS}, sql_mode = '{SQL_MODE}'; {FACTS}"));
+        let facts = wire.text_rows()?.pop().unwrap_or_default();
+
+        let banner = facts.text(0);
+        let number = banner.split('-').next().unwrap_or_default();
+        let mut parts = number.split('.').map(|part| part.parse().unwrap_or(0));
+        let version = [(); 3].map(|()| parts.next().unwrap_or(0)).into();
+
+        let (flavor, engine, oldest, no_time_limits) = match banner.contains("MariaDB") {
+            true => (
+                Flavor::MariaDb,
+                "MariaDB",
+                (10, 6, 0),
+                "SET max_statement_time = 0, idle_transaction_timeout = 0,
+                     idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0",
+            ),
+            false => (Flavor::MySql, "MySQL", (8, 0, 0), "SET max_execution_time = 0"),
+        };
+        if version < oldest {
+            return Err(MyError::TooOld(format!("{engine} {number}")));
+        }
+        let (user, account_host) = facts.text(2).rsplit_once('@').unwrap_or_default();
+
+        let mut client = Self {
+            wire,
+            database: DatabaseDef {
+                engine: engine.to_owned(),
+                version: number.to_owned(),
+                name: facts.value(1)?,
+                name_case: if facts.text(3) == "0" { NameCase::Kept } else { NameCase::Ignored },
+            },
+            flavor,
+            version,
+            user: user.to_owned(),
+            account_host: account_host.to_owned(),
+            packet_bytes_max: facts.value(4)?,
+            takes_bulk,
+        };
+        client.execute(no_time_limits)?;
+        Ok(client)
+    }
+
+    /// The login's account as SQL writes it, for the grants that errors suggest.
+    pub fn account(&self) -> String {
+        format!("{}@{}", literal(&self.user), literal(&self.account_host))
+    }
+
+    /// Runs statements up to the first error, and gives the rows of all of them.
+    pub fn execute(&mut self, sql: &str) -> MyResult<Vec<Row>> {
+        self.wire.queue(sql);
+        self.wire.text_rows()
+    }
+
+    /// The same, with one of `values` in place of each `?`, as text. `sql` has no other `?`.
+    pub fn query(&mut self, sql: &'static str, values: &[&str]) -> MyResult<Vec<Row>> {
+        let literals = values.iter().map(|value| literal(value)).chain([String::new()]);
+        let parts = sql.split('?').zip(literals).map(|(before, value)| before.to_owned() + &value);
+        self.execute(&parts.collect::<String>())
+    }
+
+    /// For a query that always gives one row.
+    pub fn query_one(&mut self, sql: &'static str, values: &[&str]) -> MyResult<Row> {
+        self.query(sql, values)?.pop().ok_or(MyError::Protocol("no row where one was expected"))
+    }
+}
+
+impl Wire {
+    /// Queues statements, whose replies are still to be read.
+    pub fn queue(&mut self, sql: &str) {
+        self.command(QUERY, |output| output.put_slice(sql.as_bytes()));
+    }
+}
+
+impl Drop for Client {
+    /// Saying goodbye keeps complaints about a vanished client out of the server's log.
+    fn drop(&mut self) {
+        if self.wire.output.is_empty() {
+            self.wire.command(QUIT, |_| {});
+            _ = self.wire.flush();
+        }
+    }
+}
+
+impl Sql for Client {
+    fn run(&mut self, statement: &Statement) -> crate::Result<Vec<Vec<Option<String>>>> {
+        Ok(self.execute(&with_values(statement))?.into_iter().map(|row| row.0).collect())
+    }
+
+    fn column_names(&mut self, table: &TableName) -> crate::Result<Option<Vec<String>>> {
+        let columns = super::catalog::columns(self, table)?;
+        Ok((!columns.is_empty()).then(|| columns.into_iter().map(|column| column.name).collect()))
+    }
+}
+
+/// Text as SQL writes it. The session's character set and `sql_mode` are pinned, so this is safe.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''").replace('\0', "\\0"))
+}
+
+/// A shared statement with its values in place of `$1`, `$2` and so on, outside quotes.
+pub fn with_values(statement: &Statement) -> String {
+    let (mut sql, mut quote) = (String::new(), None);
+    let mut chars = statement.sql.chars().peekable();
+
+    while let Some(c) = chars.next() {
+        match (c, quote) {
+            ('$', None) => {
+                let digits = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit));
+                let number: usize = digits.collect::<String>().parse().unwrap_or(0);
+                let value = statement.values.get(number.wrapping_sub(1)).and_then(Option::as_ref);
+                sql += &value.map_or("NULL".to_owned(), |value| literal(value));
+                continue;
+            }
+            ('"' | '\'', None) => quote = Some(c),
+            (_, Some(open)) if c == open => quote = None,
+            _ => {}
+        }
+        sql.push(c);
+    }
+    sql
+}
