@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::mysql::{MysqlInstallation, MysqlOptions};
 use crate::postgres::{Installation, PostgresOptions};
 use crate::sqlite::Sqlite;
 use crate::wait::{PATIENCE, holds_within};
@@ -64,14 +65,17 @@ pub trait Server: Send + Sync {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Engine {
     Postgres(Installation),
+    Mysql(MysqlInstallation),
     Sqlite,
 }
 
 impl Engine {
-    /// Every installed version of `postgres` or `sqlite`, the default first.
+    /// Every installed version of `postgres`, `mariadb` or `sqlite`, the default first. MySQL
+    /// counts as a version of `mariadb`.
     pub fn versions(name: &str) -> Vec<Self> {
         match name {
             "postgres" => Installation::all().iter().cloned().map(Self::Postgres).collect(),
+            "mariadb" => MysqlInstallation::all().iter().cloned().map(Self::Mysql).collect(),
             "sqlite" => vec![Self::Sqlite],
             _ => panic!("no engine is named {name}"),
         }
@@ -85,6 +89,7 @@ impl Engine {
     pub fn start(&self) -> Box<dyn Server> {
         match self {
             Self::Postgres(version) => Box::new(PostgresOptions::of(version).start()),
+            Self::Mysql(version) => Box::new(MysqlOptions::of(version).start()),
             Self::Sqlite => Box::new(SqliteFiles),
         }
     }
@@ -94,6 +99,7 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Postgres(installation) => write!(f, "PostgreSQL {}", installation.version()),
+            Self::Mysql(installation) => f.write_str(&installation.title()),
             Self::Sqlite => write!(f, "SQLite {}", rusqlite::version()),
         }
     }

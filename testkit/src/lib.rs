@@ -19,10 +19,12 @@
 
 mod certificates;
 mod command;
+mod daemon;
 mod database;
 mod golden;
 mod groups;
 mod home;
+mod mysql;
 mod port;
 mod postgres;
 mod process;
@@ -42,6 +44,7 @@ pub use database::{
 pub use golden::{assert_current, assert_current_after};
 pub use groups::{ExtractGroup, ReplicatGroup};
 pub use home::{Home, program};
+pub use mysql::{Mysql, MysqlDatabase, MysqlInstallation, MysqlOptions};
 pub use port::Port;
 pub use postgres::{Installation, Postgres, PostgresDatabase, PostgresOptions, Psql};
 pub use process::Process;

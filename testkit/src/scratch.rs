@@ -5,14 +5,18 @@
 
 use std::env;
 use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 use nix::sys::signal::Signal;
 use nix::sys::statvfs::statvfs;
 use nix::unistd::{Uid, User};
+
+use crate::home::programs_folder;
 
 const MEMORY_FOLDER: &str = "/dev/shm";
 const MEMORY_FREE_BYTES_MIN: u64 = 4 << 30;
@@ -22,6 +26,32 @@ pub(crate) fn quick_folder() -> PathBuf {
     let free_bytes =
         statvfs(MEMORY_FOLDER).map_or(0, |it| it.blocks_available() * it.fragment_size());
     if free_bytes >= MEMORY_FREE_BYTES_MIN { MEMORY_FOLDER.into() } else { env::temp_dir() }
+}
+
+/// A server's data folder for others to copy. It is made once, and kept with the build.
+pub(crate) fn template(installation: &impl Hash, make: impl FnOnce(&Path)) -> PathBuf {
+    static MAKING: Mutex<()> = Mutex::new(());
+    let _making = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
+
+    let mut hasher = DefaultHasher::new();
+    installation.hash(&mut hasher);
+    let cache = programs_folder().join("clusters");
+    let template = cache.join(format!("{:x}", hasher.finish()));
+
+    if !template.exists() {
+        let account = Account::unprivileged();
+        let made = Scratch::hosting_in(&quick_folder(), &[], Signal::SIGKILL, account);
+        make(made.path());
+
+        fs::create_dir_all(&cache).expect("to make a folder in the build");
+        let copy = tempfile::tempdir_in(&cache).expect("to make a folder in the build");
+        Account::Ours.copy_into(made.path(), copy.path());
+
+        // Another process may have been quicker.
+        let renamed = fs::rename(copy.path(), &template);
+        assert!(template.exists(), "cannot make {}: {renamed:?}", template.display());
+    }
+    template
 }
 
 /// Who runs a process or owns a file.

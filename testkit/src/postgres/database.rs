@@ -1,18 +1,11 @@
 //! One database, reached through its server's own `psql`.
 
-use std::io::{self, BufRead, BufReader, PipeReader, Write};
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 use super::Postgres;
-use crate::command::execute;
+use crate::command::{Conversation, END_OF_ANSWER, STATEMENT_LIMIT, execute};
 use crate::database::{Database, Session};
 use crate::proxy::Proxy;
-
-/// Long enough to fill a benchmark's tables.
-const STATEMENT_LIMIT: Duration = Duration::from_secs(900);
-
-const END_OF_ANSWER: &str = "-- end of answer --";
 
 #[derive(Debug, Clone)]
 pub struct PostgresDatabase {
@@ -44,11 +37,7 @@ impl PostgresDatabase {
 
     /// A session that can also be left waiting for a lock.
     pub fn psql(&self) -> Psql {
-        let (output, writer) = io::pipe().expect("a pipe");
-        let mut command = self.client();
-        command.stdin(Stdio::piped()).stderr(writer.try_clone().expect("a pipe")).stdout(writer);
-
-        Psql { process: command.spawn().expect("to start psql"), output: BufReader::new(output) }
+        Psql(Conversation::with(self.client()))
     }
 
     fn client(&self) -> Command {
@@ -98,30 +87,17 @@ impl Database for PostgresDatabase {
 }
 
 #[derive(Debug)]
-pub struct Psql {
-    process: Child,
-    output: BufReader<PipeReader>,
-}
+pub struct Psql(Conversation);
 
 impl Psql {
     /// Does not wait for the statements. `receive` does.
     pub fn send(&mut self, sql: &str) {
-        let input = self.process.stdin.as_mut().expect("it is piped");
-        // If psql has ended, `receive` tells why.
-        input.write_all(format!("{sql}\n;\n\\echo '{END_OF_ANSWER}'\n").as_bytes()).ok();
+        self.0.send(&format!("{sql}\n;\n\\echo '{END_OF_ANSWER}'\n"));
     }
 
     #[track_caller]
     pub fn receive(&mut self) -> String {
-        let mut lines = Vec::new();
-
-        for line in (&mut self.output).lines().map_while(Result::ok) {
-            if line == END_OF_ANSWER {
-                return lines.join("\n");
-            }
-            lines.push(line);
-        }
-        panic!("psql ended: {}", lines.join("\n"));
+        self.0.receive()
     }
 }
 
@@ -129,11 +105,5 @@ impl Session for Psql {
     fn run(&mut self, sql: &str) -> String {
         self.send(sql);
         self.receive()
-    }
-}
-
-impl Drop for Psql {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).expect("to end our own child");
     }
 }

@@ -2,14 +2,12 @@
 
 use std::env;
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use crate::command::execute;
-use crate::home::programs_folder;
-use crate::scratch::{Account, Scratch};
+use crate::scratch::{Account, template};
 use crate::wait::{PATIENCE, assert_matches};
 
 const DEBIAN_FOLDER: &str = "/usr/lib/postgresql";
@@ -73,30 +71,9 @@ impl Installation {
         execute(command, "", PATIENCE).expect_success("initdb");
     }
 
-    /// A cluster to copy, which is several times quicker than `initdb`. It is kept with the build.
+    /// A cluster to copy, which is several times quicker than `initdb`.
     pub(super) fn template(&self) -> PathBuf {
-        static MAKING: Mutex<()> = Mutex::new(());
-        let _making = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
-
-        let mut hasher = DefaultHasher::new();
-        self.hash(&mut hasher);
-        let cache = programs_folder().join("clusters");
-        let template = cache.join(format!("{}-{:x}", self.version, hasher.finish()));
-
-        if !template.exists() {
-            let account = Account::unprivileged();
-            let made = Scratch::hosting(&[], nix::sys::signal::SIGKILL, account);
-            self.initdb(made.path());
-
-            fs::create_dir_all(&cache).expect("to make a folder in the build");
-            let copy = tempfile::tempdir_in(&cache).expect("to make a folder in the build");
-            Account::Ours.copy_into(made.path(), copy.path());
-
-            // Another process may have been quicker.
-            let renamed = fs::rename(copy.path(), &template);
-            assert!(template.exists(), "cannot make {}: {renamed:?}", template.display());
-        }
-        template
+        template(self, |data| self.initdb(data))
     }
 }
 

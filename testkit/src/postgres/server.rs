@@ -1,21 +1,18 @@
 //! One server: its settings, its start, and the ways in which it ends.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::Arc;
 
 use nix::sys::signal::Signal;
 
 use super::{Installation, PostgresDatabase};
 use crate::certificates::Authority;
+use crate::daemon::Daemon;
 use crate::database::{Database, Server};
 use crate::port::Port;
-use crate::process::signal;
 use crate::scratch::{Account, Scratch, quick_folder};
-use crate::wait::wait_for;
 
 /// Small and quick. Without `fsync` a server still survives its own crash, if not the machine's.
 const SETTINGS: &str = "
@@ -107,7 +104,8 @@ impl PostgresOptions {
         fs::write(data.path().join("postgresql.conf"), settings).expect("to write the settings");
         fs::write(data.path().join("pg_hba.conf"), access).expect("to write the access rules");
 
-        let cluster = Cluster { installation: self.installation, data, port, running: None.into() };
+        let daemon = Daemon::new("PostgreSQL".to_owned(), data, Signal::SIGQUIT);
+        let cluster = Cluster { installation: self.installation, daemon, port };
         let server = Postgres(Arc::new(cluster));
         server.start_again();
         server
@@ -121,9 +119,8 @@ pub struct Postgres(Arc<Cluster>);
 #[derive(Debug)]
 struct Cluster {
     installation: Installation,
-    data: Scratch,
+    daemon: Daemon,
     port: Port,
-    running: Mutex<Option<Child>>,
 }
 
 impl Postgres {
@@ -145,11 +142,11 @@ impl Postgres {
     }
 
     pub fn data_folder(&self) -> &Path {
-        self.0.data.path()
+        self.0.daemon.folder()
     }
 
     pub fn log(&self) -> String {
-        self.0.log()
+        self.0.daemon.log()
     }
 
     /// The database `postgres`, for what concerns the whole server.
@@ -169,32 +166,24 @@ impl Postgres {
 
     /// A clean shutdown, which disconnects the clients.
     pub fn stop(&self) {
-        self.0.end(Signal::SIGINT);
+        self.0.daemon.end(Signal::SIGINT);
     }
 
     /// Ends the server at once. It loses what it had not written, and recovers when it starts.
     pub fn crash(&self) {
-        self.0.end(Signal::SIGQUIT);
+        self.0.daemon.end(Signal::SIGQUIT);
     }
 
     /// After `stop` or `crash`, on the same port. Returns once the server takes logins.
     pub fn start_again(&self) {
-        let Cluster { installation, data, .. } = &*self.0;
-        let mut running = self.0.running();
-        assert!(running.is_none(), "the server is running");
+        let program = self.installation().folder().join("postgres");
+        let mut command = Account::unprivileged().command(&program);
+        command.arg("-D").arg(self.data_folder());
 
-        let log = File::options().create(true).append(true).open(data.path().join("log"));
-        let mut command = Account::unprivileged().command(&installation.folder().join("postgres"));
-        command.env_clear().current_dir(data.path()).arg("-D").arg(data.path());
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.expect("to open the log"));
-        let postmaster = running.insert(command.spawn().expect("to start postgres"));
-
-        wait_for("PostgreSQL to start", || {
-            let ended = postmaster.try_wait().expect("to ask about our own child");
-            assert!(ended.is_none(), "PostgreSQL did not start:\n{}", self.log());
-
-            let status = fs::read_to_string(data.path().join("postmaster.pid")).unwrap_or_default();
-            status.starts_with(&format!("{}\n", postmaster.id())) && status.contains("\nready")
+        self.0.daemon.start(command, |id| {
+            let status =
+                fs::read_to_string(self.data_folder().join("postmaster.pid")).unwrap_or_default();
+            status.starts_with(&format!("{id}\n")) && status.contains("\nready")
         });
     }
 }
@@ -202,38 +191,5 @@ impl Postgres {
 impl Server for Postgres {
     fn database(&self, name: &str) -> Box<dyn Database> {
         Box::new(self.create(name))
-    }
-}
-
-impl Cluster {
-    fn running(&self) -> MutexGuard<'_, Option<Child>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn log(&self) -> String {
-        let bytes = fs::read(self.data.path().join("log")).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
-    fn end(&self, how: Signal) {
-        let mut running = self.running();
-
-        if let Some(postmaster) = running.as_mut() {
-            let mut ended = || postmaster.try_wait().expect("to ask about our own child").is_some();
-            if !ended() {
-                signal(postmaster.id(), how);
-                wait_for("PostgreSQL to stop", || !matches!(postmaster.try_wait(), Ok(None)));
-            }
-        }
-        *running = None;
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            crate::home::print_tail("The log of PostgreSQL", &self.log());
-        }
-        self.end(Signal::SIGQUIT);
     }
 }
