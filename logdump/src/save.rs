@@ -64,7 +64,7 @@ pub fn command(
     walker.seek(start.max(walker.rba()))?;
 
     let storage = Storage::like(&header);
-    let header = FileHeader { packing: storage.packing()?, ..header };
+    let header = FileHeader { packing: storage.packing()?, ..*header };
     let packer = Packer::new(&header, &storage.wallet)?;
 
     let mut copy = Saved::create(path, overwrite, walker.path(), packer)?;

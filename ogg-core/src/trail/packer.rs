@@ -26,7 +26,7 @@ impl Packer {
     /// Begins a file with `header`.
     pub fn new(header: &FileHeader, wallet: &Wallet) -> Result<Self, TrailError> {
         let mut ready = Vec::new();
-        Record::Header(header.clone()).encode(&mut ready)?;
+        Record::Header(header.clone().into()).encode(&mut ready)?;
         let codec = Codec::new(&header.packing, &ready, wallet)?;
 
         Ok(Self { ready, ..Self::resume(codec, Rba(0)) })

@@ -69,7 +69,7 @@ pub struct Cascade<'a> {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Record<'a> {
-    Header(FileHeader),
+    Header(Box<FileHeader>),
     Source(Arc<SourceDef>),
     Table(TableId, Arc<TableDef>),
     Begin(Begin),
