@@ -9,7 +9,7 @@ use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
 
-use crate::{CheckpointTable, Heartbeats, ListedTable, Result};
+use crate::{CheckpointTable, Heartbeats, ListedTable, Queries, Result};
 
 pub trait Admin: Send {
     fn database(&self) -> &DatabaseDef;
@@ -18,6 +18,10 @@ pub trait Admin: Send {
     fn who(&self) -> String;
 
     fn tables(&mut self) -> Result<Vec<ListedTable>>;
+
+    fn queries(&mut self) -> Result<&mut dyn Queries> {
+        Err(crate::query::unsupported(&self.database().engine))
+    }
 
     /// Fails, with the exact statement or grant that is missing, unless this login can capture.
     fn check_capture_possible(&mut self) -> Result<()>;

@@ -11,13 +11,23 @@ use ogg_core::names::TableName;
 use ogg_core::row::Image;
 use ogg_core::schema::{Column, DatabaseDef, TableDef};
 
-use crate::{CheckpointRow, Heartbeats, Result};
+use crate::{CheckpointRow, Heartbeats, Queries, Result};
 
 pub trait Apply: Send {
     fn database(&self) -> &DatabaseDef;
 
     /// The tables that `describe` might refuse, so that a start need not look at all the others.
     fn doubtful_tables(&mut self) -> Result<Vec<TableName>>;
+
+    /// Tables that exist and that `describe` would not refuse, as far as one look can tell.
+    fn sound_tables(&mut self) -> Result<Vec<TableName>> {
+        Ok(Vec::new())
+    }
+
+    /// The columns that are known to be NULL when an insert leaves them out.
+    fn null_by_default(&mut self, _table: &TargetTable) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// The table, or partitioned table, that the engine takes `name` for. Fails, with the grant that
     /// is needed, if this login cannot write it or keep its triggers and cascades from running.
@@ -47,6 +57,11 @@ pub trait Apply: Send {
 
     /// It can be called inside a transaction, once that has been flushed.
     fn heartbeats(&mut self) -> Heartbeats<'_>;
+
+    /// It can be called inside a transaction, once that has been flushed.
+    fn queries(&mut self) -> Result<&mut dyn Queries> {
+        Err(crate::query::unsupported(&self.database().engine))
+    }
 
     /// Returns how durable the commit is, which is at least what was asked for.
     fn commit(&mut self, wanted: Durability) -> Result<Durability>;

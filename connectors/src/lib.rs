@@ -17,6 +17,7 @@ mod ledger;
 mod mysql;
 mod net;
 mod postgres;
+mod query;
 mod schema;
 mod snapshot;
 mod sqlite;
@@ -36,6 +37,7 @@ pub use heartbeat::{
 };
 pub use ledger::Ledger;
 use ogg_core::login::Login;
+pub use query::Queries;
 pub use schema::{
     ColumnOutline, IndexOutline, Outline, Placement, Problem, Schema, SchemaPlan, SchemaRequest,
     Step, TableOutline, plan_schema,

@@ -11,6 +11,7 @@ mod catalog;
 mod client;
 mod error;
 mod heartbeat;
+mod query;
 mod roster;
 mod slot;
 mod types;

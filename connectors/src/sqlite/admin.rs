@@ -82,6 +82,10 @@ impl Admin for SqliteAdmin {
         &self.database.definition
     }
 
+    fn queries(&mut self) -> Result<&mut dyn crate::Queries> {
+        Ok(&mut self.database)
+    }
+
     fn who(&self) -> String {
         self.database.path.file_name().unwrap_or_default().to_string_lossy().into()
     }

@@ -119,6 +119,12 @@ impl Apply for SqliteApply {
         Ok(self.schema.tables().into_iter().map(|table| table.table_name()).collect())
     }
 
+    fn sound_tables(&mut self) -> Result<Vec<TableName>> {
+        self.refresh()?;
+        let stored = self.schema.tables().into_iter().filter(|table| !table.is_virtual);
+        Ok(stored.map(|table| table.table_name()).collect())
+    }
+
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
         self.refresh()?;
         let Some(stored) = self.schema.table(name) else { return Ok(None) };
@@ -203,6 +209,10 @@ impl Apply for SqliteApply {
 
     fn flush(&mut self) -> Result<()> {
         self.guarded(|_| Ok(()))
+    }
+
+    fn queries(&mut self) -> Result<&mut dyn crate::Queries> {
+        Ok(&mut self.database)
     }
 
     fn heartbeats(&mut self) -> Heartbeats<'_> {

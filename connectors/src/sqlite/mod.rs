@@ -16,6 +16,7 @@ mod heartbeat;
 mod history;
 mod install;
 mod matching;
+mod query;
 mod shape;
 mod sightings;
 mod sql_text;

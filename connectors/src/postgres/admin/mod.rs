@@ -59,6 +59,10 @@ impl Admin for PostgresAdmin {
         &self.client.database
     }
 
+    fn queries(&mut self) -> Result<&mut dyn crate::Queries> {
+        Ok(&mut self.client)
+    }
+
     fn who(&self) -> String {
         format!("{}@{}", self.client.user, self.client.database.name)
     }

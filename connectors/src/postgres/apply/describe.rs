@@ -40,6 +40,19 @@ const DOUBTFUL_TABLES: &str = "
            OR (NOT $1 AND (c.relhastriggers OR c.relhasrules)))
       AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attname = $2)";
 
+const SOUND_TABLES: &str = "
+    SELECT n.nspname, c.relname
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind = 'r' AND n.nspname !~ '^pg_' AND has_schema_privilege(n.oid, 'USAGE')
+      AND pg_has_role(c.relowner, 'USAGE') AND NOT c.relforcerowsecurity AND c.relpersistence = 'p'
+      AND ($1 OR NOT (c.relhastriggers OR c.relhasrules))";
+
+/// A domain can bring a default of its own.
+pub const NULL_BY_DEFAULT: &str = "
+    SELECT a.attname FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+    WHERE a.attrelid = to_regclass($1) AND a.attnum > 0
+      AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL";
+
 /// Takes the names of tables with their `Described::shape`, and gives a row for each that differs.
 pub const ALTERED_TABLES: &str = "
     SELECT FROM json_each_text($1) AS described (name, shape)
@@ -73,6 +86,11 @@ impl Describer {
 
     pub fn doubtful_tables(&self, client: &mut Client) -> PgResult<Vec<TableName>> {
         let rows = client.query(DOUBTFUL_TABLES, &[&self.is_replica.to_string(), MARKER_COLUMN])?;
+        Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
+    }
+
+    pub fn sound_tables(&self, client: &mut Client) -> PgResult<Vec<TableName>> {
+        let rows = client.query(SOUND_TABLES, &[&self.is_replica.to_string()])?;
         Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
     }
 

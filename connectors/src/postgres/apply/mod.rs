@@ -116,6 +116,16 @@ impl Apply for PostgresApply {
         Ok(self.describer.doubtful_tables(&mut self.pipeline.client)?)
     }
 
+    fn sound_tables(&mut self) -> Result<Vec<TableName>> {
+        Ok(self.describer.sound_tables(&mut self.pipeline.client)?)
+    }
+
+    fn null_by_default(&mut self, table: &TargetTable) -> Result<Vec<String>> {
+        let rows =
+            self.pipeline.client.query(describe::NULL_BY_DEFAULT, &[&qualified(&table.name)])?;
+        Ok(rows.iter().map(|row| row.text(0).to_owned()).collect())
+    }
+
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
         Ok(self.describer.describe(&mut self.pipeline.client, name)?)
     }
@@ -204,6 +214,10 @@ impl Apply for PostgresApply {
 
     fn flush(&mut self) -> Result<()> {
         self.pipeline.settle(&self.owner)
+    }
+
+    fn queries(&mut self) -> Result<&mut dyn crate::Queries> {
+        Ok(&mut self.pipeline.client)
     }
 
     fn heartbeats(&mut self) -> Heartbeats<'_> {

@@ -1,0 +1,36 @@
+//! The operator's own SQL, for SQLEXEC. Values reach it only as bound parameters.
+//!
+//! Names in it are found as in any session of the login, and it cannot change the settings that
+//! the connector relies on.
+
+use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
+use ogg_core::schema::{Column, DataType};
+
+use crate::{Error, Result};
+
+/// SQL has `$1`, `$2` and so on for its values, each used once and in that order.
+pub trait Queries {
+    /// Checks a statement without running it, and gives the columns of its result.
+    fn result_columns(&mut self, sql: &str) -> Result<Vec<Column>>;
+
+    /// Runs a statement whose result has `columns`, and stores its first row, which is empty if
+    /// there is none. No value is absent.
+    fn first_row(
+        &mut self,
+        sql: &str,
+        values: &[(DataType, Cell<'_>)],
+        columns: &[Column],
+        images: &mut ImageBuffer,
+    ) -> Result<ImageSpan>;
+
+    /// Runs statements that have no values, and passes over their results.
+    fn run_script(&mut self, sql: &str) -> Result<()>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("SQLEXEC is not supported on {0}. Remove it.")]
+struct NoQueries(String);
+
+pub(crate) fn unsupported(engine: &str) -> Error {
+    Error::fatal(NoQueries(engine.to_owned()))
+}
