@@ -166,3 +166,56 @@ fn a_rollback_that_the_stream_does_not_report_is_still_honoured() {
         assert_eq!(target.run("select count(*) from event"), "2");
     }
 }
+
+/// The target's columns are text, so they show each value as it was printed for the trail.
+#[test]
+fn values_sent_in_binary_are_printed_as_the_server_would_until_a_type_needs_text() {
+    const COLUMNS: &str = "id, flag, small, big, exact, day, at, instant, code, tree, word";
+    const ROWS: &str = "
+        select setseed(0.5);
+        insert into sample
+        select n, n % 2 = 0, n - 500, (random() - 0.5) * 1.8e19,
+               round(((random() - 0.5) * 10 ^ (n % 40 - 20))::numeric, n % 31 - 5),
+               date '4713-01-01 BC' + (random() ^ 4 * 2e9)::int,
+               timestamp '4713-01-01 BC' + random() ^ 4 * interval '290000 years',
+               date_trunc('second', now()) + n * interval '10 ms',
+               md5(n::text)::uuid, jsonb_build_object('é', n), 'é' || n, int4send(n)
+        from generate_series(1, 1000) n;
+        insert into sample (id, exact, day, at, instant)
+        values (-1, 'NaN', 'infinity', 'infinity', '-infinity'), (-2, 'Infinity', '-infinity', null, null),
+               (-3, '-Infinity', '0001-12-31 BC', '2000-02-29', '0001-01-01'), (-4, 0.000, null, null, null)";
+
+    let options = PostgresOptions::of(&Installation::all()[0]);
+    let server = options.setting("log_replication_commands", "on").start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source, &target], "");
+    source.run(
+        "create table sample (id int primary key, flag bool, small int2, big int8, exact numeric, day date,
+           at timestamp, instant timestamptz, code uuid, tree jsonb, word text, bytes bytea)",
+    );
+    target.run(&format!(
+        "create table sample ({} text, bytes bytea, address inet)",
+        COLUMNS.replace(',', " text,")
+    ));
+    let home = Home::start();
+    home.add_groups(&source, &target);
+    home.ggsci("START ER *");
+
+    source.run(ROWS);
+    home.catch_up(&source, &target);
+    assert!(server.log().contains("binary 'on'"), "{}", server.log());
+
+    source.run(
+        "begin;
+         insert into sample (id) values (2000);
+         alter table sample add address inet;
+         insert into sample (id, address) values (2001, '10.0.0.1');
+         commit",
+    );
+    home.catch_up(&source, &target);
+
+    let query = format!(
+        "set timezone = utc; select {COLUMNS}, bytes, address from sample order by id::int"
+    );
+    assert_eq!(target.run(&query), source.run(&query));
+}

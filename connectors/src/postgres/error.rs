@@ -110,6 +110,9 @@ pub enum PgError {
     )]
     Protocol(&'static str),
 
+    #[error("PostgreSQL sent a value in a binary form that OpenGG cannot print.")]
+    NeedsText,
+
     #[error("PostgreSQL says: {0}")]
     Server(Box<ServerError>),
 

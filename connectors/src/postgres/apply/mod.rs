@@ -3,7 +3,7 @@
 //! A whole batch goes to the server without waiting for replies, and its row counts are checked
 //! before COMMIT is sent. Commits are asynchronous unless the caller asks for a durable one.
 
-mod binary;
+pub(super) mod binary;
 mod copy;
 mod describe;
 mod encode;

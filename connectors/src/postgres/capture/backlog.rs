@@ -13,6 +13,7 @@ use ogg_core::login::Login;
 use ogg_core::position::{Csn, Identity};
 use postgres_protocol::message::frontend;
 
+use super::coding::Coding;
 use super::feed::Received;
 use crate::postgres::PUBLICATION;
 use crate::postgres::client::{BINARY_COPY_HEADER, Client, Fields, Message, Purpose};
@@ -49,6 +50,7 @@ pub enum Next {
 pub struct Backlog {
     client: Client,
     slot_copy: String,
+    coding: Coding,
     piece_bytes: u64,
     end: Csn,
     messages: u64,
@@ -57,7 +59,7 @@ pub struct Backlog {
 
 impl Backlog {
     /// Gives the transactions that commit after the slot's position, until it has caught up.
-    pub fn open(login: &Login, slot: &str, from: Csn, end: Csn) -> PgResult<Self> {
+    pub fn open(login: &Login, slot: &str, from: Csn, end: Csn, coding: Coding) -> PgResult<Self> {
         let mut client = Client::connect(login, Purpose::Queries)?;
         let slot_copy = format!("opengg_backlog_{}", Identity::random());
         client.execute(SESSION)?;
@@ -66,6 +68,7 @@ impl Backlog {
         let mut backlog = Self {
             client,
             slot_copy,
+            coding,
             piece_bytes: piece_bytes(from, end),
             end,
             messages: 0,
@@ -133,9 +136,10 @@ impl Backlog {
 
     fn ask_for_piece(&mut self, from: Csn, bytes: u64) -> PgResult<()> {
         let up_to = Csn::Lsn(from.number() + bytes).min(self.end);
+        let binary = if self.coding == Coding::Binary { ", 'binary', 'on'" } else { "" };
         let sql = format!(
             "COPY (SELECT data FROM pg_logical_slot_get_binary_changes(
-                 '{}', '{up_to}', NULL, 'proto_version', '1', 'publication_names', '{PUBLICATION}'))
+                 '{}', '{up_to}', NULL, 'proto_version', '1', 'publication_names', '{PUBLICATION}'{binary}))
              TO STDOUT (FORMAT binary)",
             self.slot_copy
         );

@@ -12,6 +12,7 @@ use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::time::Timestamp;
 
 use super::backlog::{Backlog, Next, PIECE_BYTES_MIN};
+use super::coding::Coding;
 use super::stream::Stream;
 use crate::Fault;
 use crate::postgres::PUBLICATION;
@@ -74,6 +75,7 @@ enum Way {
 pub struct Feed {
     pub system: System,
     pub stream: Stream,
+    pub coding: Coding,
     slot: String,
     way: Way,
     /// Until the stream has caught up.
@@ -90,6 +92,7 @@ impl Feed {
         catalog: &mut Client,
         registration: &Registration,
         resume: &SourcePosition,
+        coding: Coding,
     ) -> PgResult<Self> {
         let name = &registration.name;
         let mut replication = Client::connect(login, Purpose::Replication)?;
@@ -97,12 +100,14 @@ impl Feed {
         system.check_continues(&mut replication, &registration.source_id, resume)?;
 
         let retention = Slot::require(catalog, name)?.once_free(catalog)?.retention;
-        let backlog = is_worth_it(&retention, resume.csn, PIECE_BYTES_MIN)
-            .then(|| Backlog::open(login, name, resume.csn, system.flushed.max(resume.csn)));
+        let backlog = is_worth_it(&retention, resume.csn, PIECE_BYTES_MIN).then(|| {
+            Backlog::open(login, name, resume.csn, system.flushed.max(resume.csn), coding)
+        });
 
         let mut feed = Self {
             system,
             stream: Stream::new(replication),
+            coding,
             slot: name.clone(),
             avoids_sql: matches!(backlog, Some(Err(_))),
             way: Way::Switching,
@@ -214,7 +219,7 @@ impl Feed {
 
     fn start_stream(&mut self, catalog: &mut Client, from: Csn) -> PgResult<()> {
         Slot::require(catalog, &self.slot)?;
-        self.stream.start(&self.slot, from)?;
+        self.stream.start(&self.slot, from, self.coding)?;
         self.way = Way::Stream;
 
         // Only now that the slot is ours can nobody else move it.

@@ -5,6 +5,7 @@
 //! the slot has not passed it and that the server's history still holds it.
 
 mod backlog;
+mod coding;
 mod feed;
 mod membership;
 mod partition_watch;
@@ -30,6 +31,7 @@ use super::client::{self, Client, Purpose};
 use super::error::{PgError, PgResult};
 use super::slot::Slot;
 use crate::{Capture, CaptureSetup, Event, Result, Survey};
+use coding::Coding;
 use feed::{Feed, Received};
 use membership::Membership;
 use partition_watch::PartitionWatch;
@@ -69,7 +71,8 @@ impl PostgresCapture {
         upkeep::refuse_to_be_standby(&mut client)?;
         let membership = Membership::open(&mut client, tables, memo_file)?;
 
-        let feed = Feed::open(login, &mut client, &registration, &resume)?;
+        let coding = Coding::choose(&mut client)?;
+        let feed = Feed::open(login, &mut client, &registration, &resume, coding)?;
         let translator = Translator::new(client, membership, feed.system.position(resume.csn));
 
         Ok(Self {
@@ -84,12 +87,12 @@ impl PostgresCapture {
         })
     }
 
-    /// Only between transactions, with none spooled.
-    fn reopen_feed(&mut self) -> PgResult<()> {
+    /// Reads on from the last whole transaction. None may be spooled.
+    fn reopen_feed(&mut self, coding: Coding) -> PgResult<()> {
         let Translator { client, reached, .. } = &mut self.translator;
         self.feed.stream.release_slot();
 
-        self.feed = Feed::open(&self.login, client, &self.registration, reached)?;
+        self.feed = Feed::open(&self.login, client, &self.registration, reached, coding)?;
         *reached = self.feed.system.position(reached.csn);
         Ok(())
     }
@@ -102,7 +105,7 @@ impl PostgresCapture {
             let step = if self.translator.relations.has_lapsed() {
                 self.translator.redefine()?
             } else if self.replay.is_some() {
-                self.replay_next()?
+                self.replay_next().or_else(|error| self.fall_back(error))?
             } else if let Some(message) = self.feed.take()? {
                 self.understand(message).or_else(|error| self.fall_back(error))?
             } else {
@@ -184,9 +187,16 @@ impl PostgresCapture {
     }
 
     fn fall_back(&mut self, error: PgError) -> PgResult<Option<Step>> {
-        match self.translator.is_between_transactions() {
-            true => self.feed.survive(error).map(|()| None),
-            false => Err(error),
+        match error {
+            PgError::NeedsText if self.feed.coding == Coding::Binary => {
+                self.replay = None;
+                self.spool.clear();
+                self.reopen_feed(Coding::Text).map(|()| self.translator.abandon())
+            }
+            _ if self.translator.is_between_transactions() => {
+                self.feed.survive(error).map(|()| None)
+            }
+            _ => Err(error),
         }
     }
 }
@@ -229,7 +239,7 @@ impl Capture for PostgresCapture {
             && self.spool.is_empty()
             && self.translator.is_between_transactions()
         {
-            self.reopen_feed()?;
+            self.reopen_feed(self.feed.coding)?;
         }
         Ok(Survey { tables, retention, notices })
     }

@@ -7,6 +7,8 @@ use ogg_core::schema::DataType;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::Begin;
 
+use super::coding;
+use crate::postgres::apply::binary::Form;
 use crate::postgres::client::Fields;
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types::TypeRef;
@@ -64,6 +66,8 @@ pub struct Tuples<'a>(Fields<'a>);
 pub struct ColumnForm {
     pub data_type: DataType,
     pub in_identity: bool,
+    /// `None` if its values must come as text.
+    pub binary: Option<Form>,
 }
 
 pub fn timestamp(micros: u64) -> Timestamp {
@@ -135,14 +139,15 @@ impl Tuples<'_> {
         mut self,
         columns: &[ColumnForm],
         images: &mut ImageBuffer,
+        scratch: &mut Vec<u8>,
     ) -> PgResult<[ImageSpan; 2]> {
         let [mut before, mut after] = [ImageSpan::default(); 2];
 
         while !self.0.0.is_empty() {
             match self.0.u8()? {
-                b'N' => after = self.take_image(columns, false, images)?,
-                b'O' => before = self.take_image(columns, false, images)?,
-                b'K' => before = self.take_image(columns, true, images)?,
+                b'N' => after = self.take_image(columns, false, images, scratch)?,
+                b'O' => before = self.take_image(columns, false, images, scratch)?,
+                b'K' => before = self.take_image(columns, true, images, scratch)?,
                 _ => return Err(PgError::Protocol("a kind of row")),
             }
         }
@@ -155,6 +160,7 @@ impl Tuples<'_> {
         columns: &[ColumnForm],
         key_only: bool,
         images: &mut ImageBuffer,
+        scratch: &mut Vec<u8>,
     ) -> PgResult<ImageSpan> {
         let fields = &mut self.0;
         if usize::from(fields.u16()?) != columns.len() {
@@ -166,6 +172,16 @@ impl Tuples<'_> {
                 b't' => {
                     let length = fields.u32()? as usize;
                     push_value(fields.bytes(length)?, column.data_type, images)?;
+                }
+                b'b' => {
+                    let (form, length) = (column.binary.ok_or(PgError::NeedsText)?, fields.u32()?);
+                    let value = fields.bytes(length as usize)?;
+                    images.push(Cell::Value(coding::print(
+                        form,
+                        column.data_type,
+                        value,
+                        scratch,
+                    )?));
                 }
                 // In an old key, the NULLs of the other columns are only fillers.
                 b'n' if key_only && !column.in_identity => images.push(Cell::Absent),
@@ -197,11 +213,15 @@ mod tests {
 
     fn images_of(message: &[u8], images: &mut ImageBuffer) -> PgResult<[ImageSpan; 2]> {
         let columns = [
-            ColumnForm { data_type: DataType::Integer, in_identity: true },
-            ColumnForm { data_type: DataType::Binary, in_identity: false },
+            ColumnForm {
+                data_type: DataType::Integer,
+                in_identity: true,
+                binary: Some(Form::Numeric),
+            },
+            ColumnForm { data_type: DataType::Binary, in_identity: false, binary: None },
         ];
         match decode(message[0], Fields(&message[1..]))? {
-            Message::Row { tuples, .. } => tuples.into_images(&columns, images),
+            Message::Row { tuples, .. } => tuples.into_images(&columns, images, &mut Vec::new()),
             _ => Ok(Default::default()),
         }
     }
@@ -223,7 +243,7 @@ mod tests {
         for _ in 0..20_000 {
             let mut message = KEY_CHANGE[..dice.usize(1..=KEY_CHANGE.len())].to_vec();
             let at = dice.usize(..message.len());
-            message[at] = *dice.choice(b"RTBCIUDKNOtnu\0\xff").unwrap();
+            message[at] = *dice.choice(b"RTBCIUDKNObtnu\0\xff").unwrap();
             refused += usize::from(images_of(&message, &mut ImageBuffer::default()).is_err());
         }
         assert!(refused > 15_000, "{refused}");

@@ -12,6 +12,7 @@ use ogg_core::position::Csn;
 use ogg_core::schema::{Column, Derivation, TableDef, TableId};
 use ogg_core::trail::Truncate;
 
+use super::coding;
 use super::membership::Membership;
 use super::pgoutput::{ColumnForm, Relation};
 use crate::heartbeat::SeedLayout;
@@ -85,15 +86,16 @@ impl Relations {
         let mut definition = self.define(client, &relation, today.as_ref())?;
 
         let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
-            ColumnForm { data_type: column.data_type, in_identity: logged.in_identity }
+            let binary = coding::printable(&self.types.resolve(client, logged.type_ref)?);
+            Ok(ColumnForm { data_type: column.data_type, in_identity: logged.in_identity, binary })
         });
-        let seed = SeedLayout::of(&definition).map(|layout| (layout, forms.clone().collect()));
+        let forms = forms.collect::<PgResult<Vec<_>>>()?;
+        let seed = SeedLayout::of(&definition).map(|layout| (layout, forms.clone()));
 
         let verdict = match seed {
             Some(_) => None,
             None => self.membership.judge(client, &relation, today.as_ref(), self.position)?,
         };
-        let forms = forms.collect();
         let earlier = self.known.remove(&relation.oid).and_then(|known| known.captured);
 
         let captured = verdict.map(|verdict| {

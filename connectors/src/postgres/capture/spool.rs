@@ -53,6 +53,11 @@ impl Spool {
         self.transactions.is_empty()
     }
 
+    pub fn clear(&mut self) {
+        self.transactions.clear();
+        self.receiving = None;
+    }
+
     #[inline]
     pub fn is_receiving(&self) -> bool {
         self.receiving.is_some()

@@ -10,6 +10,7 @@ use bytes::BufMut;
 use ogg_core::names::quoted;
 use ogg_core::position::Csn;
 
+use super::coding::Coding;
 use super::feed::Received;
 use super::pgoutput;
 use crate::postgres::PUBLICATION;
@@ -37,10 +38,11 @@ impl Stream {
         Self { client, behind: false, last_read_bytes: 0 }
     }
 
-    pub fn start(&mut self, slot: &str, from: Csn) -> PgResult<()> {
+    pub fn start(&mut self, slot: &str, from: Csn, coding: Coding) -> PgResult<()> {
         let client = &mut self.client;
-        let protocol = match client.major_version {
-            14.. => "proto_version '2', streaming 'on'",
+        let protocol = match (coding, client.major_version) {
+            (Coding::Binary, _) => "proto_version '2', streaming 'on', binary 'on'",
+            (Coding::Text, 14..) => "proto_version '2', streaming 'on'",
             _ => "proto_version '1'",
         };
         let options = format!("{protocol}, publication_names '{PUBLICATION}'");

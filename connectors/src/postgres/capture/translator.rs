@@ -3,6 +3,8 @@
 //! A transaction that commits before the position reached has been given already. Only the table
 //! definitions in it are taken.
 
+use std::mem;
+
 use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::row::{Image, ImageBuffer, ImageSpan, Operation, RowChange};
 use ogg_core::schema::TableId;
@@ -34,13 +36,21 @@ pub struct Translator {
     pub relations: Relations,
     pub reached: SourcePosition,
     images: ImageBuffer,
+    scratch: Vec<u8>,
     place: Place,
 }
 
 impl Translator {
     pub fn new(client: Client, membership: Membership, reached: SourcePosition) -> Self {
         let (relations, images) = (Relations::new(membership, reached.csn), ImageBuffer::default());
-        Self { client, relations, reached, images, place: Place::BetweenTransactions }
+        Self {
+            client,
+            relations,
+            reached,
+            images,
+            scratch: Vec::new(),
+            place: Place::BetweenTransactions,
+        }
     }
 
     pub fn is_between_transactions(&self) -> bool {
@@ -85,6 +95,12 @@ impl Translator {
         Ok(record.map(|record| Step::Other(Event::Record(record))))
     }
 
+    /// Takes back the open transaction, which the server is to send again.
+    pub fn abandon(&mut self) -> Option<Step> {
+        let was_open = mem::replace(&mut self.place, Place::BetweenTransactions);
+        (was_open == Place::InTransaction).then_some(Step::Other(Event::Record(Record::Abandon)))
+    }
+
     /// Gives a table whose definition has lapsed its next one.
     pub fn redefine(&mut self) -> PgResult<Option<Step>> {
         let lapsed = self.relations.take_lapsed();
@@ -126,11 +142,11 @@ impl Translator {
         self.images.clear();
 
         if let Some(table) = self.relations.get(relation)? {
-            let images = tuples.into_images(&table.forms, &mut self.images)?;
+            let images = tuples.into_images(&table.forms, &mut self.images, &mut self.scratch)?;
             return Ok(Some(Step::Row(table.id, operation, images)));
         }
         let Some((seed, forms)) = self.relations.seed(relation) else { return Ok(None) };
-        let [_, after] = tuples.into_images(forms, &mut self.images)?;
+        let [_, after] = tuples.into_images(forms, &mut self.images, &mut self.scratch)?;
         let beat = seed.beat(&self.client.database.name, self.images.get(after));
 
         Ok(beat.map(|beat| Step::Other(Event::Record(beat))))

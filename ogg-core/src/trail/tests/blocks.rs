@@ -201,7 +201,9 @@ fn the_end_of_a_file_cannot_be_dropped_by_changing_the_next_header() {
 
     let previous_end = Some(Rba(frames(&content)[4].start as u64));
     let mut forged = Vec::new();
-    Record::Header(FileHeader { previous_end, ..header(&site, 1) }).encode(&mut forged).unwrap();
+    Record::Header(FileHeader { previous_end, ..header(&site, 1) }.into())
+        .encode(&mut forged)
+        .unwrap();
     let next = fs::read(site.file(1)).unwrap();
     fs::remove_file(site.setup.trail.head_file()).unwrap();
 
@@ -278,7 +280,7 @@ fn a_newer_format_is_named() {
     let (site, _) = synced_trail(Stored::Plain);
     let mut content = Vec::new();
     let newer = FileHeader { format: FORMAT + 1, ..header(&site, 0) };
-    Record::Header(newer).encode(&mut content).unwrap();
+    Record::Header(newer.into()).encode(&mut content).unwrap();
     fs::write(site.file(0), content).unwrap();
 
     assert!(refusal(&site).contains(&format!("has format {}", FORMAT + 1)));
