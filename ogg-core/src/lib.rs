@@ -21,6 +21,7 @@ pub mod row;
 pub mod schema;
 pub mod state_file;
 pub mod stats;
+pub mod suggest;
 pub mod time;
 pub mod trail;
 mod varint;

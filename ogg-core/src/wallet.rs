@@ -77,6 +77,13 @@ pub enum KeyError {
     NoSuchKey { wallet: PathBuf, name: KeyName },
 
     #[error(
+        "The wallet {} has no version {version} of master key {name} to hash with. Run CREATE \
+         WALLET and ADD MASTERKEY {name}, or copy the wallet from the host that has the key.",
+        wallet.display()
+    )]
+    NoHashingKey { wallet: PathBuf, name: KeyName, version: u32 },
+
+    #[error(
         "The wallet {} does not have {key}. Copy the wallet from the host that has the key.",
         wallet.display()
     )]
@@ -134,6 +141,16 @@ impl Wallet {
         current.ok_or_else(|| KeyError::NoSuchKey { wallet: self.0.clone(), name: name.clone() })
     }
 
+    /// The key that masks values, which tells nothing of those that encrypt trails.
+    pub fn hashing_key(&self, name: &KeyName, version: u32) -> Result<hmac::Key, KeyError> {
+        let keys = self.load()?.unwrap_or_default();
+        let Some(key) = keys.versions(name).find(|key| key.id.version == version) else {
+            let (wallet, name) = (self.0.clone(), name.clone());
+            return Err(KeyError::NoHashingKey { wallet, name, version });
+        };
+        key.derive(b"OpenGG keyed hash", b"", hmac::HMAC_SHA256)
+    }
+
     /// An AES-256-GCM key that depends on the master key `id` and on every byte of `context`.
     pub(crate) fn derive(&self, id: &KeyId, context: &[u8]) -> Result<aead::UnboundKey, KeyError> {
         let keys = self.load()?.unwrap_or_default();
@@ -142,14 +159,7 @@ impl Wallet {
         match keys.versions(&id.name).find(|found| found.id.version == id.version) {
             None => Err(KeyError::NoSuchVersion { wallet, key }),
             Some(found) if found.id != *id => Err(KeyError::Wrong { wallet, key }),
-            Some(MasterKey { secret: None, .. }) => Err(KeyError::Purged(key)),
-            Some(MasterKey { deleted: true, .. }) => Err(KeyError::Deleted(key)),
-            Some(MasterKey { secret: Some(secret), .. }) => {
-                let salt = hkdf::Salt::new(hkdf::HKDF_SHA256, b"OpenGG trail file");
-                let (master, info) = (salt.extract(&secret.0), [context]);
-                let derived = master.expand(&info, &aead::AES_256_GCM);
-                Ok(derived.expect("one key is far less than HKDF can give").into())
-            }
+            Some(found) => found.derive(b"OpenGG trail file", context, &aead::AES_256_GCM),
         }
     }
 }
@@ -191,6 +201,24 @@ impl MasterKey {
     /// Forgets the secret for good.
     pub fn purge(&mut self) {
         (self.deleted, self.secret) = (true, None);
+    }
+
+    fn derive<Kind: hkdf::KeyType, Key: for<'a> From<hkdf::Okm<'a, Kind>>>(
+        &self,
+        purpose: &[u8],
+        context: &[u8],
+        kind: Kind,
+    ) -> Result<Key, KeyError> {
+        match &self.secret {
+            None => Err(KeyError::Purged(self.id.clone())),
+            Some(_) if self.deleted => Err(KeyError::Deleted(self.id.clone())),
+            Some(secret) => {
+                let salt = hkdf::Salt::new(hkdf::HKDF_SHA256, purpose);
+                let (master, info) = (salt.extract(&secret.0), [context]);
+                let derived = master.expand(&info, kind);
+                Ok(derived.expect("one key is far less than HKDF can give").into())
+            }
+        }
     }
 }
 

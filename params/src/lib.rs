@@ -21,7 +21,6 @@ mod purge;
 mod remote;
 mod secrets;
 mod storage;
-mod suggest;
 mod switches;
 
 pub use access::{AccessRule, Program};
@@ -35,6 +34,7 @@ pub use globals::Globals;
 pub use groups::{ExtractParams, ReplicatParams, TrailParams};
 pub use login::{LOGIN_KEYWORDS, login_clause};
 pub use manager::{GroupPattern, ManagerParams, RestartRule};
+use ogg_core::suggest;
 pub use purge::{Keep, PurgeRule, TrailPattern};
 pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;

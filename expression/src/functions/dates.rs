@@ -1,0 +1,98 @@
+//! @DATE, @DATEDIFF and @DATENOW.
+
+use ogg_core::schema::DataType;
+use ogg_core::time::Timestamp;
+
+use super::date_format::{Fields, Format};
+use crate::compare::is_dated;
+use crate::compile::{Compiled, Compiler, Term};
+use crate::moment::Moment;
+use crate::row::Row;
+use crate::syntax::Expression;
+use crate::value::{State, Value};
+
+/// Julian time counts from noon of 1 January 4713 BC.
+pub const UNIX_EPOCH_JULIAN_MICROS: i64 = 210_866_760_000_000_000;
+
+const ZONED: DataType = DataType::TimestampTz { precision: 6 };
+
+pub fn date(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
+    let output = Format::parse(&all[0])?;
+    let inputs = all[1..].as_chunks().0.iter();
+    let inputs: Vec<_> = inputs
+        .map(|[format, value]| Ok((Format::parse(format)?, compiler.argument(value)?)))
+        .collect::<Compiled<_>>()?;
+    output.check_is_given_by(inputs.iter().map(|(format, _)| format), &all[0])?;
+
+    let zoned = wants_zone(compiler) && output.is_iso();
+    let data_type = match zoned {
+        true => ZONED,
+        false if output.is_count() => DataType::Integer,
+        false => DataType::TEXT,
+    };
+
+    Ok(Term::new(data_type, move |row| {
+        let mut fields = Fields::default();
+
+        for (format, term) in &inputs {
+            match term.value(row)? {
+                Value::Text(text) if term.data_type.is_some_and(is_dated) => {
+                    format.take_from(Moment::parse(text)?, &mut fields)?;
+                }
+                Value::Text(text) => format.read(text, &mut fields)?,
+                number => format.read(format.zero_filled(number.bytes(row), row)?, &mut fields)?,
+            }
+        }
+        let moment = fields.moment()?;
+        let text = output.write(moment, row)?;
+
+        Ok(match data_type {
+            DataType::Integer => Value::Numeral(text),
+            _ if zoned => {
+                let offset = moment.offset.filter(|_| output.has_hour());
+                Value::Text(Moment { offset, ..Moment::parse(text)? }.written(row, true, true)?)
+            }
+            _ => Value::Text(text),
+        })
+    }))
+}
+
+/// Days are those of the calendar, whatever the times of day.
+pub fn difference(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
+    let in_days = all[0].keyword(&[("DD", true), ("SS", false)])?;
+    let (later, earlier) = (compiler.argument(&all[1])?, compiler.argument(&all[2])?);
+
+    Ok(Term::new(DataType::Integer, move |row| {
+        let (later, earlier) = (later.bytes(row)?, earlier.bytes(row)?);
+        let (later, earlier) = (Moment::parse(later)?, Moment::parse(earlier)?);
+
+        Ok(Value::integer(match in_days {
+            true => (later.local()?.clock.date() - earlier.local()?.clock.date()).num_days(),
+            false => later.since(earlier)?.num_seconds(),
+        }))
+    }))
+}
+
+pub fn now(compiler: &mut Compiler<'_>, _: &Expression, _: &[Expression]) -> Compiled {
+    compiler.needs.varies = true;
+    Ok(time_term(compiler, false, |_| Some(Timestamp::now())))
+}
+
+/// Local time, unless it goes straight into a column that keeps a zone.
+pub fn time_term(
+    compiler: &Compiler<'_>,
+    precise: bool,
+    time: fn(&Row<'_>) -> Option<Timestamp>,
+) -> Term {
+    let zoned = wants_zone(compiler);
+    let local = DataType::Timestamp { precision: if precise { 6 } else { 0 } };
+
+    Term::new(if zoned { ZONED } else { local }, move |row| {
+        let Timestamp(micros) = time(row).ok_or(State::Missing)?;
+        Moment::from_unix_micros(micros)?.written(row, precise, zoned).map(Value::Text)
+    })
+}
+
+fn wants_zone(compiler: &Compiler<'_>) -> bool {
+    matches!(compiler.target, Some(DataType::TimestampTz { .. }))
+}
