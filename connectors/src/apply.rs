@@ -52,6 +52,22 @@ pub trait Apply: Send {
     /// Empties these tables together.
     fn truncate(&mut self, id: WriteId, tables: &[&TargetTable]) -> Result<()>;
 
+    /// After `Savepoint::RollBack` the failure of a write since the savepoint is forgotten, and
+    /// the transaction can go on. There is one savepoint at a time.
+    fn savepoint(&mut self, step: Savepoint) -> Result<()>;
+
+    /// Which row of a set that failed with `Fault::RowMissing` is the first not to be there, asked
+    /// once that write is rolled back. It only saves the caller a search, so it may be wrong.
+    fn first_missing_row(&mut self, _set: &RowSet<'_>) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// False only if the table takes every row whose values have its columns' types, whose key is
+    /// its own, and that has no NULL in a column that is not nullable. Call it after a flush.
+    fn has_row_constraints(&mut self, _table: &TargetTable) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Waits for all work so far, and reports the first failure.
     fn flush(&mut self) -> Result<()>;
 
@@ -76,6 +92,24 @@ pub enum Durability {
     Visible,
     /// This commit and all before it survive a crash.
     Durable,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Savepoint {
+    Set,
+    Release,
+    /// The savepoint stays set.
+    RollBack,
+}
+
+impl Savepoint {
+    pub fn sql(self) -> &'static str {
+        match self {
+            Self::Set => "SAVEPOINT opengg",
+            Self::Release => "RELEASE SAVEPOINT opengg",
+            Self::RollBack => "ROLLBACK TO SAVEPOINT opengg",
+        }
+    }
 }
 
 /// The caller's tag for a write, which comes back in its error.

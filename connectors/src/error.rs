@@ -31,12 +31,17 @@ pub struct Error {
     pub fault: Fault,
     /// The write that failed, which may be an earlier one than the call that reports it.
     pub write: Option<WriteId>,
+    /// The row of that write's set that failed, if the engine says. It may be wrong.
+    pub row: Option<u32>,
+    /// The engine's own number for the error, if it has such numbers.
+    pub number: Option<i64>,
+    sqlstate: Option<[u8; 5]>,
     cause: Box<dyn std::error::Error + Send + Sync>,
 }
 
 impl Error {
     pub fn new(fault: Fault, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self { fault, write: None, cause: Box::new(cause) }
+        Self { fault, write: None, row: None, number: None, sqlstate: None, cause: Box::new(cause) }
     }
 
     pub fn fatal(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -45,6 +50,18 @@ impl Error {
 
     pub fn in_write(self, write: WriteId) -> Self {
         Self { write: Some(write), ..self }
+    }
+
+    pub fn in_row(self, row: usize) -> Self {
+        Self { row: row.try_into().ok(), ..self }
+    }
+
+    pub fn with_code(self, sqlstate: &str, number: Option<i64>) -> Self {
+        Self { sqlstate: sqlstate.as_bytes().try_into().ok(), number, ..self }
+    }
+
+    pub fn sqlstate(&self) -> Option<&str> {
+        str::from_utf8(self.sqlstate.as_ref()?).ok()
     }
 
     pub fn is_passing(&self) -> bool {

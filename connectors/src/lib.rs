@@ -24,7 +24,8 @@ mod sqlite;
 
 pub use admin::{Admin, Logging, Memo, StartAt, StartPoint, TrandataChange, TrandataRequest};
 pub use apply::{
-    Action, Apply, Durability, Route, RouteId, Row, RowSet, TargetColumn, TargetTable, WriteId,
+    Action, Apply, Durability, Route, RouteId, Row, RowSet, Savepoint, TargetColumn, TargetTable,
+    WriteId,
 };
 pub use capture::{Capture, CaptureSetup, Event, Survey};
 pub use catalog::{CaptureState, ListedTable, Selection};

@@ -17,7 +17,11 @@ pub struct Counts {
     pub updates: u64,
     pub deletes: u64,
     pub truncates: u64,
+    /// These four count what became of some of the operations above.
     pub discards: u64,
+    pub ignores: u64,
+    pub exceptions: u64,
+    pub collisions: u64,
 }
 
 impl Counts {
@@ -28,6 +32,17 @@ impl Counts {
             Operation::Update => self.updates += 1,
             Operation::Delete => self.deletes += 1,
         }
+    }
+
+    /// The counts that are shown only if they are not zero, by name.
+    pub fn handled_errors(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+        [
+            ("ignores", self.ignores),
+            ("exceptions", self.exceptions),
+            ("collisions", self.collisions),
+        ]
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
     }
 
     pub fn operations(&self) -> u64 {
@@ -42,6 +57,9 @@ impl AddAssign for Counts {
         self.deletes += more.deletes;
         self.truncates += more.truncates;
         self.discards += more.discards;
+        self.ignores += more.ignores;
+        self.exceptions += more.exceptions;
+        self.collisions += more.collisions;
     }
 }
 

@@ -37,6 +37,17 @@ pub enum Misfit {
     RepeatedKey,
 }
 
+impl Misfit {
+    /// The standard's code for an error of this kind, which REPERROR can name.
+    pub fn sqlstate(self) -> &'static str {
+        match self {
+            Self::TooLong(_) => "22001",
+            Self::NotTime => "22007",
+            _ => "22000",
+        }
+    }
+}
+
 /// The way from one source column to one target column.
 #[derive(Debug, Clone, Copy)]
 pub enum Conversion {

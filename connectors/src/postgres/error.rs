@@ -291,6 +291,11 @@ impl PgError {
 
 impl From<PgError> for crate::Error {
     fn from(error: PgError) -> Self {
-        Self::new(error.fault(), error)
+        let sqlstate = match &error {
+            PgError::Misfit { misfit, .. } => misfit.sqlstate(),
+            other => other.sqlstate().unwrap_or_default(),
+        }
+        .to_owned();
+        Self::new(error.fault(), error).with_code(&sqlstate, None)
     }
 }

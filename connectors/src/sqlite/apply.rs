@@ -18,7 +18,7 @@ use super::writer::Writer;
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::{
     Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, RouteId,
-    RowSet, TargetColumn, TargetTable, WriteId,
+    RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
@@ -205,6 +205,12 @@ impl Apply for SqliteApply {
             })
         });
         emptied.map_err(|error| error.in_write(id))
+    }
+
+    fn savepoint(&mut self, step: Savepoint) -> Result<()> {
+        // If SQLite has ended the transaction, the savepoint is gone too, and this fails.
+        self.spoiled &= step != Savepoint::RollBack;
+        self.guarded(|apply| apply.database.run_cached(step.sql()))
     }
 
     fn flush(&mut self) -> Result<()> {

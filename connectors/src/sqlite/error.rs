@@ -132,7 +132,21 @@ impl SqliteError {
 
 impl From<SqliteError> for Error {
     fn from(error: SqliteError) -> Self {
-        Self::new(error.fault(), error)
+        let number = match &error {
+            SqliteError::Library(rusqlite::Error::SqliteFailure(failure, _)) => {
+                Some(failure.extended_code.get())
+            }
+            _ => None,
+        };
+        // SQLite has no SQLSTATE, so these are PostgreSQL's for the same faults.
+        let sqlstate = match (number, error.fault()) {
+            (Some(ffi::SQLITE_CONSTRAINT_NOTNULL), _) => "23502",
+            (Some(ffi::SQLITE_CONSTRAINT_CHECK), _) => "23514",
+            (_, Fault::Duplicate) => "23505",
+            (_, Fault::Rejected) => "22000",
+            _ => "",
+        };
+        Self::new(error.fault(), error).with_code(sqlstate, number.map(i64::from))
     }
 }
 

@@ -99,11 +99,14 @@ pub const SECTION: Section = Section {
             aliases: &[],
             syntax: "[EXTRACT | REPLICAT | ER] group,\n\
                      {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | STOP | FORCESTOP |\n\
+                     [NO]HANDLECOLLISIONS [table] |\n\
                      SHOWTRANS [xid] [COUNT n] [DURATION n {SEC | MIN | HOUR}] [TABULAR]}",
             about: "Sends a request to running groups. STATUS gives the positions at this moment, \
                     ahead of the checkpoint. LOGEND says whether all has been read. REPORT adds the \
                     statistics to the report. ROLLOVER makes an Extract go on in a new trail file. \
-                    SHOWTRANS lists the source's open transactions, oldest first.",
+                    SHOWTRANS lists the source's open transactions, oldest first. \
+                    HANDLECOLLISIONS and its opposite overrule a Replicat's parameter file until \
+                    it stops, for all target tables or those that match.",
             example: "SEND EXTRACT ext1, STATUS",
             action: Action::Parse(send),
         },
@@ -127,7 +130,6 @@ const SEND_REFUSALS: Refusals = &[
         &["CACHEMGR", "BR"],
         "Extract keeps no cache in memory. SHOWTRANS lists what it holds on disk.",
     ),
-    (&["HANDLECOLLISIONS", "NOHANDLECOLLISIONS"], "Replicat does not handle collisions yet."),
     (&["GETTCPSTATS"], "OpenGG keeps no figures on a connection. See STATS and SEND STATUS."),
     (&["GETPARAMINFO"], "VIEW REPORT shows the parameters that the group is running with."),
     (&["RESUME"], "nothing suspends a group. START one that is stopped."),
@@ -260,8 +262,18 @@ fn rate(cursor: &mut Cursor) -> Parsed<Rate> {
 }
 
 fn send(cursor: &mut Cursor) -> Parsed {
-    const REQUESTS: [&str; 8] =
-        ["SHOWTRANS", "STATUS", "GETLAG", "LOGEND", "REPORT", "ROLLOVER", "STOP", "FORCESTOP"];
+    const REQUESTS: [&str; 10] = [
+        "SHOWTRANS",
+        "STATUS",
+        "GETLAG",
+        "LOGEND",
+        "REPORT",
+        "ROLLOVER",
+        "STOP",
+        "FORCESTOP",
+        "HANDLECOLLISIONS",
+        "NOHANDLECOLLISIONS",
+    ];
 
     let groups = groups(cursor, &REQUESTS)?;
     let word = option(cursor, &REQUESTS, SEND_REFUSALS)?;
@@ -274,6 +286,10 @@ fn send(cursor: &mut Cursor) -> Parsed {
         "LOGEND" => Request::LogEnd(groups),
         "REPORT" => Request::Report(groups),
         "ROLLOVER" => Request::Rollover(groups),
+        "HANDLECOLLISIONS" | "NOHANDLECOLLISIONS" => {
+            let tables = (!cursor.is_done()).then(|| cursor.parse("a table name")).transpose()?;
+            Request::Collisions { groups, handle: word == "HANDLECOLLISIONS", tables }
+        }
         _ => Request::Stop { groups, force: word == "FORCESTOP" },
     };
     Ok(sent(word, request))

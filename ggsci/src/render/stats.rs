@@ -87,10 +87,10 @@ fn block(page: &mut Page, counts: Counts, rate: Option<Rate>, seconds: f64) {
         Some(("upserts", 0)),
         (counts.truncates > 0).then_some(("truncates", counts.truncates)),
         Some(("discards", counts.discards)),
-        Some(("operations", counts.operations())),
     ];
+    let rows = rows.into_iter().flatten().chain(counts.handled_errors());
 
-    for (kind, count) in rows.into_iter().flatten() {
+    for (kind, count) in rows.chain([("operations", counts.operations())]) {
         let (label, value) = match rate {
             None => (format!("Total {kind}"), count as f64),
             Some(rate) => (

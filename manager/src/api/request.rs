@@ -90,6 +90,8 @@ pub enum Request {
     Report(Groups),
     /// SEND EXTRACT ROLLOVER: `Sent`.
     Rollover(Groups),
+    /// SEND REPLICAT HANDLECOLLISIONS and its opposite: `Sent`.
+    Collisions { groups: Groups, handle: bool, tables: Option<TablePattern> },
 
     /// ADD EXTTRAIL and RMTTRAIL, as are the next three: `TrailAdded`.
     AddTrail {

@@ -215,6 +215,9 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         }
         Request::Report(groups) => running::send(context, &groups, &GroupRequest::Report),
         Request::Rollover(groups) => running::roll_over(context, groups),
+        Request::Collisions { groups, handle, tables } => {
+            running::handle_collisions(context, groups, handle, tables)
+        }
 
         Request::AddTrail { kind, trail, extract, megabytes, seqno } => {
             trails::add(context, kind, trail, &extract, megabytes, seqno)

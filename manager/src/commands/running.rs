@@ -6,7 +6,7 @@ use ogg_core::control::{self, ControlError};
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupKind, NameCase, TableName};
 use ogg_core::pattern::TablePattern;
-use ogg_core::process::{Activity, GroupReply, GroupRequest, StartOptions};
+use ogg_core::process::{Activity, CollisionSwitch, GroupReply, GroupRequest, StartOptions};
 
 use super::Context;
 use crate::error::{Error, Result};
@@ -110,6 +110,23 @@ pub fn stats(
 
 pub fn roll_over(context: &Context, selector: Groups) -> Result<Reply> {
     send(context, &extracts_only(context, selector, "ROLLOVER")?, &GroupRequest::Rollover)
+}
+
+pub fn handle_collisions(
+    context: &Context,
+    selector: Groups,
+    handle: bool,
+    tables: Option<TablePattern>,
+) -> Result<Reply> {
+    // Replicats come last, so if the last is an Extract, all are.
+    let last = selector.select(&context.home)?.pop();
+
+    if let Some(group) = last.filter(|group| group.kind == GroupKind::Extract) {
+        let remedy = "Send it to the Replicat that applies the trail.";
+        return Err(Error::WrongKind { option: "HANDLECOLLISIONS", group, remedy });
+    }
+    let request = GroupRequest::Collisions(CollisionSwitch { handle, tables });
+    send(context, &Groups { kind: Some(GroupKind::Replicat), ..selector }, &request)
 }
 
 fn extracts_only(context: &Context, selector: Groups, option: &'static str) -> Result<Groups> {

@@ -24,7 +24,9 @@ pub use arguments::{Arguments, StartOptions};
 pub use detach::detach;
 pub use errand::Errand;
 pub use gate::{Gate, Limit, Order, Standing};
-pub use monitor::{Activity, GroupReply, GroupRequest, Live, Monitor, OpenTransaction};
+pub use monitor::{
+    Activity, CollisionSwitch, GroupReply, GroupRequest, Live, Monitor, OpenTransaction,
+};
 pub use pace::{IDLE_CHECKPOINT_INTERVAL, Pace};
 pub use retry::Outage;
 pub use status::{GroupState, Status};

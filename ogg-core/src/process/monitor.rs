@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Errand, Order, PATIENCE, Standing};
 use crate::checkpoint::{SourcePoint, TrailPoint};
 use crate::message::Message;
+use crate::pattern::TablePattern;
 use crate::report::Report;
 use crate::stats::{Counts, Flow, Stats, StatsSnapshot};
 use crate::time::Timestamp;
@@ -38,6 +39,16 @@ pub enum GroupRequest {
     OpenTransactions,
     /// Replicat only: carry out this order of a hold, or go on. It is `Pending` until it is `Held`.
     Hold(Option<Order>),
+    /// Replicat only: it holds from the next batch on, until the run ends.
+    Collisions(CollisionSwitch),
+}
+
+/// SEND HANDLECOLLISIONS or NOHANDLECOLLISIONS.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CollisionSwitch {
+    pub handle: bool,
+    /// The target tables that it is for, if not all.
+    pub tables: Option<TablePattern>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,6 +124,7 @@ pub struct Monitor {
     stop: AtomicBool,
     live: Mutex<Live>,
     stats: Mutex<Stats>,
+    collision_switches: Mutex<Vec<CollisionSwitch>>,
 }
 
 impl Monitor {
@@ -123,6 +135,7 @@ impl Monitor {
             rollover: Errand::default(),
             list_transactions: Errand::default(),
             live: Mutex::default(),
+            collision_switches: Mutex::default(),
             stats: Mutex::new(Stats::new(Timestamp::now())),
         }
     }
@@ -138,6 +151,11 @@ impl Monitor {
 
     pub fn live(&self) -> MutexGuard<'_, Live> {
         self.live.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Those that were sent in this run, oldest first.
+    pub fn collision_switches(&self) -> MutexGuard<'_, Vec<CollisionSwitch>> {
+        self.collision_switches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Counts operations that are now committed.
@@ -164,6 +182,12 @@ impl Monitor {
         match request {
             GroupRequest::Stop | GroupRequest::ForceStop => self.request_stop(),
             GroupRequest::Report => self.report_statistics(),
+            GroupRequest::Collisions(switch) => {
+                let mut switches = self.collision_switches();
+                switches
+                    .retain(|earlier| switch.tables.is_some() && earlier.tables != switch.tables);
+                switches.push(switch);
+            }
             GroupRequest::Status => return GroupReply::Status(Box::new(self.live().clone())),
             GroupRequest::Stats { reset_latest } => {
                 let (mut stats, now) = (self.stats(), Timestamp::now());
@@ -194,7 +218,7 @@ impl Monitor {
             format!("Report at {} (activity since {})\n", stats.taken, stats.since.total);
 
         for (flow, periods) in &stats.flows {
-            let Counts { inserts, updates, deletes, truncates, discards } = periods.total;
+            let Counts { inserts, updates, deletes, truncates, discards, .. } = periods.total;
             _ = write!(
                 text,
                 "\nFrom Table {} to {}:\n\
@@ -205,6 +229,9 @@ impl Monitor {
                  \x20      #  discards: {discards:>11}\n",
                 flow.source, flow.target
             );
+            for (kind, count) in periods.total.handled_errors() {
+                _ = writeln!(text, "       #{kind:>10}: {count:>11}");
+            }
         }
         self.report.heading("Run Time Statistics");
         self.report.text(&text);

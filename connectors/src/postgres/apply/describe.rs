@@ -53,6 +53,17 @@ pub const NULL_BY_DEFAULT: &str = "
     WHERE a.attrelid = to_regclass($1) AND a.attnum > 0
       AND NOT a.atthasdef AND a.attidentity = '' AND t.typdefault IS NULL";
 
+/// An index on an expression counts, as that can fail.
+pub const HAS_ROW_CONSTRAINTS: &str = "
+    SELECT c.relkind <> 'r' OR c.relispartition
+        OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x'))
+        OR (SELECT count(*) FROM pg_index WHERE indrelid = c.oid AND indisunique) > 1
+        OR EXISTS (SELECT FROM pg_index
+                   WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
+        OR EXISTS (SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+                   WHERE a.attrelid = c.oid AND (a.attgenerated <> '' OR t.typtype IN ('d', 'e')))
+    FROM pg_class c WHERE c.oid = $1::regclass";
+
 /// Takes the names of tables with their `Described::shape`, and gives a row for each that differs.
 pub const ALTERED_TABLES: &str = "
     SELECT FROM json_each_text($1) AS described (name, shape)

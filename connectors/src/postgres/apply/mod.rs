@@ -23,7 +23,7 @@ use super::error::{PgError, PgResult, sqlstate};
 use crate::checkpoint_table::{self, qualified};
 use crate::{
     Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result,
-    RouteId, RowSet, TargetTable, WriteId,
+    RouteId, RowSet, Savepoint, TargetTable, WriteId,
 };
 use describe::Describer;
 use encode::Encoder;
@@ -210,6 +210,39 @@ impl Apply for PostgresApply {
         self.pipeline.run(&format!("TRUNCATE {}", names.join(", ")), Expected::Done(id))?;
 
         if self.pipeline.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn savepoint(&mut self, step: Savepoint) -> Result<()> {
+        if step == Savepoint::RollBack {
+            // What is still under way may fail, which no longer matters.
+            _ = self.flush();
+            self.planner = None;
+        }
+        Ok(self.pipeline.run(step.sql(), Expected::Anything)?)
+    }
+
+    fn first_missing_row(&mut self, set: &RowSet<'_>) -> Result<Option<usize>> {
+        let plan = self.plans.get(&set.route.id).filter(|plan| plan.unique);
+        let Some(plan) = plan else { return Ok(None) };
+        let statement = statement::first_missing(plan);
+
+        self.pipeline.run(Planner::Lookups.settings(), Expected::Anything)?;
+        self.planner = Some(Planner::Lookups);
+        let name = self.pipeline.prepare(&statement.sql)?;
+        let wire = &mut self.pipeline.client.wire;
+
+        // A key that does not fit is queued in no part, and its own write will say so.
+        if self.encoder.call(wire, &name, &statement, &plan.columns, set.rows).is_err() {
+            return self.flush().map(|()| None);
+        }
+        self.pipeline.sent(Expected::Anything)?;
+        self.flush()?;
+        Ok(self.pipeline.last_count.checked_sub(1).map(|place| place as usize))
+    }
+
+    fn has_row_constraints(&mut self, table: &TargetTable) -> Result<bool> {
+        let name = qualified(&table.name);
+        Ok(self.pipeline.client.query_one(describe::HAS_ROW_CONSTRAINTS, &[&name])?.flag(0))
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -46,6 +46,8 @@ pub struct Pipeline {
     names_used: u64,
     expected: VecDeque<Expected>,
     unread_reply_bytes: usize,
+    /// How many rows the last statement that completed has changed or found.
+    pub last_count: u64,
 }
 
 impl Pipeline {
@@ -57,6 +59,7 @@ impl Pipeline {
             names_used: 0,
             expected: VecDeque::new(),
             unread_reply_bytes: 0,
+            last_count: 0,
         }
     }
 
@@ -133,10 +136,15 @@ impl Pipeline {
 
             let verdict = match message.tag {
                 b'1' => self.unconfirmed.pop_front().and(None),
-                b'C' => self
-                    .expected
-                    .pop_front()
-                    .and_then(|expected| judge_completion(expected, body, owner)),
+                b'C' => {
+                    // Such as `UPDATE 12`, with a zero byte after it.
+                    let tag = str::from_utf8(body).unwrap_or_default().trim_end_matches('\0');
+                    let count = tag.rsplit(' ').next().and_then(|count| count.parse().ok());
+
+                    self.last_count = count.unwrap_or(0);
+                    let expected = self.expected.pop_front();
+                    expected.and_then(|it| judge_completion(it, tag, self.last_count, owner))
+                }
                 b'E' => judge_refusal(self.expected.pop_front(), ServerError::parse(body)),
                 b'Z' => return Ok(()),
                 _ => None,
@@ -155,11 +163,12 @@ impl Pipeline {
     }
 }
 
-/// `tag` is such as `UPDATE 12`, with a zero byte after it.
-fn judge_completion(expected: Expected, tag: &[u8], owner: &CheckpointKey) -> Option<Error> {
-    let tag = str::from_utf8(tag).unwrap_or_default().trim_end_matches('\0');
-    let found = tag.rsplit(' ').next().and_then(|count| count.parse::<u64>().ok()).unwrap_or(0);
-
+fn judge_completion(
+    expected: Expected,
+    tag: &str,
+    found: u64,
+    owner: &CheckpointKey,
+) -> Option<Error> {
     match expected {
         Expected::CheckpointMoved if found != 1 => Some(checkpoint_table::fenced(owner)),
         Expected::NoTableAltered if found != 0 => Some(PgError::TargetAltered.into()),
@@ -184,9 +193,11 @@ fn judge_refusal(expected: Option<Expected>, refusal: ServerError) -> Option<Err
     match expected {
         Some(Expected::Abandoned) => None,
         Some(Expected::Rows { write, statement, .. }) => {
-            let column =
-                refusal.context.as_deref().and_then(|context| statement.column_named_in(context));
-            Some(refused(column, refusal).in_write(write))
+            let context = refusal.context.as_deref().unwrap_or_default();
+            let (column, row) =
+                (statement.column_named_in(context), statement.row_named_in(context));
+
+            Some(row.into_iter().fold(refused(column, refusal).in_write(write), Error::in_row))
         }
         Some(Expected::Done(write)) => Some(refused(None, refusal).in_write(write)),
         // A deferred constraint.

@@ -79,6 +79,13 @@ impl Statement {
         self.planner.is_none()
     }
 
+    /// The row of a COPY that the context of a server's error points to.
+    pub fn row_named_in(&self, context: &str) -> Option<usize> {
+        let (_, rest) = context.split_once(", line ").filter(|_| self.is_copy())?;
+        let line: usize = rest.split([',', ':']).next()?.parse().ok()?;
+        line.checked_sub(1)
+    }
+
     /// The column that the context of a server's error points to.
     pub fn column_named_in(&self, context: &str) -> Option<String> {
         let number = context.split_once("parameter $").map(|(_, rest)| rest.split(' ').next());
@@ -111,6 +118,24 @@ pub fn build(plan: &Plan, shape: &Shape) -> Statement {
         _ => Some(Planner::OnePass),
     };
     Statement { sql, inputs: builder.inputs, single: shape.single, planner }
+}
+
+/// A query with as many rows as it takes to reach the first sent row that the table lacks, so that
+/// the count in its reply is the answer.
+pub fn first_missing(plan: &Plan) -> Statement {
+    let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
+    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+    let Matching { with, condition } = builder.matching();
+
+    let sql = format!(
+        "WITH {with}
+         SELECT FROM generate_series(1, (
+             SELECT place FROM (SELECT *, row_number() OVER () AS place FROM u) AS u
+             WHERE NOT EXISTS (SELECT FROM {} AS t WHERE {condition} OFFSET 0)
+             LIMIT 1))",
+        plan.table_itself
+    );
+    Statement { sql, inputs: builder.inputs, single: false, planner: Some(Planner::Lookups) }
 }
 
 struct Builder<'a> {
