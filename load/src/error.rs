@@ -3,6 +3,7 @@
 use ogg_core::control::ControlError;
 use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
+use ogg_core::hold::HoldError;
 use ogg_core::names::GroupName;
 use ogg_core::state_file::StateError;
 use ogg_core::trail::{TrailError, TrailName};
@@ -25,6 +26,8 @@ pub enum Error {
     Parameters(#[from] ogg_params::ParamError),
     #[error(transparent)]
     Trail(#[from] TrailError),
+    #[error(transparent)]
+    Hold(#[from] HoldError),
     /// In the words of START or STOP.
     #[error("{0}")]
     Group(String),

@@ -3,10 +3,13 @@
 //! Each is a *job*, which the program `loader` runs, so that it outlives the shell and cannot take
 //! Manager down. No job knows an engine.
 
+pub mod changed_keys;
 mod error;
 pub mod job;
 mod pair;
 mod replication;
+mod sorter;
+mod spool;
 
 pub use error::{Error, Result};
 pub use job::main;
