@@ -1,4 +1,4 @@
-//! The operator's own SQL, for SQLEXEC. Values reach it only as bound parameters.
+//! SQL that is not the connector's own, such as SQLEXEC's. Values reach it only as bound parameters.
 //!
 //! Names in it are found as in any session of the login, and it cannot change the settings that
 //! the connector relies on.
@@ -13,15 +13,26 @@ pub trait Queries {
     /// Checks a statement without running it, and gives the columns of its result.
     fn result_columns(&mut self, sql: &str) -> Result<Vec<Column>>;
 
-    /// Runs a statement whose result has `columns`, and stores its first row, which is empty if
-    /// there is none. No value is absent.
+    /// Runs a statement whose result has `columns`, and stores its first rows. No value is absent.
+    fn rows(
+        &mut self,
+        sql: &str,
+        values: &[(DataType, Cell<'_>)],
+        columns: &[Column],
+        rows_max: usize,
+        images: &mut ImageBuffer,
+    ) -> Result<Vec<ImageSpan>>;
+
+    /// The image is empty if there is no row.
     fn first_row(
         &mut self,
         sql: &str,
         values: &[(DataType, Cell<'_>)],
         columns: &[Column],
         images: &mut ImageBuffer,
-    ) -> Result<ImageSpan>;
+    ) -> Result<ImageSpan> {
+        Ok(self.rows(sql, values, columns, 1, images)?.pop().unwrap_or_default())
+    }
 
     /// Runs statements that have no values, and passes over their results.
     fn run_script(&mut self, sql: &str) -> Result<()>;

@@ -42,26 +42,30 @@ impl Queries for Client {
         columns.collect()
     }
 
-    fn first_row(
+    fn rows(
         &mut self,
         sql: &str,
         values: &[(DataType, Cell<'_>)],
         columns: &[Column],
+        rows_max: usize,
         images: &mut ImageBuffer,
-    ) -> Result<ImageSpan> {
-        let mut is_first = true;
+    ) -> Result<Vec<ImageSpan>> {
+        let mut stored = Vec::new();
 
         let call = |client: &mut Self| {
             frontend::parse("", sql, [], &mut client.wire.output)?;
             put_call(&mut client.wire.output, "", values.iter().map(as_text));
             Ok(())
         };
-        let outcome = exchange(self, call, b'D', |body| match std::mem::take(&mut is_first) {
-            true => push_row(body, columns, images),
-            false => Ok(()),
-        });
-        let row = images.finish();
-        Ok(outcome.map(|()| row)?)
+        exchange(self, call, b'D', |body| {
+            if stored.len() == rows_max {
+                return Ok(());
+            }
+            let outcome = push_row(body, columns, images);
+            stored.push(images.finish());
+            outcome
+        })?;
+        Ok(stored)
     }
 
     fn run_script(&mut self, sql: &str) -> Result<()> {

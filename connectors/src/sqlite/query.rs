@@ -22,22 +22,27 @@ impl Queries for Database {
         Ok(columns.collect())
     }
 
-    fn first_row(
+    fn rows(
         &mut self,
         sql: &str,
         values: &[(DataType, Cell<'_>)],
         columns: &[Column],
+        rows_max: usize,
         images: &mut ImageBuffer,
-    ) -> Result<ImageSpan> {
+    ) -> Result<Vec<ImageSpan>> {
         let mut query = self.connection.prepare_cached(sql)?;
         let mut rows = query.query(params_from_iter(values.iter().map(bound)))?;
+        let mut stored = Vec::new();
 
-        if let Some(row) = rows.next()? {
+        while stored.len() < rows_max
+            && let Some(row) = rows.next()?
+        {
             let cells = (0..columns.len()).map(|column| row.get_ref(column));
             let cells = cells.collect::<rusqlite::Result<Vec<_>>>()?;
             cells.into_iter().for_each(|cell| value::push(images, cell));
+            stored.push(images.finish());
         }
-        Ok(images.finish())
+        Ok(stored)
     }
 
     fn run_script(&mut self, sql: &str) -> Result<()> {
