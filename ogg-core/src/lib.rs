@@ -18,6 +18,7 @@ pub mod process;
 pub mod remote;
 pub mod report;
 pub mod row;
+pub mod schedule;
 pub mod schema;
 pub mod state_file;
 pub mod stats;

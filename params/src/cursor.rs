@@ -19,9 +19,8 @@ const SHOWN_CHARS_MAX: usize = 60;
 pub struct Cursor<'a> {
     /// Starts at a token, at the end of the statement, or at the end of the text.
     rest: &'a str,
-    line: usize,
-    /// The line of the token taken last, which an error about that token points to.
-    taken_line: usize,
+    /// The length of `rest` before the last token was taken, which an error about it points to.
+    left_at_taken: usize,
     spans_lines: bool,
     conceals: bool,
 }
@@ -29,7 +28,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut cursor =
-            Self { rest: text, line: 1, taken_line: 1, spans_lines: false, conceals: false };
+            Self { rest: text, left_at_taken: text.len(), spans_lines: false, conceals: false };
         cursor.skip_gap();
         cursor
     }
@@ -113,6 +112,15 @@ impl<'a> Cursor<'a> {
         self.convert(word, what)
     }
 
+    /// Like `parse`, for a word that GoldenGate is less strict about.
+    pub(crate) fn parse_supported<T: FromStr<Err: Display>>(
+        &mut self,
+        what: &str,
+    ) -> Result<T, SyntaxError> {
+        let word = self.word(what)?;
+        self.convert(word, what).map_err(SyntaxError::unsupported)
+    }
+
     /// Takes a value as a `TrailName` or the like, whose own error is shown.
     pub fn parse_value<T: FromStr<Err: Display>>(
         &mut self,
@@ -120,7 +128,7 @@ impl<'a> Cursor<'a> {
         followers: &[&str],
     ) -> Result<T, SyntaxError> {
         let value = self.value(what, followers)?;
-        self.convert(&value, what)
+        self.convert(&value, what).map_err(SyntaxError::unsupported)
     }
 
     /// Takes a whole number that fits in `T`.
@@ -167,7 +175,7 @@ impl<'a> Cursor<'a> {
 
     /// An error about the token that was taken last.
     pub fn error(&self, text: impl Display) -> SyntaxError {
-        SyntaxError { line: self.taken_line, text: text.to_string(), is_unsupported: false }
+        SyntaxError { bytes_left: self.left_at_taken, ..self.error_ahead(text) }
     }
 
     /// An error that says that the next token is not `what`.
@@ -210,8 +218,8 @@ impl<'a> Cursor<'a> {
         (!hidden).then(|| shown.replace(char::is_control, "\u{fffd}"))
     }
 
-    pub(crate) fn line(&self) -> usize {
-        self.line
+    pub(crate) fn conceals(&self) -> bool {
+        self.conceals
     }
 
     /// Lets the statement run over several lines, up to a semicolon.
@@ -224,7 +232,7 @@ impl<'a> Cursor<'a> {
     pub(crate) fn next_statement(&mut self) -> bool {
         self.span_lines();
         while self.accept_symbol(';') {}
-        (self.spans_lines, self.conceals, self.taken_line) = (false, false, self.line);
+        (self.spans_lines, self.conceals, self.left_at_taken) = (false, false, self.rest.len());
         !self.rest.is_empty()
     }
 
@@ -239,19 +247,17 @@ impl<'a> Cursor<'a> {
     }
 
     pub(crate) fn error_ahead(&self, text: impl Display) -> SyntaxError {
-        SyntaxError { line: self.line, text: text.to_string(), is_unsupported: false }
+        self.error_at(0, text)
     }
 
     /// An error about what stands `offset` bytes into `rest`, for a parser with a scanner of its own.
     pub(crate) fn error_at(&self, offset: usize, text: impl Display) -> SyntaxError {
-        let mut there = *self;
-        there.line += self.rest[..offset].matches('\n').count();
-        there.error_ahead(text)
+        let bytes_left = self.rest.len().saturating_sub(offset);
+        SyntaxError { text: text.to_string(), is_unsupported: false, bytes_left }
     }
 
     /// Takes the `length` bytes of `rest` that such a parser has read.
     pub(crate) fn advance(&mut self, length: usize) {
-        self.line += self.rest[..length].matches('\n').count();
         self.take(length);
     }
 
@@ -264,14 +270,16 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn check_encoding(&self, token: &str) -> Result<(), SyntaxError> {
         if token.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(self.error("This line has text that is not UTF-8. Save it as UTF-8."));
+            let problem = "This line has text that is not UTF-8. Save it as UTF-8, or name its \
+                           encoding with CHARSET on the first line.";
+            return Err(self.error(problem).unsupported());
         }
         Ok(())
     }
 
     fn take(&mut self, length: usize) -> &'a str {
         let (token, rest) = self.rest.split_at(length);
-        (self.rest, self.taken_line) = (rest, self.line);
+        (self.rest, self.left_at_taken) = (rest, self.rest.len());
         self.skip_gap();
         token
     }
@@ -289,7 +297,6 @@ impl<'a> Cursor<'a> {
                 self.skip_line();
             } else if self.rest.starts_with('\n') && (continued || self.spans_lines) {
                 self.rest = &self.rest[1..];
-                self.line += 1;
                 // A comment line in the middle does not end a continued statement.
                 continued &= self.rest.trim_start_matches(is_blank).starts_with("--");
             } else {
@@ -300,7 +307,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// A byte-order mark counts too: joining two files leaves one in the middle.
-fn is_blank(c: char) -> bool {
+pub(crate) fn is_blank(c: char) -> bool {
     (c.is_whitespace() && c != '\n') || c == '\u{feff}'
 }
 
@@ -309,7 +316,7 @@ pub(crate) fn line_length(text: &str) -> usize {
 }
 
 /// Whether `text` starts with an `&` that is the last thing on its line but for a comment.
-fn is_continuation(text: &str) -> bool {
+pub(crate) fn is_continuation(text: &str) -> bool {
     text.strip_prefix('&').is_some_and(|after| {
         let next = after.trim_start_matches(is_blank);
         next.starts_with('\n') || (next.starts_with("--") && next.len() < after.len())

@@ -5,19 +5,30 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ogg_core::files::FileError;
+use serde::{Deserialize, Serialize};
 
-use crate::file::FILE_MEGABYTES_MAX;
+use crate::text::FILE_MEGABYTES_MAX;
 
-/// A line of a parameter file. Shown as `dirprm/ext1.prm, line 4`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// A place in a parameter file. Shown as `dirprm/ext1.prm, line 4`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     pub file: Arc<Path>,
     pub line: usize,
+    /// How many bytes of the line come before it.
+    pub column: usize,
+    /// For the text of a macro or variable, where that was put in.
+    pub used_at: Option<Arc<Location>>,
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, line {}", self.file.display(), self.line)
+        write!(f, "{}, line {}", self.file.display(), self.line)?;
+
+        match &self.used_at {
+            Some(used) if used.file == self.file => write!(f, " (used on line {})", used.line),
+            Some(used) => write!(f, " (used in {used})"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -25,10 +36,11 @@ impl fmt::Display for Location {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text}")]
 pub struct SyntaxError {
-    pub line: usize,
     pub text: String,
     /// GoldenGate would take the statement, though OpenGG cannot.
     pub is_unsupported: bool,
+    /// From the fault to the end of the text.
+    pub(crate) bytes_left: usize,
 }
 
 impl SyntaxError {
@@ -41,6 +53,8 @@ impl SyntaxError {
 pub enum ParamError {
     #[error("The parameter file {} does not exist. Create it with EDIT PARAMS.", .0.display())]
     Missing(PathBuf),
+    #[error("{} is not a plain file. Name a parameter file.", .0.display())]
+    NotAFile(PathBuf),
     #[error(transparent)]
     Unreadable(#[from] FileError),
     #[error(

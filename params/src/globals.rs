@@ -7,6 +7,7 @@ use ogg_core::pattern::{NamePattern, TablePattern};
 use crate::catalogue::FileKind;
 use crate::error::{ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
+use crate::text::Source;
 
 /// None of the names has a wildcard. `spell` and `exact` give them as a database stores them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -24,11 +25,11 @@ pub struct Globals {
 impl Globals {
     /// A missing file sets nothing.
     pub fn load(path: &Path) -> Result<Parsed<Self>, ParamError> {
-        let text = match file::read(path) {
-            Err(ParamError::Missing(_)) => String::new(),
+        let text = match Source::read(path) {
+            Err(ParamError::Missing(_)) => Source::new(path, ""),
             text => text?,
         };
-        let parsed = file::parse(path, &text, FileKind::Globals, Settings::default())?;
+        let parsed = file::read(text, FileKind::Globals, Settings::default()).parsed()?;
         Ok(parsed.map(|settings| settings.globals))
     }
 }
@@ -37,7 +38,7 @@ pub(crate) fn checkpoint_table(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    let table: TablePattern = statement.cursor.parse("a table name")?;
+    let table: TablePattern = statement.cursor.parse_supported("a table name")?;
 
     if table.has_wildcard() {
         return Err(statement.cursor.error("CHECKPOINTTABLE names one table. Use no wildcard."));
@@ -76,9 +77,12 @@ pub(crate) fn single_name(statement: &mut Statement<'_, '_>) -> Result<NamePatte
 
     match format!("schema.{word}").parse::<TablePattern>() {
         Ok(name) if name.database.is_none() && !name.has_wildcard() => Ok(name.table),
-        _ => Err(statement.cursor.error(format_args!(
-            "{} takes one name. Write it without a dot, a wildcard or an open quote.",
-            statement.name
-        ))),
+        _ => Err(statement
+            .cursor
+            .error(format_args!(
+                "{} takes one name. Write it without a dot, a wildcard or an open quote.",
+                statement.name
+            ))
+            .unsupported()),
     }
 }

@@ -12,14 +12,15 @@ use ogg_core::pattern::TablePattern;
 use ogg_core::trail::{Storage, TrailName};
 
 use crate::catalogue::FileKind;
-use crate::clauses::{MapSpec, TableSpec, table_name};
+use crate::clauses::{MapSpec, TableSpec};
 use crate::discards::Discards;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
-use crate::login::{LOGIN_KEYWORDS, extend_login};
+use crate::login::LoginSettings;
+use crate::process::ProcessParams;
 use crate::remote::{self, RemoteParams};
 use crate::storage::{self, StorageSettings};
-use crate::suggest::closest;
+use crate::text::Source;
 
 const TRAILS_MAX: usize = 1000;
 
@@ -28,10 +29,11 @@ pub struct ExtractParams {
     pub login: LoginSpec,
     /// At least one. Each is named once, and has at least one table.
     pub trails: Vec<TrailParams>,
-    /// TABLEEXCLUDE and SCHEMAEXCLUDE, which hold for every trail.
+    /// The exclusions that hold for every trail.
     pub excluded: Vec<TablePattern>,
     /// CACHEMGR CACHEDIRECTORY
     pub cache_directory: Option<PathBuf>,
+    pub process: ProcessParams,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,6 +42,8 @@ pub struct TrailParams {
     /// `None` for an EXTTRAIL.
     pub remote: Option<RemoteParams>,
     pub tables: Vec<TableSpec>,
+    /// The exclusions that stand below it, and those above the first trail.
+    pub excluded: Vec<TablePattern>,
     pub storage: Storage,
     /// Whether ENCRYPTTRAIL, NOENCRYPTTRAIL or DECRYPTTRAIL stands above it. If none does, a pump
     /// keeps encrypted what it reads encrypted.
@@ -55,17 +59,17 @@ pub struct ReplicatParams {
     /// MAPEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
     pub excluded: Vec<TablePattern>,
     pub discards: Discards,
+    pub process: ProcessParams,
 }
 
 #[derive(Default)]
 pub(crate) struct GroupSettings {
-    /// The group that the file must name. It is cleared when the file does.
-    unnamed: Option<GroupName>,
-    login: LoginSpec,
-    /// The first exclusion below an EXTTRAIL, which GoldenGate applies to that trail alone.
-    trail_exclusion: Option<Location>,
+    /// The group that the file must name, if that is known, and the one that it does name.
+    pub expected: Option<GroupName>,
+    pub named: Option<GroupName>,
+    pub login: LoginSettings,
     /// The database that SOURCECATALOG puts before names of two parts, as it is written.
-    catalog: Option<String>,
+    pub catalog: Option<String>,
     cache_directory: Option<PathBuf>,
     pub discards: Discards,
     pub storage: StorageSettings,
@@ -73,7 +77,7 @@ pub(crate) struct GroupSettings {
     pub remote: Option<RemoteParams>,
     pub trails: Vec<TrailParams>,
     pub maps: Vec<MapSpec>,
-    excluded: Vec<TablePattern>,
+    pub excluded: Vec<TablePattern>,
 }
 
 impl TrailParams {
@@ -84,62 +88,35 @@ impl TrailParams {
 
 impl ExtractParams {
     pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
-        Self::check(path, load(path, group, FileKind::Extract, "EXTRACT", Some("SOURCEDB"))?)
+        Ok(load(path, group, FileKind::Extract, true)?.map(Self::new))
     }
 
     /// A pump needs no login.
     pub fn load_for_pump(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
-        Self::check(path, load(path, group, FileKind::Extract, "EXTRACT", None)?)
+        Ok(load(path, group, FileKind::Extract, false)?.map(Self::new))
     }
 
-    fn check(path: &Path, parsed: Parsed<GroupSettings>) -> Result<Parsed<Self>, ParamError> {
-        if parsed.params.trails.is_empty() {
-            return Err(incomplete(path, "EXTTRAIL", "./dirdat/aa"));
-        }
-        parsed.params.storage.check_all_used()?;
+    pub(crate) fn new(Settings { group, process, .. }: Settings) -> Self {
+        let GroupSettings { login, mut trails, mut excluded, cache_directory, .. } = group;
 
-        if let Some(trail) = parsed.params.trails.iter().find(|trail| trail.tables.is_empty()) {
-            return Err(ParamError::Invalid {
-                at: trail.at.clone(),
-                problem: format!(
-                    "No TABLE follows this {}, so nothing would be written to it. Add one below \
-                     it, such as: TABLE public.*;",
-                    trail.kind()
-                ),
-            });
+        for trail in &mut trails {
+            trail.excluded.extend_from_slice(&excluded);
         }
-        if let (Some(at), [_, _, ..]) = (&parsed.params.trail_exclusion, &parsed.params.trails[..])
-        {
-            return Err(ParamError::Invalid {
-                at: at.clone(),
-                problem: "Excluding tables from one trail of several is not supported. Move this \
-                          above the first EXTTRAIL if it holds for all, or give the trail an \
-                          Extract of its own."
-                    .to_owned(),
-            });
+        if let [only] = &trails[..] {
+            excluded = only.excluded.clone();
         }
-        Ok(parsed.map(|GroupSettings { login, trails, excluded, cache_directory, .. }| Self {
-            cache_directory,
-            login,
-            trails,
-            excluded,
-        }))
+        Self { login: login.spec(), trails, excluded, cache_directory, process }
     }
 }
 
 impl ReplicatParams {
     pub fn load(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
-        let parsed = load(path, group, FileKind::Replicat, "REPLICAT", Some("TARGETDB"))?;
+        Ok(load(path, group, FileKind::Replicat, true)?.map(Self::new))
+    }
 
-        if parsed.params.maps.is_empty() {
-            return Err(incomplete(path, "MAP", "public.*, TARGET public.*;"));
-        }
-        Ok(parsed.map(|GroupSettings { login, maps, excluded, discards, .. }| Self {
-            login,
-            maps,
-            excluded,
-            discards,
-        }))
+    pub(crate) fn new(Settings { group, process, .. }: Settings) -> Self {
+        let GroupSettings { login, maps, excluded, discards, .. } = group;
+        Self { login: login.spec(), maps, excluded, discards, process }
     }
 }
 
@@ -147,55 +124,100 @@ fn load(
     path: &Path,
     group: &GroupName,
     kind: FileKind,
-    heading: &'static str,
-    database: Option<&'static str>,
-) -> Result<Parsed<GroupSettings>, ParamError> {
+    needs_login: bool,
+) -> Result<Parsed<Settings>, ParamError> {
     let mut settings = Settings::default();
-    settings.group.unnamed = Some(group.clone());
-    let mut parsed = file::parse(path, &file::read(path)?, kind, settings)?;
-    let idle_switch = parsed.params.switches.idle.take();
-    let mut parsed = parsed.map(|all| all.group);
-    let login = &parsed.params.login;
+    settings.group.expected = Some(group.clone());
 
-    if let Some((switch, at)) = &idle_switch {
-        let reason = "It holds for the TABLE and MAP statements below it, so move it above them.";
-        parsed.notices.push(file::no_effect(at, switch, reason));
-    }
-    if parsed.params.unnamed.is_some() {
-        Err(incomplete(path, heading, group.as_str()))
-    } else if let Some(database) = database
-        && login.database.is_none()
-        && login.userid.is_none()
-        && login.alias.is_none()
-    {
-        Err(incomplete(path, database, "postgres://user@host/database"))
-    } else {
-        Ok(parsed)
-    }
+    let parsed = file::read(Source::read(path)?, kind, settings).parsed()?;
+    let first_lack = parsed.params.group.lacks(path, kind, needs_login).into_iter().next();
+    first_lack.map_or(Ok(parsed), Err)
 }
 
-fn incomplete(path: &Path, parameter: &'static str, value: &str) -> ParamError {
-    let example = format!("{parameter} {value}");
-    ParamError::Incomplete { file: path.to_owned(), parameter, example }
+impl GroupSettings {
+    /// What is wrong with the file as a whole, though each of its statements is right.
+    pub fn lacks(&self, path: &Path, kind: FileKind, needs_login: bool) -> Vec<ParamError> {
+        let mut lacks = Vec::new();
+        let mut require = |is_there: bool, parameter, value: &str| {
+            let example = format!("{parameter} {value}");
+            let lack = ParamError::Incomplete { file: path.to_owned(), parameter, example };
+            lacks.extend((!is_there).then_some(lack));
+        };
+        let name = self.expected.as_ref().map_or("name", GroupName::as_str);
+        let (has_login, url) = (self.login.is_given(), "postgres://user@host/database");
+
+        if kind == FileKind::Extract {
+            require(self.named.is_some(), "EXTRACT", name);
+            require(has_login || !needs_login, "SOURCEDB", url);
+            require(!self.trails.is_empty(), "EXTTRAIL", "./dirdat/aa");
+        } else {
+            require(self.named.is_some(), "REPLICAT", name);
+            require(has_login, "TARGETDB", url);
+            require(!self.maps.is_empty(), "MAP", "public.*, TARGET public.*;");
+        }
+        lacks.extend(self.login.check_address().err());
+        lacks.extend(self.storage.check_all_used().err());
+
+        let empty_trails = self.trails.iter().filter(|trail| trail.tables.is_empty());
+        lacks.extend(empty_trails.map(|trail| ParamError::Invalid {
+            at: trail.at.clone(),
+            problem: format!(
+                "No TABLE follows this {}, so nothing would be written to it. Add one below it, \
+                 such as: TABLE public.*;",
+                trail.kind()
+            ),
+        }));
+        lacks
+    }
+
+    /// Stands in for an output that was refused, so that each TABLE below it is not blamed too.
+    pub fn make_up_for(&mut self, refused: &str, at: &Location) {
+        if ["EXTTRAIL", "RMTTRAIL", "EXTFILE", "RMTFILE", "RMTTASK", "DEFSFILE", "CUSEREXIT"]
+            .contains(&refused)
+            && self.trails.is_empty()
+            && let Ok(name) = "refused/aa".parse()
+        {
+            let trail = self.new_trail(name, None, at);
+            self.trails.push(trail);
+        }
+    }
+
+    fn new_trail(
+        &mut self,
+        name: TrailName,
+        remote: Option<RemoteParams>,
+        at: &Location,
+    ) -> TrailParams {
+        TrailParams {
+            name,
+            remote,
+            tables: Vec::new(),
+            excluded: Vec::new(),
+            storage: self.storage.for_trail(),
+            encryption_stated: self.storage.encryption_stated,
+            at: at.clone(),
+        }
+    }
 }
 
 pub(crate) fn heading(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    let named: GroupName = statement.cursor.parse("a group name")?;
+    let named: GroupName = statement.cursor.parse_supported("a group name")?;
     let heading = statement.name;
 
-    match settings.group.unnamed.take() {
-        Some(group) if group == named => Ok(()),
-        Some(group) => Err(statement.cursor.error(format_args!(
+    let problem = match (settings.group.named.replace(named.clone()), &settings.group.expected) {
+        (Some(_), _) => {
+            format!("{heading} is given a second time. Give each group a file of its own.")
+        }
+        (_, Some(group)) if *group != named => format!(
             "The file is for {heading} {named}, but the group is {group}. If the rest of it is \
              meant for this group, write {heading} {group}."
-        ))),
-        None => Err(statement.cursor.error(format_args!(
-            "{heading} is given a second time. Give each group a file of its own."
-        ))),
-    }
+        ),
+        _ => return Ok(()),
+    };
+    Err(statement.cursor.error(problem).unsupported())
 }
 
 pub(crate) fn cache(
@@ -224,38 +246,12 @@ pub(crate) fn cache(
     Ok(())
 }
 
-pub(crate) fn login(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    extend_login(&mut settings.group.login, statement.name, statement.cursor)?;
-
-    match statement.cursor.peek().and_then(|word| closest(word, LOGIN_KEYWORDS.iter().copied())) {
-        Some(_) => Err(statement.cursor.expected_one_of(LOGIN_KEYWORDS)),
-        None if statement.cursor.is_done() => Ok(()),
-        None => Err(statement.cursor.error(
-            "The login is followed by text that is not part of it. Put a password or URL in \
-             quotes if it holds a space or ends with &, and start a new line for the next \
-             parameter.",
-        )),
-    }
-}
-
-pub(crate) fn source_catalog(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    let written = statement.cursor.peek().map(str::to_owned);
-    crate::globals::single_name(statement)?;
-    settings.group.catalog = written;
-    Ok(())
-}
-
 pub(crate) fn trail(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    const OPTIONS: &[&str] = &["FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER"];
+    const OPTIONS: &[&str] =
+        &["FORMAT", "OBJECTDEFS", "NO_OBJECTDEFS", "TRAILBYTEORDER", "MEGABYTES"];
     let name: TrailName = statement.cursor.parse_value("a trail", OPTIONS)?;
 
     let remote = match statement.name {
@@ -270,81 +266,30 @@ pub(crate) fn trail(
         )));
     }
     if let Some(earlier) = settings.group.trails.iter().find(is_same) {
-        return Err(statement.cursor.error(format_args!(
-            "This trail is named on line {} already. Put all its TABLE statements there.",
-            earlier.at.line
-        )));
+        return Err(statement
+            .cursor
+            .error(format_args!(
+                "This trail is named on line {} already. Put all its TABLE statements there.",
+                earlier.at.line
+            ))
+            .unsupported());
     }
-    let mut storage = settings.group.storage.for_trail();
+    let mut trail = settings.group.new_trail(name, remote, &statement.at);
 
     while let Some(option) = statement.cursor.option(OPTIONS)? {
         if option == "FORMAT" {
-            storage::format(&mut storage, statement)?;
+            storage::format(&mut trail.storage, statement)?;
             continue;
         }
         if !option.ends_with("OBJECTDEFS") {
             statement.cursor.word(&format!("a value for {option}"))?;
         }
-        statement.ignored(
-            &format!("{} {option}", statement.name),
-            "Every trail holds its definitions, in one byte order.",
-        );
+        let reason = match option {
+            "MEGABYTES" => "The command that adds the trail sets the size of its files.",
+            _ => "Every trail holds its definitions, in one byte order.",
+        };
+        statement.ignored(&format!("{} {option}", statement.name), reason);
     }
-    settings.group.trails.push(TrailParams {
-        name,
-        remote,
-        tables: Vec::new(),
-        storage,
-        encryption_stated: settings.group.storage.encryption_stated,
-        at: statement.at.clone(),
-    });
+    settings.group.trails.push(trail);
     Ok(())
-}
-
-pub(crate) fn exclude_table(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    let pattern = settings.group.source_table(statement)?;
-    settings.group.exclude(pattern, &statement.at);
-    Ok(())
-}
-
-pub(crate) fn exclude_schema(
-    settings: &mut Settings,
-    statement: &mut Statement<'_, '_>,
-) -> Result<(), SyntaxError> {
-    let schema = statement.cursor.word("a schema")?;
-    let pattern = format!("{schema}.*").parse().map_err(|_| {
-        statement.cursor.error("SCHEMAEXCLUDE takes a schema. Write schema or database.schema.")
-    })?;
-    settings.group.exclude(settings.group.in_catalog(pattern), &statement.at);
-    Ok(())
-}
-
-impl GroupSettings {
-    /// Whether a stray word could be the password of the login so far.
-    pub fn may_lack_password(&self) -> bool {
-        self.login.userid.is_some() && self.login.password.is_none()
-    }
-
-    fn exclude(&mut self, pattern: TablePattern, at: &Location) {
-        if !self.trails.is_empty() {
-            self.trail_exclusion.get_or_insert_with(|| at.clone());
-        }
-        self.excluded.push(pattern);
-    }
-
-    pub fn source_table(
-        &self,
-        statement: &mut Statement<'_, '_>,
-    ) -> Result<TablePattern, SyntaxError> {
-        Ok(self.in_catalog(table_name(statement)?))
-    }
-
-    fn in_catalog(&self, pattern: TablePattern) -> TablePattern {
-        // A name that has three parts already does not parse with a fourth.
-        let qualified = |catalog| format!("{catalog}.{pattern}").parse().ok();
-        self.catalog.as_ref().and_then(qualified).unwrap_or(pattern)
-    }
 }

@@ -3,38 +3,47 @@
 //! Two things hold for every file. A parameter that would change the data either works or is
 //! refused by name, and no message shows a password.
 //!
-//! `Cursor` scans words, `catalogue` says what each parameter does, and `file` joins the two.
-//! GGSCI's commands are made of the same words, so it uses `Cursor` too.
+//! `text` expands macros, `Cursor` scans words, `catalogue` says what each parameter does, and `file` joins
+//! them. GGSCI's commands are made of the same words, so it uses `Cursor` too.
 
 mod access;
 mod catalogue;
+mod check;
 mod clauses;
 mod cursor;
 mod discards;
 mod error;
+mod exclusions;
 mod file;
+mod finding;
 mod globals;
 mod groups;
 mod login;
 mod manager;
+mod process;
 mod purge;
 mod remote;
 mod secrets;
+mod statement;
 mod storage;
 mod switches;
+mod text;
 
 pub use access::{AccessRule, Program};
-pub use catalogue::reference;
+pub use catalogue::{Explanation, FileKind, explain, reference};
+pub use check::{Checked, Depth, GroupParams, masked_file};
 pub use clauses::{MapSpec, TableSpec};
 pub use cursor::Cursor;
 pub use discards::Discards;
 pub use error::{Location, ParamError, SyntaxError};
 pub use file::Parsed;
+pub use finding::{Class, Excerpt, Finding};
 pub use globals::Globals;
 pub use groups::{ExtractParams, ReplicatParams, TrailParams};
 pub use login::{LOGIN_KEYWORDS, login_clause};
 pub use manager::{GroupPattern, ManagerParams, RestartRule};
 use ogg_core::suggest;
+pub use process::{End, ProcessParams, variables_set_in};
 pub use purge::{Keep, PurgeRule, TrailPattern};
 pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;

@@ -1,9 +1,13 @@
 //! The login clause, which DBLOGIN and parameter files share.
 
+use std::num::NonZeroU16;
+
 use ogg_core::login::{LoginSpec, Secret};
 
 use crate::cursor::Cursor;
-use crate::error::SyntaxError;
+use crate::error::{Location, ParamError, SyntaxError};
+use crate::file::{Settings, Statement};
+use crate::suggest::closest;
 
 pub const LOGIN_KEYWORDS: &[&str] =
     &["SOURCEDB", "TARGETDB", "USERID", "PASSWORD", "USERIDALIAS", "DOMAIN"];
@@ -22,22 +26,25 @@ pub fn login_clause(cursor: &mut Cursor<'_>) -> Result<LoginSpec, SyntaxError> {
 }
 
 /// Adds the clause that starts with `first`, which is taken already, to `login`.
-pub(crate) fn extend_login(
+fn extend_login(
     login: &mut LoginSpec,
     first: &str,
     cursor: &mut Cursor<'_>,
 ) -> Result<(), SyntaxError> {
+    let followers = [LOGIN_KEYWORDS, ENCRYPTION_KEYWORDS].concat();
     let mut next = Some(first);
     cursor.conceal();
 
     while let Some(keyword) = next {
         if keyword == "TARGETDB" && cursor.accept("LIBFILE") {
-            return Err(cursor.error(
-                "TARGETDB LIBFILE is not supported: OpenGG loads no Java handlers. Give \
+            return Err(cursor
+                .error(
+                    "TARGETDB LIBFILE is not supported: OpenGG loads no Java handlers. Give \
                  TARGETDB a URL.",
-            ));
+                )
+                .unsupported());
         }
-        let value = cursor.value(&format!("a value after {keyword}"), LOGIN_KEYWORDS)?;
+        let value = cursor.value(&format!("a value after {keyword}"), &followers)?;
 
         match keyword {
             "USERID" => login.userid = Some(Secret::new(value)),
@@ -50,16 +57,99 @@ pub(crate) fn extend_login(
     }
 
     if cursor.accept_any(ENCRYPTION_KEYWORDS).is_some() {
-        return Err(cursor.error(
-            "OpenGG cannot read a password that GoldenGate encrypted. Store the password with \
+        return Err(cursor
+            .error(
+                "OpenGG cannot read a password that GoldenGate encrypted. Store the password with \
              ALTER CREDENTIALSTORE ADD USER, and log in with USERIDALIAS.",
-        ));
+            )
+            .unsupported());
+    }
+    if let Some(option) = cursor.accept_any(&["SYSDBA", "SQLID", "SESSIONCHARSET", "THREADS"]) {
+        let problem = format!("OpenGG's logins take no {option}. Remove it.");
+        return Err(cursor.error(problem).unsupported());
     }
     if login.alias.is_some() && (login.userid.is_some() || login.password.is_some()) {
-        return Err(cursor.error("USERIDALIAS replaces USERID and PASSWORD. Keep only one kind."));
+        let problem = "USERIDALIAS replaces USERID and PASSWORD. Keep only one kind.";
+        return Err(cursor.error(problem).unsupported());
     }
     if login.domain.is_some() && login.alias.is_none() {
         return Err(cursor.error("DOMAIN says where an alias is. Put USERIDALIAS before it."));
     }
+    Ok(())
+}
+
+/// The login of a parameter file, which may take several statements.
+#[derive(Default)]
+pub(crate) struct LoginSettings {
+    spec: LoginSpec,
+    /// DBOPTIONS HOST and CONNECTIONPORT, and where the last of them stands.
+    host: Option<String>,
+    port: Option<NonZeroU16>,
+    address_at: Option<Location>,
+    pub at: Option<Location>,
+}
+
+impl LoginSettings {
+    pub fn is_given(&self) -> bool {
+        self.spec.database.is_some() || self.spec.userid.is_some() || self.spec.alias.is_some()
+    }
+
+    /// Whether a stray word could be the password of the login so far.
+    pub fn may_lack_password(&self) -> bool {
+        self.spec.userid.is_some() && self.spec.password.is_none()
+    }
+
+    pub fn check_address(&self) -> Result<(), ParamError> {
+        let Some(at) = self.address_at.clone().filter(|_| self.bare_database().is_none()) else {
+            return Ok(());
+        };
+        let problem = "HOST and CONNECTIONPORT complete a SOURCEDB or TARGETDB that is only a \
+                       database's name. Put them in its address instead.";
+        Err(ParamError::Invalid { at, problem: problem.to_owned() })
+    }
+
+    pub fn spec(self) -> LoginSpec {
+        let Some(name) = self.bare_database().filter(|_| self.address_at.is_some()) else {
+            return self.spec;
+        };
+        let (host, port) = (self.host.as_deref(), self.port.map_or(3306, NonZeroU16::get));
+        let address = format!("{name}@{}:{port}", host.unwrap_or("localhost"));
+        LoginSpec { database: Some(Secret::new(address)), ..self.spec }
+    }
+
+    fn bare_database(&self) -> Option<&str> {
+        self.spec.database.as_ref().map(Secret::reveal).filter(|name| !name.contains([':', '@']))
+    }
+}
+
+pub(crate) fn read(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    settings.group.login.at.get_or_insert_with(|| statement.at.clone());
+    extend_login(&mut settings.group.login.spec, statement.name, statement.cursor)?;
+
+    match statement.cursor.peek().and_then(|word| closest(word, LOGIN_KEYWORDS.iter().copied())) {
+        Some(_) => Err(statement.cursor.expected_one_of(LOGIN_KEYWORDS)),
+        None if statement.cursor.is_done() => Ok(()),
+        None => Err(statement.cursor.error(
+            "The login is followed by text that is not part of it. Put a password or URL in \
+             quotes if it holds a space or ends with &, and start a new line for the next \
+             parameter.",
+        )),
+    }
+}
+
+pub(crate) fn address(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let login = &mut settings.group.login;
+
+    match statement.name {
+        "DBOPTIONS.HOST" => login.host = Some(statement.cursor.word("a host")?.to_owned()),
+        _ => login.port = Some(statement.cursor.number("a port from 1 to 65535")?),
+    }
+    login.address_at = Some(statement.at.clone());
     Ok(())
 }

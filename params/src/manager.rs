@@ -14,6 +14,7 @@ use crate::cursor::Cursor;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
 use crate::purge::PurgeRule;
+use crate::text::Source;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ManagerParams {
@@ -59,7 +60,8 @@ impl Default for ManagerParams {
 
 impl ManagerParams {
     pub fn load(path: &Path) -> Result<Parsed<Self>, ParamError> {
-        let parsed = file::parse(path, &file::read(path)?, FileKind::Manager, Settings::default())?;
+        let parsed =
+            file::read(Source::read(path)?, FileKind::Manager, Settings::default()).parsed()?;
 
         Ok(parsed.map(|Settings { mut manager, .. }| {
             let reports = [manager.down_report_interval, manager.up_report_interval];
@@ -96,6 +98,10 @@ impl GroupPattern {
     }
 
     fn read(cursor: &mut Cursor<'_>) -> Result<Self, SyntaxError> {
+        if let Some(agent) = cursor.accept_any(&["JAGENT", "PMSRVR"]) {
+            let problem = format!("OpenGG has no {agent} to start. Remove the line.");
+            return Err(cursor.error(problem).unsupported());
+        }
         let kind = match cursor.keyword(&["EXTRACT", "REPLICAT", "ER"])? {
             "EXTRACT" => Some(GroupKind::Extract),
             "REPLICAT" => Some(GroupKind::Replicat),
@@ -105,7 +111,7 @@ impl GroupPattern {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "_$*?".contains(c);
 
         if cursor.peek().is_some_and(|word| !word.chars().all(allowed)) {
-            return Err(cursor.expected(what));
+            return Err(cursor.expected(what).unsupported());
         }
         Ok(Self { kind, name: NamePattern::glob(cursor.word(what)?) })
     }

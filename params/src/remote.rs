@@ -22,6 +22,10 @@ const OPTIONS: &[&str] = &[
     "TCPFLUSHBYTES",
     "STREAMING",
     "NOSTREAMING",
+    "PORT",
+    "PARAMS",
+    "SOCKSPROXY",
+    "USER",
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,7 +38,7 @@ pub struct RemoteParams {
 
 /// Takes `host [, MGRPORT n]`, as GGSCI's commands have it.
 pub fn remote_host(cursor: &mut Cursor<'_>) -> Result<RemoteHost, SyntaxError> {
-    let name = cursor.word("a host")?.parse().map_err(|error| cursor.error(error))?;
+    let name = cursor.word("a host")?.parse().map_err(|error| cursor.error(error).unsupported())?;
     let port = if cursor.accept("MGRPORT") { port(cursor)? } else { DEFAULT_MANAGER_PORT };
     Ok(RemoteHost { name, port })
 }
@@ -69,8 +73,18 @@ pub(crate) fn options(
                 let seconds: NonZeroU32 = cursor.number("a number of seconds above 0")?;
                 remote.timeout = Duration::from_secs(seconds.get().into());
             }
+            "PORT" | "PARAMS" | "SOCKSPROXY" | "USER" => {
+                cursor.conceal();
+                let problem = format!(
+                    "RMTHOST {option} is not supported. A pump calls Manager's port directly, with \
+                     the token from ADD RMTHOST. Remove it."
+                );
+                return Err(cursor.error(problem).unsupported());
+            }
             "ENCRYPT" | "KEYNAME" => {
-                cursor.word(&format!("a name after {option}"))?;
+                if option == "KEYNAME" || cursor.clone().accept_any(OPTIONS).is_none() {
+                    cursor.word(&format!("a name after {option}"))?;
+                }
                 no_effect = Some("The connection is always encrypted, with TLS.");
             }
             _ => {
@@ -97,10 +111,13 @@ pub(crate) fn host_above<'a>(
     statement: &Statement<'_, '_>,
 ) -> Result<&'a mut RemoteParams, SyntaxError> {
     settings.group.remote.as_mut().ok_or_else(|| {
-        statement.cursor.error(format_args!(
-            "{} belongs to the RMTHOST above it, and this one has none. Put a line such as \
+        statement
+            .cursor
+            .error(format_args!(
+                "{} belongs to the RMTHOST above it, and this one has none. Put a line such as \
              RMTHOST dwhost, MGRPORT 7809 before it.",
-            statement.name
-        ))
+                statement.name
+            ))
+            .unsupported()
     })
 }

@@ -18,21 +18,38 @@ const OTHER_FOLLOWERS: &[&str] = &["ALIAS", "MGRPORT", "ALLOW", "DENY"];
 /// `text` with `******` in place of what follows PASSWORD or TOKEN, of `password=` settings, and
 /// of the passwords in `user:password@host` and `USERID user/password`.
 pub fn mask_secrets(text: &str) -> String {
+    mask(text, 0..text.len(), &joined(find(text)))
+}
+
+pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
     let mut secrets = named_secrets(text);
     secrets.extend(url_passwords(text));
+    secrets
+}
+
+/// `secrets` in order, with those that overlap made one.
+pub(crate) fn joined(mut secrets: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    secrets.retain(|secret| !secret.is_empty());
     secrets.sort_by_key(|secret| secret.start);
+    secrets.dedup_by(|next, earlier| {
+        let overlaps = next.start < earlier.end;
+        earlier.end = if overlaps { earlier.end.max(next.end) } else { earlier.end };
+        overlaps
+    });
+    secrets
+}
 
-    let mut masked = String::with_capacity(text.len());
-    let mut copied = 0;
+/// A `part` of `text`, whose `secrets` have been `joined`.
+pub(crate) fn mask(text: &str, part: Range<usize>, secrets: &[Range<usize>]) -> String {
+    let first = secrets.partition_point(|secret| secret.end <= part.start);
+    let (mut masked, mut copied) = (String::with_capacity(part.len()), part.start);
 
-    for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
-        if secret.start >= copied {
-            masked.push_str(&text[copied..secret.start]);
-            masked.push_str(MASK);
-        }
-        copied = copied.max(secret.end);
+    for secret in secrets[first..].iter().take_while(|secret| secret.start < part.end) {
+        masked.push_str(&text[copied..secret.start.max(copied)]);
+        masked.push_str(MASK);
+        copied = secret.end.min(part.end);
     }
-    masked + &text[copied..]
+    masked + &text[copied..part.end]
 }
 
 /// The secrets that a word before them announces.

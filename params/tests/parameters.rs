@@ -112,6 +112,9 @@ fn extract(params: ExtractParams) -> String {
             writeln!(text, "format {format}, compressed {compressed}, key {key:?}").unwrap();
         }
 
+        if trail.excluded != params.excluded {
+            text.extend(trail.excluded.iter().map(|pattern| format!("  without {pattern}\n")));
+        }
         for table in trail.tables {
             let (line, pattern, truncates) =
                 (table.at.line, table.pattern, table.switches.truncates);
@@ -269,10 +272,10 @@ fn files_that_cannot_be_read_are_named_with_the_cause() {
     let error = |content: &[u8]| site.load("manager", content).messages;
 
     assert!(matches!(ManagerParams::load(&missing), Err(ParamError::Missing(_))));
-    assert!(matches!(ManagerParams::load(site.0.path()), Err(ParamError::Unreadable(_))));
+    assert!(matches!(ManagerParams::load(site.0.path()), Err(ParamError::NotAFile(_))));
     assert_eq!(Globals::load(&missing).unwrap().params, Globals::default());
     assert!(error(&vec![b'\n'; (16 << 20) + 1]).contains("test.prm is larger than 16 MB"));
-    assert!(error(b"\xFF\xFEP\0O\0R\0T\0").contains("line 1: The file has NUL bytes"));
+    assert!(error(b"P\0O\0R\0T\0").contains("line 1: The file has NUL bytes"));
     assert!(
         error(b"\nPURGEOLDEXTRACTS d\xE9p/*").contains("line 2: This line has text that is not")
     );

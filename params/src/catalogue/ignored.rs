@@ -1,165 +1,274 @@
 //! The parameters that are accepted with a notice, because nothing that they set can change data.
 
-use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
+use super::{ALL, EXTRACT, Family, GLOBALS, GROUPS, MANAGER, REPLICAT};
 
-pub(super) const PARAMETERS: &[Parameter] = &[
-    Parameter {
-        names: "GETUPDATEAFTERS GETAPPLOPS",
-        files: GROUPS,
-        about: "OpenGG replicates every insert, update and delete anyway.",
-        support: Support::Ignored,
+pub(super) const FAMILIES: &[Family] = &[
+    Family {
+        files: ALL,
+        option_of: None,
+        about: "Exclusions narrow only wildcards anyway.",
+        forms: &["EXCLUDEWILDCARDOBJECTSONLY"],
     },
-    Parameter {
-        names: "NOHANDLECOLLISIONS NOINSERTMISSINGUPDATES NOOVERRIDEDUPS NOSPACESTONULL \
-                NOTRIMSPACES NOTRIMVARSPACES ALLOWNOOPUPDATES APPLYNOOPUPDATES",
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "That is what OpenGG does anyway.",
+        forms: &["GETUPDATEAFTERS, GETAPPLOPS, NOTRIMSPACES, NOTRIMVARSPACES, NOSPACESTONULL, \
+             BINARYCHARS, NOTRACETABLE, DYNAMICRESOLUTION"],
+    },
+    Family {
         files: REPLICAT,
+        option_of: None,
         about: "Replicat applies each change as the source made it anyway.",
-        support: Support::Ignored,
+        forms: &[
+            "ALLOWNOOPUPDATES, APPLYNOOPUPDATES, MAPINVISIBLECOLUMNS, MAPALLCOLUMNS, FILTERDUPS, \
+             NORESTARTCOLLISIONS, HANDLETPKUPDATE",
+        ],
     },
-    Parameter {
-        names: "LOGALLSUPCOLS NOLOGALLSUPCOLS UPDATERECORDFORMAT COMPRESSUPDATES \
-                NOCOMPRESSUPDATES COMPRESSDELETES NOCOMPRESSDELETES",
+    Family {
         files: EXTRACT,
-        about: "The trail holds all that the source logs, and ADD TRANDATA with ALLCOLS makes it \
-                log more.",
-        support: Support::Ignored,
+        option_of: None,
+        about: "The trail holds all that the source logs, and the target gets the same rows.",
+        forms: &[
+            "NOLOGALLSUPCOLS, COMPRESSUPDATES, COMPRESSDELETES",
+            "UPDATERECORDFORMAT {FULL | COMPACT}",
+        ],
     },
-    Parameter {
-        names: "ASSUMETARGETDEFS SOURCEDEFS TARGETDEFS",
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Trails describe their own tables, and columns are matched by name.",
-        support: Support::Ignored,
+        forms: &["ASSUMETARGETDEFS [OVERRIDE]", "SOURCEDEFS, TARGETDEFS file [OVERRIDE]"],
     },
-    Parameter {
-        names: "DYNAMICRESOLUTION NODYNAMICRESOLUTION WILDCARDRESOLVE NUMFILES ALLOCFILES",
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Tables are looked up as they are met, and there is no limit on their number.",
-        support: Support::Ignored,
+        forms: &[
+            "NODYNAMICRESOLUTION, NODYNSQL, DYNSQL",
+            "WILDCARDRESOLVE {DYNAMIC | IMMEDIATE | BOTH | IGNORE}",
+            "NUMFILES, ALLOCFILES, MAXFETCHSTATEMENTS, MAXSQLSTATEMENTS n",
+        ],
     },
-    Parameter {
-        names: "BATCHSQL GROUPTRANSOPS MAXTRANSOPS MAXSQLSTATEMENTS INSERTAPPEND NOINSERTAPPEND \
-                MAP_PARALLELISM APPLY_PARALLELISM MIN_APPLY_PARALLELISM MAX_APPLY_PARALLELISM \
-                SPLIT_TRANS_RECS LOOK_AHEAD_TRANSACTIONS CHUNK_SIZE COMMIT_SERIALIZATION \
-                TRANSACTIONTIMEOUT",
+    Family {
         files: REPLICAT,
-        about: "Replicat sizes its own batches, and never splits a transaction.",
-        support: Support::Ignored,
+        option_of: None,
+        about: "Replicat never splits a transaction, so readers of the target see none in part.",
+        forms: &["MAXTRANSOPS, SPLIT_TRANS_RECS n", "TRANSACTIONTIMEOUT size"],
     },
-    Parameter {
-        names: "CHECKPOINTSECS EOFDELAY EOFDELAYCSECS FLUSHSECS FLUSHCSECS",
+    Family {
+        files: REPLICAT,
+        option_of: None,
+        about: "Replicat is one process that applies in commit order, a set of rows at a time.",
+        forms: &[
+            "INSERTAPPEND, NOINSERTAPPEND, USEDEDICATEDCOORDINATIONTHREAD, \
+             NOUSEDEDICATEDCOORDINATIONTHREAD",
+            "MAP_PARALLELISM, APPLY_PARALLELISM, MIN_APPLY_PARALLELISM, MAX_APPLY_PARALLELISM, \
+             LOOK_AHEAD_TRANSACTIONS, COORDSTATINTERVAL, COORDTIMER, RETRYDELAY n",
+            "CHUNK_SIZE size",
+            "COMMIT_SERIALIZATION [FULL | DEPENDENT_TRANSACTIONS]",
+        ],
+    },
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Changes are passed on and checkpointed as soon as they arrive.",
-        support: Support::Ignored,
+        forms: &["CHECKPOINTSECS, EOFDELAY, EOFDELAYCSECS, FLUSHSECS, FLUSHCSECS n"],
     },
-    Parameter {
-        names: "BR TRANSMEMORY LOBMEMORY FUNCTIONSTACKSIZE WARNLONGTRANS RECOVERYOPTIONS \
-                THREADOPTIONS",
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Open transactions take none of Extract's memory, and the source recovers them.",
-        support: Support::Ignored,
+        forms: &[
+            "BR [BRDIR folder] [BRINTERVAL size] [BRKEEPSTALEFILES] [BROFF] [BROFFONFAILURE] \
+             [BRFSOPTION name] [BRRESET]",
+            "BROFF",
+            "TRANSMEMORY, LOBMEMORY [RAM size] [TRANSRAM size] [TRANSALLSOURCES size] \
+             [INITTRANSRAM size] [RAMINCREMENT size] [DIRECTORY (list)]",
+            "FUNCTIONSTACKSIZE n",
+            "RECOVERYOPTIONS {APPENDMODE | OVERWRITEMODE}",
+            "THREADOPTIONS [EOFDELAYMS n] [IOLATENCY n] [INQUEUESIZE n] [OUTQUEUESIZE n] \
+             [MAXCOMMITPROPAGATIONDELAY n] [BINDCPU n]",
+        ],
     },
-    Parameter {
-        names: "REPORT REPORTCOUNT REPORTROLLOVER STATOPTIONS WARNRATE LIST NOLIST CMDTRACE \
-                GETENV TRACE TRACE2",
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "SEND EXTRACT with SHOWTRANS lists the open transactions.",
+        forms: &["WARNLONGTRANS size [, CHECKINTERVAL size] [, NOUSETHREADS] [, USELASTREADTIME]"],
+    },
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Reports have a fixed content. STATS gives the counts.",
-        support: Support::Ignored,
+        forms: &[
+            "STATOPTIONS [REPORTDETAIL | NOREPORTDETAIL] [REPORTFETCH | NOREPORTFETCH] \
+             [RESETREPORTSTATS | NORESETREPORTSTATS] [REPORTCHARCONV | NOREPORTCHARCONV]",
+            "WARNRATE n",
+            "LIST, NOLIST, TRACEALLOPEN, NOTCPSOURCETIMER, TCPSOURCETIMER",
+            "CMDTRACE [ON | OFF | DETAIL]",
+            "TRACE, TRACE2 [DDL | DDLINCLUDE | DDLONLY] [FILE] [file] [THREADS (list)]",
+            "TLTRACE [text]",
+        ],
     },
-    Parameter {
-        names: "DISCARDFILE NODISCARDFILE",
+    Family {
         files: EXTRACT,
+        option_of: None,
         about: "Extract never discards a row.",
-        support: Support::Ignored,
+        forms: &[
+            "DISCARDFILE file [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n]",
+            "NODISCARDFILE",
+        ],
     },
-    Parameter {
-        names: "DISCARDROLLOVER MAXDISCARDRECS",
+    Family {
         files: GROUPS,
-        about: "No row is ever discarded: a group stops at a change that it cannot apply.",
-        support: Support::Ignored,
+        option_of: None,
+        about: "Discard files are aged at each start.",
+        forms: &["DISCARDROLLOVER [AT time] [ON name]"],
     },
-    Parameter {
-        names: "PURGEOLDEXTRACTS",
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Only Manager purges trails. Put the rule in mgr.prm.",
-        support: Support::Ignored,
+        forms: &["PURGEOLDEXTRACTS [text]"],
     },
-    Parameter {
-        names: "FETCHOPTIONS",
+    Family {
         files: EXTRACT,
-        about: "Extract takes all values from the log.",
-        support: Support::Ignored,
+        option_of: None,
+        about: "Trails roll over by size, and with SEND EXTRACT, ROLLOVER.",
+        forms: &["ROLLOVER [AT time] [ON name] [REPORT]"],
     },
-    Parameter {
-        names: "TRANLOGOPTIONS",
-        files: EXTRACT,
-        about: "It tunes a log reader that OpenGG does not have.",
-        support: Support::IgnoredOptions(
-            "ALTARCHIVELOGDEST= ALTLOGDEST= ASYNCTRANSPROCESSING= BUFSIZE= \
-             CHECKPOINTRETENTIONTIME= CONVERTUCS2CLOBS DBLOGREADER DBLOGREADERBUFSIZE= \
-             INTEGRATEDPARAMS= NOASYNCTRANSPROCESSING",
-        ),
-    },
-    Parameter {
-        names: "DBOPTIONS",
+    Family {
         files: GROUPS,
-        about: "It tunes a database driver that OpenGG does not have.",
-        support: Support::IgnoredOptions(
-            "ALLOWUNUSEDCOLUMN FETCHBATCHSIZE= INTEGRATEDPARAMS= LIMITROWS LOBBUFSIZE= \
-             LOBWRITESIZE= SUPPRESSTRIGGERS XMLBUFSIZE=",
-        ),
+        option_of: None,
+        about: "Text is UTF-8 in every trail, and each connection asks for that.",
+        forms: &[
+            "TRAILCHARSETUNICODE, TRAILCHARSETASCII, VARWIDTHNCHAR, NOVARWIDTHNCHAR, \
+             CHARSETCONVERSION",
+            "SESSIONCHARSET name",
+        ],
     },
-    Parameter {
-        names: "DYNAMICPORTLIST DYNAMICPORTREASSIGNDELAY",
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "Extract takes all values from the log.",
+        forms: &[
+            "FETCHOPTIONS [FETCHPKUPDATECOLS] [MISSINGROW name] [INCONSISTENTROW name] \
+             [MAXFETCHSTATEMENTS n] [NOFETCH] [SUPPRESSDUPLICATES | NOSUPPRESSDUPLICATES] [USEKEY \
+             | NOUSEKEY] [USELATESTVERSION | NOUSELATESTVERSION] [USESNAPSHOT | NOUSESNAPSHOT] \
+             [USEROWID | NOUSEROWID] [DETAILEDDIAGNOSTICS] [DIAGNOSTICSONALL]",
+            "FETCHUSERID user [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] \
+             [ENCRYPTKEY name] [SYSDBA]",
+            "FETCHUSERIDALIAS alias [DOMAIN name]",
+        ],
+    },
+    Family {
+        files: REPLICAT,
+        option_of: None,
+        about: "No row is fetched, so none is missing.",
+        forms: &["REPFETCHEDCOLOPTIONS [text]"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "OpenGG replicates no changes of schema, so there is none to report or to fail.",
+        forms: &[
+            "DDLERROR [RESTARTSKIP n] [SKIPTRIGGERERROR n] [n | DEFAULT] [IGNORE | DISCARD | \
+             ABEND] [RETRYOP] [MAXRETRIES n] [RETRYDELAY n] [IGNOREMISSINGOBJECTS | \
+             ABENDONMISSINGOBJECTS] [INCLUDE | EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] \
+             [OPTYPE name] [OBJTYPE name] [OBJNAME name] [INSTR words]",
+        ],
+    },
+    Family {
         files: MANAGER,
+        option_of: None,
         about: "OpenGG needs no ports besides Manager's.",
-        support: Support::Ignored,
+        forms: &["DYNAMICPORTLIST text", "DYNAMICPORTREASSIGNDELAY n"],
     },
-    Parameter {
-        names: "STARTUPVALIDATIONDELAY STARTUPVALIDATIONDELAYCSECS",
+    Family {
         files: MANAGER,
+        option_of: None,
         about: "START waits until the group runs or has failed.",
-        support: Support::Ignored,
+        forms: &["STARTUPVALIDATIONDELAY, STARTUPVALIDATIONDELAYCSECS n"],
     },
-    Parameter {
-        names: "PURGEOLDTASKS PURGEDDLHISTORY PURGEDDLHISTORYALT PURGEMARKERHISTORY",
+    Family {
         files: MANAGER,
+        option_of: None,
         about: "OpenGG keeps no such records.",
-        support: Support::Ignored,
+        forms: &[
+            "PURGEOLDTASKS {EXTRACT | REPLICAT | ER} name [, AFTER size] [, USESTOPSTATUS]",
+            "PURGEDDLHISTORY, PURGEDDLHISTORYALT, PURGEMARKERHISTORY [MINKEEPDAYS n | \
+             MINKEEPHOURS n] [, MAXKEEPDAYS n | MAXKEEPHOURS n] [, FREQUENCYMINUTES n | \
+             FREQUENCYHOURS n]",
+            "PURGEOLDHISTORY [text]",
+        ],
     },
-    Parameter {
-        names: "SOURCEDB USERID USERIDALIAS",
+    Family {
         files: MANAGER,
+        option_of: None,
         about: "Manager needs no login of its own.",
-        support: Support::Ignored,
+        forms: &[
+            "SOURCEDB, TARGETDB database [USERID user] [USERIDALIAS alias] [DOMAIN name] \
+             [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name] [SYSDBA]",
+            "USERID user [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY \
+             name] [SYSDBA]",
+            "USERIDALIAS alias [DOMAIN name]",
+        ],
     },
-    Parameter {
-        names: "ENABLE_HEARTBEAT_TABLE DISABLE_HEARTBEAT_TABLE",
+    Family {
         files: GLOBALS,
+        option_of: None,
         about: "Groups pass on every heartbeat. ALTER HEARTBEATTABLE, FREQUENCY 0 pauses them.",
-        support: Support::Ignored,
+        forms: &["ENABLE_HEARTBEAT_TABLE, DISABLE_HEARTBEAT_TABLE"],
     },
-    Parameter {
-        names: "ENABLEMONITORING MGRSERVNAME SYSLOG USEIPV4 USEIPV6 MAXGROUPS DDLTABLE MARKERTABLE",
-        files: GLOBALS,
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Groups pass on every heartbeat.",
+        forms: &["ENABLE_HEARTBEAT_TABLE, DISABLE_HEARTBEAT_TABLE"],
+    },
+    Family {
+        files: ALL,
+        option_of: None,
         about: "It sets up a part of GoldenGate that OpenGG does not have.",
-        support: Support::Ignored,
+        forms: &[
+            "USEIPV4, USEIPV6, USETHREADS, NOUSETHREADS, ENABLECATALOGNAMES, XAGENABLE, \
+             NODUPMSGSUPPRESSION",
+            "ENABLEMONITORING [UDP]",
+            "MGRSERVNAME, DDLTABLE, MARKERTABLE, CRYPTOENGINE name",
+            "MAXGROUPS, MONITORING_HEARTBEAT_TIMEOUT n",
+            "SYSLOG [ALL | NONE] [INFO] [WARN] [ERROR]",
+            "JVMOPTIONS, VERIDATAREPORTAGE text",
+        ],
     },
-    Parameter {
-        names: "OUTPUTFILEUMASK",
+    Family {
         files: GLOBALS,
+        option_of: None,
+        about: "It belongs to a group here. Put it in each Extract's file.",
+        forms: &["CACHEMGR text"],
+    },
+    Family {
+        files: GLOBALS,
+        option_of: None,
         about: "Files with row data can be read by their owner only.",
-        support: Support::Ignored,
+        forms: &["OUTPUTFILEUMASK n"],
     },
-    Parameter {
-        names: "TRAIL_SEQLEN_6D TRAIL_SEQLEN_9D TRAILBYTEORDER",
+    Family {
         files: GLOBALS,
+        option_of: None,
         about: "OpenGG has one trail format, with nine digits in file names.",
-        support: Support::Ignored,
+        forms: &[
+            "TRAIL_SEQLEN_6D, TRAIL_SEQLEN_9D, USE_TRAILDEFS",
+            "TRAILBYTEORDER {BIGENDIAN | LITTLEENDIAN | NATIVEENDIAN}",
+        ],
     },
-    Parameter {
-        names: "USEANSISQLQUOTES",
+    Family {
         files: GLOBALS,
+        option_of: None,
         about: "That is the default.",
-        support: Support::Ignored,
+        forms: &[
+            "USEANSISQLQUOTES, NAMEMATCHIGNORECASE, NAMEMATCHNOWARNING, NOALLOWNULLABLEKEYS, \
+             NOALLOWINVISIBLEINDEXKEYS",
+        ],
     },
 ];

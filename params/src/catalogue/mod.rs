@@ -1,23 +1,33 @@
 //! Every parameter that OpenGG knows, and what it does with each.
 //!
 //! A parameter works, or has no effect, or is refused. Only one that cannot change which rows and
-//! values arrive, or who can read them, may be listed as having no effect. Parsing, "did you mean"
-//! and the reference page all come from here.
+//! values arrive, or who can read them, may be listed as having no effect. Parsing, "did you mean",
+//! INFO PARAM and the reference page all come from here. An option that is classed by itself is
+//! named after its parameter, as in `DBOPTIONS.HOST`.
 
 mod ignored;
+mod ignored_options;
+mod language;
+mod process;
+mod reference;
 mod refused;
+pub(crate) mod usage;
 mod working;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::SyntaxError;
 use crate::file::{Settings, Statement};
 
+pub use reference::{Explanation, explain, reference};
 pub(crate) use refused::CLAUSES;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FileKind {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileKind {
     Extract,
     Replicat,
     Manager,
@@ -29,7 +39,7 @@ const REPLICAT: &[FileKind] = &[FileKind::Replicat];
 const GROUPS: &[FileKind] = &[FileKind::Extract, FileKind::Replicat];
 const MANAGER: &[FileKind] = &[FileKind::Manager];
 const GLOBALS: &[FileKind] = &[FileKind::Globals];
-const ALL: &[FileKind] =
+pub(crate) const ALL: &[FileKind] =
     &[FileKind::Extract, FileKind::Replicat, FileKind::Manager, FileKind::Globals];
 
 impl FileKind {
@@ -43,109 +53,126 @@ impl FileKind {
     }
 }
 
-pub(crate) struct Parameter {
+/// Parameters that work, and have one meaning between them.
+struct Parameter {
     /// One or more, with spaces between them.
     names: &'static str,
+    files: &'static [FileKind],
+    about: &'static str,
+    support: Support,
+}
+
+/// Parameters that have no effect, or are refused, for one reason.
+struct Family {
+    files: &'static [FileKind],
+    option_of: Option<&'static str>,
+    about: &'static str,
+    /// Each is one or more names with commas between them, and then what follows such a name, in
+    /// the notation of `usage`.
+    forms: &'static [&'static str],
+}
+
+type Read = fn(&mut Settings, &mut Statement<'_, '_>) -> Result<(), SyntaxError>;
+
+/// Where a syntax ends with a semicolon, the statement runs up to one, and its line may go on.
+#[derive(Clone, Copy)]
+pub(crate) enum Support {
+    Works {
+        syntax: &'static str,
+        read: Read,
+    },
+    Ignored {
+        arguments: &'static str,
+    },
+    Refused {
+        arguments: &'static str,
+    },
+    /// Each of its options has an entry.
+    Options,
+}
+
+pub(crate) struct Entry {
+    pub name: String,
     pub files: &'static [FileKind],
     /// What it does, or why it has no effect, or what to do about its being refused.
     pub about: &'static str,
     pub support: Support,
 }
 
-type Read = fn(&mut Settings, &mut Statement<'_, '_>) -> Result<(), SyntaxError>;
+impl Entry {
+    /// The name as a file has it.
+    pub fn written(&self) -> String {
+        self.name.replace('.', " ")
+    }
 
-pub(crate) enum Support {
-    /// If the syntax ends with a semicolon, `read` takes it, and the line may go on after it.
-    Works {
-        syntax: &'static str,
-        read: Read,
-    },
-    Ignored,
-    /// These options have no effect, and any other is refused. A name that ends with `=` is
-    /// followed by a value, or by a list in parentheses.
-    IgnoredOptions(&'static str),
-    Refused,
-}
+    pub fn syntax(&self) -> String {
+        match self.support {
+            Support::Works { syntax, .. } => syntax.to_owned(),
+            Support::Ignored { arguments } | Support::Refused { arguments } => {
+                format!("{} {arguments}", self.written()).trim_end().to_owned()
+            }
+            Support::Options => format!("{} option [, option]...", self.name),
+        }
+    }
 
-impl Parameter {
-    fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.names.split(' ')
+    pub fn spans_lines(&self) -> bool {
+        match self.support {
+            Support::Works { syntax: text, .. }
+            | Support::Ignored { arguments: text }
+            | Support::Refused { arguments: text } => text.ends_with(';'),
+            Support::Options => false,
+        }
     }
 }
 
-fn parameters() -> impl Iterator<Item = &'static Parameter> {
-    [working::PARAMETERS, ignored::PARAMETERS, refused::PARAMETERS].into_iter().flatten()
+impl Family {
+    fn entries(&self, support: fn(&'static str) -> Support) -> impl Iterator<Item = Entry> {
+        self.forms.iter().flat_map(move |form| {
+            let mut spaces = form.match_indices(' ').map(|(at, _)| at);
+            let names_end = spaces.find(|at| !form[..*at].ends_with(',')).unwrap_or(form.len());
+            let (names, arguments) = form.split_at(names_end);
+
+            names.split(", ").map(move |name| Entry {
+                name: self.option_of.map_or_else(|| name.into(), |of| format!("{of}.{name}")),
+                files: self.files,
+                about: self.about,
+                support: support(arguments.trim_start()),
+            })
+        })
+    }
 }
 
-/// What `word` is in a file of this kind or, failing that, in any other.
-pub(crate) fn find(word: &str, kind: FileKind) -> Option<(&'static str, &'static Parameter)> {
-    static BY_NAME: LazyLock<HashMap<&str, Vec<&Parameter>>> = LazyLock::new(|| {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let working = [working::PARAMETERS, process::PARAMETERS, language::PARAMETERS];
+    let working = working.into_iter().flatten().flat_map(|it| {
+        let Parameter { names, files, about, support } = *it;
+        names.split(' ').map(move |name| Entry { name: name.to_owned(), files, about, support })
+    });
+    let ignored = ignored::FAMILIES.iter().chain(ignored_options::FAMILIES);
+    let ignored = ignored.flat_map(|it| it.entries(|arguments| Support::Ignored { arguments }));
+    let refused = refused::FAMILIES.iter();
+    let refused = refused.flat_map(|it| it.entries(|arguments| Support::Refused { arguments }));
 
-        for parameter in parameters() {
-            parameter.names().for_each(|name| by_name.entry(name).or_default().push(parameter));
-        }
+    working.chain(ignored).chain(refused).collect()
+});
+
+/// What `word` is in a file of this kind or, failing that, in any other.
+pub(crate) fn find(word: &str, kind: FileKind) -> Option<&'static Entry> {
+    static BY_NAME: LazyLock<HashMap<&str, Vec<&Entry>>> = LazyLock::new(|| {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        ENTRIES.iter().for_each(|entry| by_name.entry(&*entry.name).or_default().push(entry));
         by_name
     });
 
-    let (name, meanings) = BY_NAME.get_key_value(word.to_ascii_uppercase().as_str())?;
-    let meaning = meanings.iter().min_by_key(|parameter| !parameter.files.contains(&kind))?;
-    Some((name, meaning))
+    let meanings = BY_NAME.get(word.to_ascii_uppercase().as_str())?;
+    meanings.iter().copied().min_by_key(|entry| !entry.files.contains(&kind))
 }
 
 pub(crate) fn names(kind: FileKind) -> impl Iterator<Item = &'static str> {
-    parameters().filter(move |parameter| parameter.files.contains(&kind)).flat_map(Parameter::names)
+    let entries = ENTRIES.iter().filter(move |entry| entry.files.contains(&kind));
+    entries.map(|entry| entry.name.as_str()).filter(|name| !name.contains('.'))
 }
 
-/// The reference part of `docs/parameters.md`.
-pub fn reference() -> String {
-    let sections = [
-        ("Parameters that work", "Meaning", working::PARAMETERS),
-        ("Parameters that have no effect", "Why", ignored::PARAMETERS),
-        ("Parameters that are refused", "What to do", refused::PARAMETERS),
-    ];
-    let mut page = String::new();
-
-    for (title, heading, parameters) in sections {
-        page += &format!("\n## {title}\n\n| Parameter | File | {heading} |\n|---|---|---|\n");
-        page.extend(parameters.iter().map(reference_row));
-    }
-    page + &format!("\nThese clauses of TABLE and MAP are refused too: {}.\n", code(CLAUSES))
-}
-
-fn reference_row(parameter: &Parameter) -> String {
-    let written = match parameter.support {
-        Support::Works { syntax, .. } => format!("`{}`", syntax.replace('|', "\\|")),
-        Support::IgnoredOptions(options) => {
-            format!("{} with {}", code(parameter.names), code(&options.replace('=', "")))
-        }
-        Support::Ignored | Support::Refused => code(parameter.names),
-    };
-    let files: Vec<_> = parameter.files.iter().map(|kind| format!("{kind:?}")).collect();
-    let files = if parameter.files == ALL { "Any".to_owned() } else { files.join(", ") };
-
-    format!("| {written} | {files} | {} |\n", parameter.about)
-}
-
-fn code(names: &str) -> String {
-    format!("`{}`", names.replace(' ', "`, `"))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-
-    #[test]
-    fn a_name_has_one_meaning_in_each_kind_of_file() {
-        for &kind in ALL {
-            let mut seen = HashSet::new();
-
-            for name in names(kind) {
-                assert!(seen.insert(name), "{name} is listed twice for {kind:?}");
-                assert_eq!(find(&name.to_lowercase(), kind).map(|found| found.0), Some(name));
-            }
-        }
-    }
+pub(crate) fn options_of(parameter: &str) -> impl Iterator<Item = &'static str> {
+    ENTRIES.iter().filter_map(move |entry| entry.name.strip_prefix(parameter)?.strip_prefix('.'))
 }

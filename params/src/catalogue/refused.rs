@@ -1,6 +1,6 @@
-//! The parameters and clauses that OpenGG lacks and cannot pass over without changing the outcome.
+//! The parameters and options that OpenGG lacks and cannot pass over without changing the outcome.
 
-use super::{ALL, EXTRACT, GLOBALS, GROUPS, Parameter, REPLICAT, Support};
+use super::{ALL, EXTRACT, Family, GLOBALS, GROUPS, REPLICAT};
 
 /// Of TABLE and MAP, with spaces between them.
 pub(crate) const CLAUSES: &str = "\
@@ -10,137 +10,201 @@ pub(crate) const CLAUSES: &str = "\
     NOHANDLECOLLISIONS REPERROR RESOLVECONFLICT SQLEXEC SQLPREDICATE TARGETDEF THREAD \
     THREADRANGE TOKENS TRIMSPACES TRIMVARSPACES WHERE";
 
-pub(super) const PARAMETERS: &[Parameter] = &[
-    Parameter {
-        names: "IGNOREUPDATEAFTERS IGNOREAPPLOPS",
+pub(super) const FAMILIES: &[Family] = &[
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Remove it if every change should be replicated.",
-        support: Support::Refused,
+        forms: &[
+            "IGNOREUPDATEAFTERS, IGNOREAPPLOPS, EXCLUDEHIDDENCOLUMNS, NOMAPINVISIBLECOLUMNS, \
+             NOMAPALLCOLUMNS",
+        ],
     },
-    Parameter {
-        names: "GETREPLICATES IGNOREREPLICATES TRACETABLE NOTRACETABLE EXCLUDETAG",
+    Family {
         files: GROUPS,
+        option_of: None,
         about: "Remove it if no Replicat writes to the tables that are captured.",
-        support: Support::Refused,
+        forms: &["GETREPLICATES, IGNOREREPLICATES", "TRACETABLE [table]", "EXCLUDETAG [tag]"],
     },
-    Parameter {
-        names: "HANDLECOLLISIONS REPERROR INSERTMISSINGUPDATES OVERRIDEDUPS RESTARTCOLLISIONS \
-                HANDLETPKUPDATE",
+    Family {
+        files: EXTRACT,
+        option_of: Some("TRANLOGOPTIONS"),
+        about: "Extract cannot tell whose a transaction is. Remove it if all should be \
+                replicated.",
+        forms: &[
+            "EXCLUDEUSER, EXCLUDEUSERID, EXCLUDETRANS, EXCLUDETAG, INCLUDETAG, FILTERTABLE, \
+             EXCLUDEFILTERTABLE name",
+            "GETCTASDML, NOGETCTASDML, IGNOREDATACAPTURECHANGES, IGNOREDIRECTLOADINSERTS, \
+             UNPRIVILEGED, ENABLE_AUTO_CAPTURE, DISABLE_AUTO_CAPTURE",
+        ],
+    },
+    Family {
+        files: GROUPS,
+        option_of: Some("DBOPTIONS"),
+        about: "Remove it if rows should be applied whole and once, with no trigger acting and no \
+                tag set.",
+        forms: &[
+            "NOSUPPRESSTRIGGERS, NOLIMITROWS, ALLOWLOBDATATRUNCATE, NOFETCHLOBS",
+            "SETTAG, TRANSNAME, EMPTYLOBSTRING, SOURCE_DB_NAME value",
+        ],
+    },
+    Family {
         files: REPLICAT,
+        option_of: Some("DBOPTIONS"),
+        about: "Remove it, and start Replicat with AFTERCSN.",
+        forms: &["ENABLE_INSTANTIATION_FILTERING"],
+    },
+    Family {
+        files: REPLICAT,
+        option_of: None,
         about: "Remove it if Replicat should stop at a change that it cannot apply.",
-        support: Support::Refused,
+        forms: &[
+            "HANDLECOLLISIONS, NOHANDLECOLLISIONS, INSERTMISSINGUPDATES, NOINSERTMISSINGUPDATES, \
+             OVERRIDEDUPS, NOOVERRIDEDUPS [text]",
+            "REPERROR text",
+            "RESTARTCOLLISIONS",
+            "SQLDUPERR n",
+        ],
     },
-    Parameter {
-        names: "NOALLOWNOOPUPDATES NOAPPLYNOOPUPDATES",
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Remove it. A group stops at an error that REPERROR does not cover.",
+        forms: &["MAXDISCARDRECS n"],
+    },
+    Family {
         files: REPLICAT,
+        option_of: None,
         about: "Remove it if each change should be applied once, as the source made it.",
-        support: Support::Refused,
+        forms: &["NOALLOWNOOPUPDATES, NOAPPLYNOOPUPDATES, NOFILTERDUPS"],
     },
-    Parameter {
-        names: "COLMATCH SPACESTONULL TRIMSPACES TRIMVARSPACES REPLACEBADCHAR REPLACEBADNUM \
-                SOURCECHARSET SOURCETIMEZONE CHARMAP TRAILCHARSET PRESERVETARGETTIMEZONE",
+    Family {
         files: GROUPS,
-        about: "Remove it if values should arrive unchanged, in columns of the same name.",
-        support: Support::Refused,
+        option_of: None,
+        about: "Remove it if values should arrive unchanged, or change them with COLMAP.",
+        forms: &[
+            "SPACESTONULL, TRIMSPACES, TRIMVARSPACES, NOBINARYCHARS, NOCHARSETCONVERSION, \
+             PRESERVETARGETTIMEZONE, Y2KCENTURYADJUSTMENT, NOY2KCENTURYADJUSTMENT, UPDATEMETADATA",
+            "REPLACEBADCHAR, REPLACEBADNUM, SOURCECHARSET, SOURCETIMEZONE, TRAILCHARSET, \
+             USEDATEPREFIX, USETIMEPREFIX, USETIMESTAMPPREFIX [text]",
+            "CHARMAP file",
+            "TRAILCHARSETEBCDIC",
+        ],
     },
-    Parameter {
-        names: "NAMEMATCHEXACT NAMEMATCHIGNORECASE NAMEMATCHNOWARNING NOUSEANSISQLQUOTES",
+    Family {
         files: GLOBALS,
+        option_of: None,
+        about: "Remove it if values should arrive unchanged.",
+        forms: &["CHARMAP file", "SESSIONCHARSET name"],
+    },
+    Family {
+        files: GLOBALS,
+        option_of: None,
         about: "Remove it, and put names whose letter case matters in double quotes.",
-        support: Support::Refused,
+        forms: &["NAMEMATCHEXACT, NOUSEANSISQLQUOTES, NO_USE_TRAILDEFS"],
     },
-    Parameter {
-        names: "DDL DDLOPTIONS DDLERROR DDLSUBST",
-        files: GROUPS,
-        about: "Remove it, and make each change of schema on the target yourself.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "SEQUENCE",
-        files: EXTRACT,
-        about: "Remove it, and set the target's sequences before applications write there.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "CATALOGEXCLUDE NOSOURCECATALOG EXCLUDEWILDCARDOBJECTSONLY",
-        files: GROUPS,
-        about: "Name the tables to leave out with TABLEEXCLUDE or MAPEXCLUDE.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "SOURCEISTABLE SPECIALRUN RMTTASK RMTFILE EXTFILE INITIALLOADOPTIONS BULKLOAD \
-                GENLOADFILES",
-        files: GROUPS,
-        about: "Copy the existing rows with the database's own tools, then start Replicat with \
-                AFTERCSN.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "EXTTRAIL",
-        files: REPLICAT,
-        about: "Name Replicat's trail in ADD REPLICAT.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "TABLE",
-        files: REPLICAT,
-        about: "Replicat takes MAP source, TARGET target; instead.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "BEGIN END",
-        files: GROUPS,
-        about: "Position the group with ALTER, and end it with STOP.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "DEFERAPPLYINTERVAL",
-        files: REPLICAT,
-        about: "Remove it if changes may be applied without delay.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "FORMATASCII FORMATSQL FORMATXML OUTPUTFORMAT NOHEADERS",
-        files: EXTRACT,
-        about: "Remove it. Logdump prints a trail as JSON.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "SQLEXEC CUSEREXIT SHOWSYNTAX",
-        files: GROUPS,
-        about: "Remove it if replication does not depend on it.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "MACRO MACROCHAR INCLUDE OBEY",
-        files: ALL,
-        about: "Write the parameters out in this file.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "SETENV",
-        files: ALL,
-        about: "Set the variable in Manager's environment, or put the setting in the database's \
-                URL.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "CHARSET",
-        files: ALL,
-        about: "Save the file as UTF-8, and remove it.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "CHECKPARAMS",
-        files: GROUPS,
-        about: "Remove it. Each start checks the whole file before it does anything else.",
-        support: Support::Refused,
-    },
-    Parameter {
-        names: "CREDENTIALSTORELOCATION WALLETLOCATION",
+    Family {
         files: GLOBALS,
-        about: "Remove it, and keep the logins in this home's credential store and the keys in its \
-                wallet.",
-        support: Support::Refused,
+        option_of: None,
+        about: "Remove it, and name the columns that find a row with KEYCOLS.",
+        forms: &["ALLOWNULLABLEKEYS, ALLOWINVISIBLEINDEXKEYS, ALLOWNONVALIDATEDKEYS"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Remove it, and make each change of schema on the target yourself.",
+        forms: &[
+            "DDL [INCLUDE | EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] [OPTYPE name] [OBJTYPE \
+             name] [OBJNAME name] [SOURCECATALOG name] [ALLCATALOGS] [ALLOWEMPTYOBJECT] \
+             [ALLOWEMPTYOWNER] [INSTR words] [INSTRWORDS words] [INSTRCOMMENTS words] \
+             [INSTRCOMMENTSWORDS words] [STAYMETADATA] [EVENTACTIONS (list)]",
+            "DDLOPTIONS, DDLSUBST, DDLRULEHINT, PROCEDURE text",
+        ],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Remove it. CUTOVER sets the target's sequences.",
+        forms: &["SEQUENCE table;"],
+    },
+    Family {
+        files: GLOBALS,
+        option_of: None,
+        about: "Move it to each group's file.",
+        forms: &["SCHEMAEXCLUDE, CATALOGEXCLUDE, TABLEEXCLUDE, MAPEXCLUDE name"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Load the existing rows with REPLICATE.",
+        forms: &[
+            "SOURCEISTABLE, SOURCEISFILE, BULKLOAD",
+            "SPECIALRUN [text]",
+            "RMTTASK REPLICAT, GROUP name [, FORMAT RELEASE n] [, PARAMS file]",
+            "RMTFILE, EXTFILE file [, APPEND | PURGE] [, MAXFILES n] [, MEGABYTES n] [, FORMAT \
+             RELEASE name] [, OBJECTDEFS | NO_OBJECTDEFS] [, TRAILBYTEORDER name]",
+            "INITIALLOADOPTIONS {USESNAPSHOT | NOUSESNAPSHOT}",
+            "GENLOADFILES [file] [CHARSET name]",
+        ],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "Trails describe their own tables, so this file for DEFGEN is not needed. Remove \
+                it.",
+        forms: &[
+            "DEFSFILE file [, APPEND | PURGE] [, CHARSET name] [, FORMAT RELEASE name]",
+            "NOEXTATTR, NOCATALOG, EXTATTR",
+        ],
+    },
+    Family {
+        files: REPLICAT,
+        option_of: None,
+        about: "Name Replicat's trail in ADD REPLICAT.",
+        forms: &["EXTTRAIL trail"],
+    },
+    Family {
+        files: REPLICAT,
+        option_of: None,
+        about: "Replicat takes MAP source, TARGET target; instead.",
+        forms: &["TABLE text;"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Remove it, and map the columns with COLMAP.",
+        forms: &["COLMATCH text"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Position the group with ALTER and BEGIN.",
+        forms: &["BEGIN text"],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "Remove it. Logdump prints a trail as JSON.",
+        forms: &["FORMATASCII, FORMATSQL, FORMATXML, OUTPUTFORMAT [text]", "NOHEADERS"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "OpenGG loads no libraries and runs no such code. Remove it if replication does \
+                not depend on it.",
+        forms: &[
+            "SQLEXEC, CUSEREXIT, VAM, DSOPTIONS text",
+            "SHOWSYNTAX [APPLY | NOAPPLY] [INCLUDELOB [size | ALL]]",
+        ],
+    },
+    Family {
+        files: GLOBALS,
+        option_of: None,
+        about: "Remove it, and keep the logins in this home's credential store and the keys in \
+                its wallet.",
+        forms: &[
+            "CREDENTIALSTORELOCATION, WALLETLOCATION folder",
+            "MASTERKEYNAME name [VERSION n]",
+        ],
     },
 ];

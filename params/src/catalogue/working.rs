@@ -1,7 +1,7 @@
 //! The parameters that work, each with the function that reads it.
 
 use super::{EXTRACT, GLOBALS, GROUPS, MANAGER, Parameter, REPLICAT, Support};
-use crate::{access, discards, globals, groups, manager, purge, remote, storage, switches};
+use crate::{access, discards, globals, groups, login, manager, purge, remote, storage, switches};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -23,7 +23,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Works {
             syntax: "[{SOURCEDB | TARGETDB} database] [USERID user, PASSWORD password | \
                      USERIDALIAS alias [DOMAIN domain]]",
-            read: groups::login,
+            read: login::read,
         },
     },
     Parameter {
@@ -130,34 +130,6 @@ pub(super) const PARAMETERS: &[Parameter] = &[
             syntax: "MAP schema.table, TARGET schema.table;",
             read: crate::clauses::map,
         },
-    },
-    Parameter {
-        names: "TABLEEXCLUDE",
-        files: EXTRACT,
-        about: "Leaves out the tables that match. In a file with several trails it must stand \
-                above the first.",
-        support: Support::Works {
-            syntax: "TABLEEXCLUDE schema.table",
-            read: groups::exclude_table,
-        },
-    },
-    Parameter {
-        names: "MAPEXCLUDE",
-        files: REPLICAT,
-        about: "Leaves out the source tables that match, wherever it stands.",
-        support: Support::Works { syntax: "MAPEXCLUDE schema.table", read: groups::exclude_table },
-    },
-    Parameter {
-        names: "SCHEMAEXCLUDE",
-        files: GROUPS,
-        about: "Excludes `schema.*` in the same way.",
-        support: Support::Works { syntax: "SCHEMAEXCLUDE schema", read: groups::exclude_schema },
-    },
-    Parameter {
-        names: "SOURCECATALOG",
-        files: GROUPS,
-        about: "The database of the two-part source names below it.",
-        support: Support::Works { syntax: "SOURCECATALOG database", read: groups::source_catalog },
     },
     Parameter {
         names: "GETTRUNCATES IGNORETRUNCATES",

@@ -1,0 +1,101 @@
+//! The statements that shape the text itself. Expansion acts on them, and the parser checks them
+//! with the same functions.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use ogg_core::files;
+use ogg_core::home::Subdir;
+
+use super::source::encoding_named;
+use crate::cursor::{Cursor, line_length, value_length};
+use crate::error::SyntaxError;
+use crate::file::{Settings, Statement};
+
+pub(super) struct Assignment<'a> {
+    pub name: &'a str,
+    pub value: String,
+    /// Where the value is written, in bytes from the end of the text.
+    pub value_place: Range<usize>,
+}
+
+/// Takes `(NAME = value)`. A value without quotes runs to the last parenthesis of the line.
+pub(super) fn assignment<'a>(cursor: &mut Cursor<'a>) -> Result<Assignment<'a>, SyntaxError> {
+    let is_enclosed = cursor.accept_symbol('(');
+    let name = cursor.word("the name of a variable")?.trim_matches(['"', '\'']);
+    cursor.conceal();
+
+    if name.is_empty() || name.contains('=') || !cursor.accept_symbol('=') {
+        return Err(cursor.expected("= after the name"));
+    }
+    let rest = cursor.rest();
+    let line = rest[..line_length(rest)].split(" --").next().unwrap_or_default();
+
+    let (value, written) = if rest.starts_with(['"', '\'']) {
+        let value = cursor.value("a value", &[])?;
+        (value, 1..value_length(rest, &[]).unwrap_or(2) - 1)
+    } else {
+        let length = line.rfind(')').filter(|_| is_enclosed).unwrap_or(line.len());
+        let value = line[..length].trim_end_matches(|c: char| c.is_whitespace() || c == ';');
+        cursor.advance(value.len());
+        cursor.check_encoding(value)?;
+        (value.to_owned(), 0..value.len())
+    };
+    if is_enclosed && !cursor.accept_symbol(')') {
+        return Err(cursor.expected("a closing parenthesis"));
+    }
+    Ok(Assignment {
+        name,
+        value,
+        value_place: rest.len() - written.start..rest.len() - written.end,
+    })
+}
+
+pub(super) fn mark(cursor: &mut Cursor<'_>) -> Result<char, SyntaxError> {
+    let word = cursor.word("a character")?.trim_matches(['"', '\'']);
+
+    word.parse().ok().filter(|mark| "#$%^~!|`?@".contains(*mark)).ok_or_else(|| {
+        cursor.error("MACROCHAR takes one character that no name holds, such as $ or ^.")
+    })
+}
+
+pub(super) fn file_name(cursor: &mut Cursor<'_>) -> Result<String, SyntaxError> {
+    cursor.value("a file name", &[])
+}
+
+/// Where an included file is: from the home that `main_file` lies in, or else beside that file.
+pub(super) fn find(name: &Path, main_file: &Path) -> PathBuf {
+    let folder = files::folder_of(main_file);
+    let home = folder.parent().filter(|_| folder.ends_with(Subdir::Parameters.name()));
+    let from = |folder: &Path| folder.join(name).components().collect::<PathBuf>();
+
+    let (from_home, beside) = (from(home.unwrap_or(Path::new(""))), from(folder));
+    if !from_home.exists() && beside.exists() { beside } else { from_home }
+}
+
+/// Reads a statement that has had its effect before the parser comes to it.
+pub(crate) fn check(
+    _: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let cursor = &mut *statement.cursor;
+
+    match statement.name {
+        "MACROCHAR" => mark(cursor).map(drop),
+        "SETENV" => assignment(cursor).map(drop),
+        "CHARSET" => charset(statement),
+        "MACRO" => Err(cursor.error("MACRO must start a line. Put a line end before it.")),
+        _ => file_name(cursor).map(drop),
+    }
+}
+
+fn charset(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
+    let problem = match encoding_named(statement.cursor.word("an encoding")?) {
+        None => "OpenGG does not know this encoding. Save the file as UTF-8, and remove the line.",
+        Some(encoding) if statement.at.line > 1 && encoding != encoding_rs::UTF_8 => {
+            "CHARSET holds only on a file's first line. Move it there."
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(statement.cursor.error(problem).unsupported())
+}
