@@ -76,6 +76,10 @@ pub(crate) fn read(source: Source, kind: FileKind, settings: Settings) -> Readin
 
 pub(crate) fn read_expanded(mut text: Expanded, kind: FileKind, mut settings: Settings) -> Reading {
     settings.process.environment = mem::take(&mut text.environment);
+
+    if matches!(kind, FileKind::Extract | FileKind::Replicat) {
+        settings.globals.quotes = Globals::quotes_for(&text.sources[0].path);
+    }
     let findings = mem::take(&mut text.findings);
     let mut reader = Reader {
         text: &text,
@@ -155,8 +159,9 @@ impl Reader<'_> {
         cursor: &mut Cursor<'_>,
     ) -> Result<(), SyntaxError> {
         let (kind, text, notes) = (self.kind, self.text, &mut self.notes);
+        let quotes = self.settings.globals.quotes;
         cursor.skip_token();
-        Statement { name: &entry.name, at, cursor, kind, text, notes }
+        Statement { name: &entry.name, at, cursor, kind, quotes, text, notes }
             .read(entry, &mut self.settings)
     }
 

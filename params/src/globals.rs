@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use ogg_core::pattern::{NamePattern, TablePattern};
+use ogg_expression::Quotes;
 
 use crate::catalogue::FileKind;
 use crate::error::{ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
-use crate::text::Source;
+use crate::text::{Source, directives};
 
 /// None of the names has a wildcard. `spell` and `exact` give them as a database stores them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct Globals {
     pub heartbeat_table: Option<NamePattern>,
     /// ALLOWOUTPUTDIR
     pub output_folders: Vec<PathBuf>,
+    /// USEANSISQLQUOTES or NOUSEANSISQLQUOTES
+    pub quotes: Quotes,
 }
 
 impl Globals {
@@ -32,6 +35,22 @@ impl Globals {
         let parsed = file::read(text, FileKind::Globals, Settings::default()).parsed()?;
         Ok(parsed.map(|settings| settings.globals))
     }
+
+    /// What the GLOBALS of a group's home says, whatever else may be wrong with it.
+    pub(crate) fn quotes_for(group_file: &Path) -> Quotes {
+        let source = Source::read(&directives::home_of(group_file).join("GLOBALS"));
+        let reading = source.map(|it| file::read(it, FileKind::Globals, Settings::default()));
+        reading.map(|reading| reading.settings.globals.quotes).unwrap_or_default()
+    }
+}
+
+pub(crate) fn quotes(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    settings.globals.quotes =
+        if statement.name.starts_with("NO") { Quotes::Old } else { Quotes::Ansi };
+    Ok(())
 }
 
 pub(crate) fn checkpoint_table(

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use ogg_expression::Quotes;
+
 use crate::catalogue::{self, Entry, FileKind, Support, usage};
 use crate::cursor::Cursor;
 use crate::error::{Location, SyntaxError};
@@ -16,6 +18,7 @@ pub(crate) struct Statement<'r, 'text> {
     pub at: Location,
     pub cursor: &'r mut Cursor<'text>,
     pub kind: FileKind,
+    pub quotes: Quotes,
     pub text: &'r Expanded,
     pub notes: &'r mut Notes,
 }
@@ -65,7 +68,7 @@ impl Statement<'_, '_> {
         let has_semicolon = self.cursor.accept_symbol(';');
 
         self.cursor.finish().map_err(|error| match self.swallowed() {
-            _ if has_semicolon => self.cursor.error_ahead(
+            _ if has_semicolon && !self.cursor.conceals() => self.cursor.error_ahead(
                 "The line goes on after a semicolon. Start a new line for the next parameter.",
             ),
             Some(swallowed) => swallowed,

@@ -266,9 +266,7 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GLOBALS,
         option_of: None,
         about: "That is the default.",
-        forms: &[
-            "USEANSISQLQUOTES, NAMEMATCHIGNORECASE, NAMEMATCHNOWARNING, NOALLOWNULLABLEKEYS, \
-             NOALLOWINVISIBLEINDEXKEYS",
-        ],
+        forms: &["NAMEMATCHIGNORECASE, NAMEMATCHNOWARNING, NOALLOWNULLABLEKEYS, \
+             NOALLOWINVISIBLEINDEXKEYS"],
     },
 ];

@@ -1,8 +1,8 @@
 //! The working parameters that shape a file's text, and those that leave tables out.
 
 use super::{ALL, EXTRACT, GROUPS, Parameter, REPLICAT, Support};
-use crate::exclusions;
 use crate::text::directives;
+use crate::{exclusions, globals};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
@@ -63,10 +63,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         files: ALL,
         about: "Sets a variable for `?NAME` below it and, in a group's file, for the group's \
                 process.",
-        support: Support::Works {
-            syntax: "SETENV (NAME = 'value')",
-            read: directives::check,
-        },
+        support: Support::Works { syntax: "SETENV (NAME = 'value')", read: directives::check },
     },
     Parameter {
         names: "CHARSET",
@@ -74,5 +71,12 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         about: "On the first line, the encoding of the file, such as `windows-1252` or \
                 `Shift_JIS`.",
         support: Support::Works { syntax: "CHARSET encoding", read: directives::check },
+    },
+    Parameter {
+        names: "USEANSISQLQUOTES NOUSEANSISQLQUOTES",
+        files: ALL,
+        about: "Whether double quotes in an expression hold a column's name, which is the default, \
+                or text, as before GoldenGate 12. In GLOBALS it holds for every group.",
+        support: Support::Works { syntax: "[NO]USEANSISQLQUOTES", read: globals::quotes },
     },
 ];

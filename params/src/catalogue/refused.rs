@@ -101,7 +101,7 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GLOBALS,
         option_of: None,
         about: "Remove it, and put names whose letter case matters in double quotes.",
-        forms: &["NAMEMATCHEXACT, NOUSEANSISQLQUOTES, NO_USE_TRAILDEFS"],
+        forms: &["NAMEMATCHEXACT, NO_USE_TRAILDEFS"],
     },
     Family {
         files: GLOBALS,

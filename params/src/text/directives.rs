@@ -63,13 +63,17 @@ pub(super) fn file_name(cursor: &mut Cursor<'_>) -> Result<String, SyntaxError> 
     cursor.value("a file name", &[])
 }
 
-/// Where an included file is: from the home that `main_file` lies in, or else beside that file.
-pub(super) fn find(name: &Path, main_file: &Path) -> PathBuf {
-    let folder = files::folder_of(main_file);
-    let home = folder.parent().filter(|_| folder.ends_with(Subdir::Parameters.name()));
-    let from = |folder: &Path| folder.join(name).components().collect::<PathBuf>();
+/// The home that a file's `dirprm` lies in, or else the working directory.
+pub(crate) fn home_of(file: &Path) -> &Path {
+    let folder = files::folder_of(file);
+    folder.parent().filter(|_| folder.ends_with(Subdir::Parameters.name())).unwrap_or(Path::new(""))
+}
 
-    let (from_home, beside) = (from(home.unwrap_or(Path::new(""))), from(folder));
+/// Where an included file is: from the home of `main_file`, or else beside that file.
+pub(super) fn find(name: &Path, main_file: &Path) -> PathBuf {
+    let from = |folder: &Path| folder.join(name).components().collect::<PathBuf>();
+    let (from_home, beside) = (from(home_of(main_file)), from(files::folder_of(main_file)));
+
     if !from_home.exists() && beside.exists() { beside } else { from_home }
 }
 
