@@ -19,11 +19,12 @@ use crate::commands::{self, Action, Plan, Question, Step};
 use crate::render::{View, progress_line, render};
 
 /// The commands that GoldenGate records in `ggserr.log`, and the others that change something.
-const LOGGED: [&str; 13] = [
+const LOGGED: [&str; 15] = [
     "ADD",
     "ALTER",
     "CLEANUP",
     "CREATE",
+    "CUTOVER",
     "DELETE",
     "EDIT",
     "INFO",
@@ -33,6 +34,7 @@ const LOGGED: [&str; 13] = [
     "START",
     "STOP",
     "UNREGISTER",
+    "VERIFY",
 ];
 
 /// Scripts search the whole output, so no word of a reply may stand here in a reply's letter case.

@@ -28,6 +28,10 @@ pub enum Error {
     Trail(#[from] TrailError),
     #[error(transparent)]
     Hold(#[from] HoldError),
+    #[error(transparent)]
+    Mapping(#[from] Box<ogg_mapping::MappingError>),
+    #[error(transparent)]
+    Verify(#[from] crate::verify::VerifyError),
     /// In the words of START or STOP.
     #[error("{0}")]
     Group(String),

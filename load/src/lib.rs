@@ -10,6 +10,7 @@ mod pair;
 mod replication;
 mod sorter;
 mod spool;
+pub mod verify;
 
 pub use error::{Error, Result};
 pub use job::main;

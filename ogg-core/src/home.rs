@@ -180,6 +180,16 @@ impl Home {
         self.subdir(Subdir::Checkpoints).join(format!("{group}.verified"))
     }
 
+    /// The rows that the last VERIFY of a Replicat found to differ.
+    pub fn differences(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Reports).join(format!("{group}.dif"))
+    }
+
+    /// Describes the Extract of a Replicat whose trail comes from another home.
+    pub fn source_parameters(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Parameters).join(format!("{}-source.prm", group.lower()))
+    }
+
     /// The part of a Replicat's trail that `purpose` will read again.
     pub fn pin(&self, group: &GroupName, purpose: &str) -> PathBuf {
         self.subdir(Subdir::Checkpoints).join(format!("{group}.{purpose}.pin"))

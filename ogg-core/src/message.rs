@@ -130,6 +130,8 @@ catalogue! {
     70603 LOAD_NOTICE "A load has reached a stage, or has something to say about a table.",
     70604 NOT_COPIED "Something of the source's is not copied to the target.",
     70605 REPLICATION_LEFTOVER "Something of a deleted replication remains in a database.",
+    70650 VERIFIED "A VERIFY has found the target equal to its source.",
+    70651 ROWS_DIFFER "A VERIFY has found rows that differ, or has repaired them.",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! Pieces of grammar that several commands share.
 
+use std::time::Duration;
+
 use ogg_core::names::GroupKind;
 use ogg_core::pattern::TablePattern;
 use ogg_core::position::Seqno;
@@ -8,6 +10,13 @@ use ogg_manager::Groups;
 use ogg_params::{Cursor, closest};
 
 use super::Parsed;
+
+const UNITS: [(&[&str], u64); 4] = [
+    (&["SECONDS", "SECOND"], 1),
+    (&["MINUTES", "MINUTE"], 60),
+    (&["HOURS", "HOUR"], 3600),
+    (&["DAYS", "DAY"], 86_400),
+];
 
 /// Options of GoldenGate's that are known in order to be refused, with the reason.
 pub type Refusals = &'static [(&'static [&'static str], &'static str)];
@@ -74,6 +83,17 @@ pub fn forced(cursor: &mut Cursor) -> bool {
 
 pub fn trail(cursor: &mut Cursor, followers: &[&str]) -> Parsed<TrailName> {
     cursor.parse_value("a trail such as ./dirdat/aa", followers)
+}
+
+/// A number and its unit, which may be left out if there is a `usual` one.
+pub fn duration(cursor: &mut Cursor, what: &str, usual: Option<Duration>) -> Parsed<Duration> {
+    let count: u32 = cursor.number(what)?;
+    let named = UNITS.into_iter().find(|(names, _)| cursor.accept_any(names).is_some());
+
+    match named.map(|(_, seconds)| Duration::from_secs(seconds)).or(usual) {
+        Some(unit) => Ok(unit * count),
+        None => Err(cursor.expected_one_of(&UNITS.map(|(names, _)| names[0]))),
+    }
 }
 
 pub fn seqno(cursor: &mut Cursor) -> Parsed<Seqno> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ogg_manager::{Export, Groups, HeartbeatOptions, HeartbeatRequest, Request};
 use ogg_params::Cursor;
 
-use super::clauses::{Refusals, forced, once, option};
+use super::clauses::{Refusals, duration, forced, once, option};
 use super::{Action, Command, Parsed, Plan, Question, Section};
 
 pub const SECTION: Section = Section {
@@ -74,12 +74,6 @@ const RETENTION_TIMES: RangeInclusive<u32> = 1..=2_147_483_646;
 const PURGE_FREQUENCIES: RangeInclusive<u32> = 1..=199;
 
 const DEFAULT_PERIOD: Duration = Duration::from_hours(24);
-const UNITS: [(&[&str], u64); 4] = [
-    (&["SECONDS", "SECOND"], 1),
-    (&["MINUTES", "MINUTE"], 60),
-    (&["HOURS", "HOUR"], 3600),
-    (&["DAYS", "DAY"], 86_400),
-];
 
 fn plan(request: HeartbeatRequest) -> Plan {
     Request::Heartbeat(request).into()
@@ -123,20 +117,15 @@ pub fn history(groups: Groups, cursor: &mut Cursor) -> Parsed {
     let replace = forced(cursor);
     let has_period =
         cursor.peek().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    let period = if has_period { period(cursor)? } else { DEFAULT_PERIOD };
+    let period = if has_period {
+        duration(cursor, "a period such as 6 HOURS", None)?
+    } else {
+        DEFAULT_PERIOD
+    };
 
     let export = match cursor.option(&["CSV"])? {
         Some(_) => Some(Export { path: cursor.value("a file name", &[])?.into(), replace }),
         None => None,
     };
     Ok(plan(HeartbeatRequest::History { groups, period, export }))
-}
-
-fn period(cursor: &mut Cursor) -> Parsed<Duration> {
-    let count: u32 = cursor.number("a period such as 6 HOURS")?;
-
-    match UNITS.into_iter().find(|(names, _)| cursor.accept_any(names).is_some()) {
-        Some((_, seconds)) => Ok(Duration::from_secs(u64::from(count) * seconds)),
-        None => Err(cursor.expected_one_of(&UNITS.map(|(names, _)| names[0]))),
-    }
 }

@@ -15,6 +15,7 @@ mod tests;
 mod trails;
 mod trust;
 mod unavailable;
+mod verify;
 mod wallet;
 
 use ogg_manager::Request;
@@ -35,6 +36,7 @@ pub const TABLE: Table<Action> = Table {
         trust::SECTION,
         wallet::SECTION,
         operate::SECTION,
+        verify::SECTION,
         heartbeat::SECTION,
         unavailable::SECTION,
     ],

@@ -15,6 +15,7 @@ mod stats;
 mod tests;
 mod transactions;
 mod trust;
+mod verify;
 mod wallet;
 
 use ogg_core::message::{Message, Severity};
@@ -75,6 +76,10 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::CheckpointTable { table, result } => database::checkpoint_table(page, table, result),
 
         Reply::Heartbeat(reply) => heartbeat::reply(page, reply),
+
+        Reply::Verified(verified) => verify::verified(page, verified),
+        Reply::Waited(waited) => verify::waited(page, waited),
+        Reply::CutOver(answer) => verify::cut_over(page, answer),
 
         Reply::GroupAdded(group) => page.line(format!("{} added.", group.kind)),
         Reply::Altered(all) => page.each_group(all, groups::altered),

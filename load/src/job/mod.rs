@@ -22,6 +22,7 @@ pub use meter::{Meter, Progress};
 pub use process::{Groups, Work, main};
 
 use crate::Result;
+use crate::verify::{self, CutOver, CutoverOptions, Verified, VerifyOptions};
 
 pub const PROGRAM: &str = "loader";
 
@@ -32,6 +33,10 @@ const REPLY_WAIT: Duration = Duration::from_secs(5);
 pub enum Task {
     /// Whatever the Replicat's tables still lack: `Loaded`.
     Load,
+    /// `Verified`
+    Verify(VerifyOptions),
+    /// `CutOver`
+    Cutover(CutoverOptions),
 }
 
 impl Task {
@@ -39,6 +44,9 @@ impl Task {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Load => "load",
+            Self::Verify(options) if options.repair => "repair",
+            Self::Verify(_) => "VERIFY",
+            Self::Cutover(_) => "CUTOVER",
         }
     }
 
@@ -47,9 +55,11 @@ impl Task {
         matches!(self, Self::Load)
     }
 
-    fn carry_out(&self, _work: &Work) -> Result<Finished> {
+    fn carry_out(&self, work: &Work) -> Result<Finished> {
         match self {
             Self::Load => Ok(Finished::Loaded),
+            Self::Verify(options) => verify::verify(work, options).map(Finished::Verified),
+            Self::Cutover(options) => verify::cut_over(work, options).map(Finished::CutOver),
         }
     }
 }
@@ -59,6 +69,8 @@ impl Task {
 #[serde(rename_all = "snake_case")]
 pub enum Finished {
     Loaded,
+    Verified(Verified),
+    CutOver(CutOver),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,10 +4,12 @@ mod heartbeat;
 mod reply;
 mod request;
 mod trust;
+mod verify;
 mod wallet;
 
 pub use heartbeat::*;
 pub use reply::*;
 pub use request::*;
 pub use trust::*;
+pub use verify::*;
 pub use wallet::*;

@@ -128,6 +128,10 @@ pub enum Reply {
 
     Heartbeat(super::HeartbeatReply),
 
+    Verified(super::Verified),
+    Waited(super::Waited),
+    CutOver(super::CutOver),
+
     CredentialStoreCreated(Effect),
     CredentialStoreAltered,
     Credentials {
@@ -166,6 +170,8 @@ impl Reply {
             Self::Stats(all) => any(all),
             Self::Sent(all) => any(all),
             Self::TrailsDeleted(all) => any(all),
+            Self::Verified(verified) => !verified.holds(),
+            Self::CutOver(answer) => !answer.safe,
             Self::Purge(report) => any(&report.trails),
             _ => false,
         }

@@ -118,6 +118,9 @@ pub enum Request {
     /// The HEARTBEATTABLE commands, and LAG ... HISTORY: `Heartbeat`.
     Heartbeat(super::HeartbeatRequest),
 
+    /// VERIFY: `Verified`. WAIT: `Waited`. CUTOVER: `CutOver`.
+    Verify(super::VerifyRequest),
+
     /// ADD CREDENTIALSTORE: `CredentialStoreCreated`.
     AddCredentialStore,
     /// ALTER CREDENTIALSTORE: `CredentialStoreAltered`.

@@ -13,6 +13,7 @@ mod pumps;
 mod running;
 mod trails;
 mod trust;
+mod verify;
 mod view;
 pub mod wallet;
 
@@ -238,6 +239,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         }
 
         Request::Heartbeat(request) => heartbeat::carry_out(context, request).map(Reply::Heartbeat),
+
+        Request::Verify(request) => verify::carry_out(context, request),
 
         Request::AddCredentialStore => credentials::create(home),
         Request::AlterCredentialStore(request) => credentials::alter(home, request),

@@ -1,0 +1,88 @@
+//! Why VERIFY, REPAIR, WAIT or CUTOVER can give no answer.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ogg_core::names::{Group, GroupName, TableName};
+use ogg_core::pattern::TablePattern;
+
+#[derive(Debug, thiserror::Error)]
+pub enum VerifyError {
+    #[error("{0}")]
+    Down(Down),
+    #[error(
+        "{0} If a row that differs has stopped it, VERIFY {group}, REPAIR mends that and starts it.",
+        group = .0.group.name
+    )]
+    Stopped(Down),
+    #[error(
+        "The target of REPLICAT {replicat} has not caught up within {} seconds.{doing} LAG ER * \
+         shows which group is behind, and TIMEOUT allows more time.",
+        timeout.as_secs()
+    )]
+    TimedOut { replicat: GroupName, timeout: Duration, doing: String },
+    #[error("REPLICAT {0} is still being loaded. WAIT {0} returns when that is done.")]
+    Loading(GroupName),
+    #[error(
+        "The load of REPLICAT {0} is unfinished, and is not running. Give the command that began it again."
+    )]
+    LoadDown(GroupName),
+
+    #[error(
+        "No Extract of this home feeds REPLICAT {replicat}, so its source is not known here. Copy \
+         that Extract's parameter file to {}, and make its first line EXTRACT {replicat}.",
+        path.display()
+    )]
+    SourceElsewhere { replicat: GroupName, path: PathBuf },
+    #[error("REPLICAT {peer} may write {table} too, so its rows must be known. {cause}")]
+    PeerUnknown { peer: GroupName, table: TableName, cause: Box<crate::Error> },
+    #[error(
+        "A pump filters or reshapes the rows of {0}, which VERIFY cannot follow. Move those clauses \
+         to Extract or Replicat."
+    )]
+    PumpAlters(TableName),
+    #[error(
+        "No table of the source is both captured and mapped by REPLICAT {0}. Check TABLE and MAP."
+    )]
+    NoTables(GroupName),
+    #[error("No table that REPLICAT {replicat} reads or writes is called {pattern}.")]
+    NoSuchTable { replicat: GroupName, pattern: TablePattern },
+    #[error("Target table {0} was changed as VERIFY began. Run it again.")]
+    TargetChanged(TableName),
+    #[error("A row of {table} cannot be compared. {cause}")]
+    Row { table: TableName, cause: String },
+
+    #[error(
+        "REPLICAT {replicat} has abended, and REPAIR can get it past that only by bringing all its \
+         tables up to date. {obstacle}"
+    )]
+    CannotOvertake { replicat: GroupName, obstacle: String },
+    #[error("The target refused the repair of {table}, so nothing was changed. {cause}")]
+    RepairRefused { table: TableName, cause: ogg_connectors::Error },
+    #[error(
+        "The checkpoint table has no row for REPLICAT {0}, so this may be another target. Correct TARGETDB."
+    )]
+    NoCheckpointRow(GroupName),
+}
+
+/// A group on the way that is not running.
+#[derive(Debug)]
+pub struct Down {
+    pub group: Group,
+    /// `None` if it was asked to stop.
+    pub abend: Option<String>,
+}
+
+impl fmt::Display for Down {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let group = &self.group;
+
+        match &self.abend {
+            Some(cause) => write!(f, "{group} has abended, so the target cannot catch up. {cause}"),
+            None => {
+                write!(f, "{group} is stopped, so the target cannot catch up. START {group} first.")
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! REPAIR: finds the rows that differ while the stream goes on, then holds it to mend them.
+//!
+//! By then those rows may have changed, so they are compared again, and what is written comes only
+//! from the moment in which Replicat stands still. So a repair never races the stream.
+
+use std::collections::BTreeMap;
+
+use ogg_core::pattern::TablePattern;
+
+use super::baseline::Baseline;
+use super::error::VerifyError;
+use super::mend::mend;
+use super::moment::Moment;
+use super::outcome::Verified;
+use super::{Recheck, Session, Survey};
+use crate::Result;
+
+pub fn repair(session: &Session<'_>, patterns: &[TablePattern]) -> Result<Verified> {
+    let first = Moment::take(session)?;
+    if first.is_behind {
+        return mend_in(session, patterns, first, None);
+    }
+    let survey = Survey::take(session, patterns, first)?;
+    survey.remember(session, patterns)?;
+
+    match survey.tables.keys().any(|table| survey.differs(table)) {
+        true => mend_in(session, patterns, Moment::take(session)?, Some(survey)),
+        false => Ok(survey.into_outcome()),
+    }
+}
+
+fn mend_in(
+    session: &Session<'_>,
+    patterns: &[TablePattern],
+    mut moment: Moment,
+    survey: Option<Survey>,
+) -> Result<Verified> {
+    let mut plan = session.plan(&mut moment, patterns)?;
+    let is_behind = moment.is_behind;
+
+    if is_behind {
+        require_overtaking(session, patterns, &plan, &moment)?;
+    } else if let Some(survey) = &survey {
+        plan.comparisons.retain(|comparison| survey.differs(comparison.name()));
+    }
+    let none = BTreeMap::new();
+    let (baseline, differed) =
+        survey.as_ref().map_or((None, &none), |it| (Some(&it.baseline), &it.tables));
+    let Recheck { tables, listing, .. } =
+        session.recheck(&mut moment, &plan.comparisons, baseline, differed)?;
+
+    session.work.meter.stage("Repairing rows");
+    mend(&mut moment, &tables)?;
+
+    // What was mended is equal now, and all that changed before now is in the trail since the survey.
+    if patterns.is_empty() {
+        let mut baseline =
+            baseline.cloned().unwrap_or_else(|| Baseline::new(moment.places.clone()));
+        plan.comparisons.iter().for_each(|comparison| baseline.add(comparison));
+        baseline.pin(session)?;
+        baseline.save(session)?;
+    }
+    drop(moment);
+
+    if is_behind {
+        session.work.start(&session.streams[0].group())?;
+    }
+    let surveyed = survey.map(|it| it.into_outcome().tables).unwrap_or_default();
+    let mut outcomes: BTreeMap<_, _> =
+        surveyed.into_iter().map(|it| (it.target.clone(), it)).collect();
+
+    for (comparison, findings) in tables {
+        let mut outcome = findings.outcome;
+        outcome.rows = outcomes.get(comparison.name()).map_or(outcome.rows, |whole| whole.rows);
+        outcomes.insert(outcome.target.clone(), outcome);
+    }
+    Ok(Verified {
+        tables: outcomes.into_values().collect(),
+        not_compared: plan.not_compared,
+        listing,
+        repaired: true,
+        restarted: is_behind,
+        ..Verified::default()
+    })
+}
+
+/// Replicat will pass over its backlog, so the repair must do all that the backlog would have done.
+fn require_overtaking(
+    session: &Session<'_>,
+    patterns: &[TablePattern],
+    plan: &super::Plan,
+    moment: &Moment,
+) -> Result<()> {
+    let obstacle = if !patterns.is_empty() {
+        "Leave TABLE out.".to_owned()
+    } else if let Some(table) = plan.not_compared.first() {
+        format!(
+            "{table} needs every change, so that cannot be done. Mend the row that the report names, \
+             and start the group."
+        )
+    } else if moment.places[0].lineage.is_none() {
+        "Its trail is still empty. Try again when Extract has written to it.".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(VerifyError::CannotOvertake { replicat: session.work.replicat.clone(), obstacle }.into())
+}

@@ -1,0 +1,197 @@
+//! The way from a source to one Replicat, as the home's files describe it now.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use ogg_connectors::{Apply, CheckpointKey, Selection};
+use ogg_core::checkpoint::{
+    Checkpoint, ExtractProgress, OutputTrail, Phase, Progress, ReplicatProgress, TrailKind,
+};
+use ogg_core::credentials;
+use ogg_core::home::Home;
+use ogg_core::login::Login;
+use ogg_core::names::{Group, GroupKind, GroupName};
+use ogg_core::position::Identity;
+use ogg_core::process::{GroupState, Status};
+use ogg_core::schema::{DatabaseDef, TableDef};
+use ogg_core::trail::{self, Record, TrailName, TrailReader};
+use ogg_params::{ExtractParams, ReplicatParams};
+
+use super::error::{Down, VerifyError};
+use crate::{Error, Result};
+
+pub struct Stream {
+    pub replicat: GroupName,
+    pub progress: ReplicatProgress,
+    pub replicat_params: ReplicatParams,
+    /// The pumps and the Extract of this home that feed it.
+    pub upstream: Vec<GroupName>,
+    /// Each has only the trail that leads here.
+    pub extract_params: ExtractParams,
+    pub pump_params: Vec<ExtractParams>,
+    pub source: Login,
+    pub target: Login,
+    pub lineage: Option<Identity>,
+}
+
+impl Stream {
+    pub fn read(home: &Home, replicat: &GroupName) -> Result<Self> {
+        let checkpoint = Checkpoint::<ReplicatProgress>::load(home, replicat)?
+            .ok_or_else(|| Error::NoSuchReplicat(replicat.clone()))?;
+        let replicat_params =
+            ReplicatParams::load(&checkpoint.parameter_path(home), replicat)?.params;
+        let (mut upstream, mut pump_params) = (Vec::new(), Vec::new());
+        let mut trail = checkpoint.progress.trail.clone();
+
+        let (extract_params, lineage) = loop {
+            let writer = writer_of(home, &trail)?.filter(|it| !upstream.contains(&it.0.group));
+            let Some((writer, output)) = writer else {
+                break (described_source(home, replicat)?, newest_lineage(&trail)?);
+            };
+            let path = writer.parameter_path(home);
+            let mut params = match writer.progress.log() {
+                Some(_) => ExtractParams::load(&path, &writer.group)?.params,
+                None => ExtractParams::load_for_pump(&path, &writer.group)?.params,
+            };
+            params.trails.retain(|named| output.is(named.kind(), &named.name));
+            upstream.push(writer.group.clone());
+
+            match writer.progress.source_trail() {
+                Some(read) => trail = read.clone(),
+                None => break (params, writer.progress.log().map(|log| log.lineage)),
+            }
+            pump_params.push(params);
+        };
+
+        Ok(Self {
+            source: credentials::resolve(home, &extract_params.login)?,
+            target: credentials::resolve(home, &replicat_params.login)?,
+            replicat: replicat.clone(),
+            progress: checkpoint.progress,
+            replicat_params,
+            upstream,
+            extract_params,
+            pump_params,
+            lineage,
+        })
+    }
+
+    pub fn group(&self) -> Group {
+        Group { kind: GroupKind::Replicat, name: self.replicat.clone() }
+    }
+
+    /// Connects to the target as its Replicat does.
+    pub fn connect(&self, home: &Home) -> Result<Box<dyn Apply>> {
+        connect(home, &self.target, &self.replicat, &self.progress)
+    }
+
+    /// Fails, with the cause, unless every group before the Replicat runs.
+    pub fn require_upstream(&self, home: &Home) -> Result<()> {
+        self.upstream.iter().try_for_each(|group| require_running::<ExtractProgress>(home, group))
+    }
+
+    /// Whether Extract and every pump choose the table that has these names.
+    pub fn captures<'a>(
+        &self,
+        source: &DatabaseDef,
+        names: impl Iterator<Item = &'a ogg_core::names::TableName> + Clone,
+    ) -> bool {
+        self.extracts().all(|params| {
+            let specs = params.trails.iter().flat_map(|trail| &trail.tables);
+            let included = specs.map(|spec| spec.pattern.clone()).collect();
+            Selection { included, excluded: params.excluded.clone() }
+                .includes(source, names.clone())
+        })
+    }
+
+    /// Whether a TABLE statement of Extract or of a pump filters or reshapes the table's rows.
+    pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &Arc<TableDef>) -> bool {
+        params.trails.iter().flat_map(|trail| &trail.tables).any(|spec| {
+            !(spec.switches.inserts && spec.switches.updates && spec.switches.deletes)
+                && table
+                    .names()
+                    .any(|name| spec.pattern.matches(&source.name, name, source.name_case))
+        })
+    }
+
+    pub fn extracts(&self) -> impl Iterator<Item = &ExtractParams> {
+        std::iter::once(&self.extract_params).chain(&self.pump_params)
+    }
+}
+
+/// Connects to the database of `login` with a Replicat's checkpoint row.
+pub fn connect(
+    home: &Home,
+    login: &Login,
+    group: &GroupName,
+    progress: &ReplicatProgress,
+) -> Result<Box<dyn Apply>> {
+    let key = CheckpointKey {
+        table: progress.checkpoint_table.clone(),
+        group: group.clone(),
+        key: progress.key,
+        home: home.root().display().to_string(),
+    };
+    Ok(ogg_connectors::apply(login, key)?)
+}
+
+pub fn require_running<P: Progress>(home: &Home, name: &GroupName) -> Result<()> {
+    let state = GroupState::<P>::read(home, name)?;
+    let abend = match &state {
+        Some(GroupState { status: Status::Starting | Status::Running, .. }) => return Ok(()),
+        Some(GroupState { status: Status::Abended, checkpoint, .. }) => {
+            Some(match checkpoint.runs.front().map(|run| &run.phase) {
+                Some(Phase::Abended { cause }) => cause.clone(),
+                _ => "Its process ended without a word.".to_owned(),
+            })
+        }
+        _ => None,
+    };
+    Err(VerifyError::Down(Down { group: Group { kind: P::KIND, name: name.clone() }, abend })
+        .into())
+}
+
+/// The Extract or pump of this home that writes `trail`, also if it does so through Manager's port.
+fn writer_of(
+    home: &Home,
+    trail: &TrailName,
+) -> Result<Option<(Checkpoint<ExtractProgress>, OutputTrail)>> {
+    let identity = trail::synced_point(trail)?.map(|mark| mark.trail);
+    let is_it = |output: &&OutputTrail| {
+        output.is(TrailKind::Local, trail)
+            || output.written.is_some_and(|mark| Some(mark.trail) == identity)
+    };
+
+    for group in home.groups()?.into_iter().filter(|group| group.kind == GroupKind::Extract) {
+        if let Some(found) = Checkpoint::<ExtractProgress>::load(home, &group.name)?
+            && let Some(output) = found.progress.trails.iter().find(is_it).cloned()
+        {
+            return Ok(Some((found, output)));
+        }
+    }
+    Ok(None)
+}
+
+/// What the operator has written down of an Extract that runs in another home.
+fn described_source(home: &Home, replicat: &GroupName) -> Result<ExtractParams> {
+    let path = home.source_parameters(replicat);
+
+    if fs::metadata(&path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return Err(VerifyError::SourceElsewhere { replicat: replicat.clone(), path }.into());
+    }
+    Ok(ExtractParams::load(&path, replicat)?.params)
+}
+
+fn newest_lineage(trail: &TrailName) -> Result<Option<Identity>> {
+    let Some(end) = trail::synced_point(trail)? else { return Ok(None) };
+    let mut reader = TrailReader::new(trail.clone(), Some(end.trail), end.position);
+    let mut lineage = None;
+
+    while let Some(entry) = reader.read()?.filter(|entry| entry.start < end.position) {
+        if let Record::Source(source) = entry.record {
+            lineage = Some(source.lineage);
+        }
+    }
+    Ok(lineage)
+}

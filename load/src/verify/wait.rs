@@ -1,0 +1,133 @@
+//! WAIT, and the patience of whatever else waits for a stream.
+//!
+//! A source's idea of its own position can trail a commit that has returned. So we commit a marker,
+//! which comes after all such commits, and wait until a crash of the target could not take it back.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use ogg_core::checkpoint::ReplicatProgress;
+use ogg_core::control;
+use ogg_core::home::Home;
+use ogg_core::names::GroupName;
+use ogg_core::position::Csn;
+use ogg_core::process::{Activity, GroupReply, GroupRequest, Live, PATIENCE};
+
+use super::error::VerifyError;
+use super::outcome::Waited;
+use super::stream::{Stream, require_running};
+use crate::job::Job;
+use crate::{Error, Replication, Result, Stage};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+const REPLY_TIME_MAX: Duration = Duration::from_secs(1);
+
+/// Returns when the target durably holds all that the source had committed before the call.
+/// `go_on` ends the wait by failing.
+pub fn wait<E: From<Error>>(
+    home: &Home,
+    replicat: &GroupName,
+    timeout: Duration,
+    mut go_on: impl FnMut() -> Result<(), E>,
+) -> Result<Waited, E> {
+    let stream = Stream::read(home, replicat)?;
+    let mut patience = Patience::new(home, &stream, timeout);
+    let mut marked = None;
+
+    loop {
+        go_on()?;
+        patience.check()?;
+
+        // A load makes Replicat pass over what it has copied, and a marker with that.
+        if is_load_under_way(home, replicat)? {
+            marked = None;
+        } else {
+            require_running::<ReplicatProgress>(home, replicat)?;
+            let csn = *marked.insert(marked.map_or_else(|| mark(&stream), Ok)?);
+
+            if has_applied(home, &stream, csn) {
+                return Ok(Waited {
+                    replicat: replicat.clone(),
+                    csn,
+                    took: patience.began.elapsed(),
+                });
+            }
+        }
+        thread::sleep(LOOK_INTERVAL);
+    }
+}
+
+/// Returns a CSN that lies between all that was committed before, and the marker.
+pub fn mark(stream: &Stream) -> Result<Csn> {
+    Ok(ogg_connectors::cutover(&stream.source)?.mark()?)
+}
+
+fn is_load_under_way(home: &Home, replicat: &GroupName) -> Result<bool> {
+    // Asked first, as a load's tables are recorded as done before it is.
+    let is_open =
+        Job::load(home, replicat)?.is_some_and(|it| it.task.is_resumed() && it.ending.is_none());
+
+    match !is_open && is_loading(home, replicat)? {
+        true => Err(VerifyError::LoadDown(replicat.clone()).into()),
+        false => Ok(is_open),
+    }
+}
+
+fn has_applied(home: &Home, stream: &Stream, csn: Csn) -> bool {
+    let applied = live(home, &stream.replicat).and_then(|live| live.durable?.applied);
+
+    applied.is_some_and(|(lineage, applied)| {
+        applied > csn && stream.lineage.is_none_or(|newest| newest == lineage)
+    })
+}
+
+/// Whether some table of the Replicat has yet to get its rows.
+pub fn is_loading(home: &Home, replicat: &GroupName) -> Result<bool> {
+    let replication = Replication::of_replicat(home, replicat)?;
+
+    Ok(replication.is_some_and(|it| matches!(it.stage, Stage::SettingUp | Stage::Loading)))
+}
+
+fn live(home: &Home, group: &GroupName) -> Option<Box<Live>> {
+    match control::ask(&home.socket(group), &GroupRequest::Status, Some(REPLY_TIME_MAX)) {
+        Ok(GroupReply::Status(live)) => Some(live),
+        _ => None,
+    }
+}
+
+/// Ends a wait when its time is up, or as soon as a group before the Replicat is down.
+pub struct Patience<'a> {
+    home: &'a Home,
+    stream: &'a Stream,
+    timeout: Duration,
+    began: Instant,
+    looked: Option<Instant>,
+}
+
+impl<'a> Patience<'a> {
+    pub fn new(home: &'a Home, stream: &'a Stream, timeout: Duration) -> Self {
+        Self { home, stream, timeout, began: Instant::now(), looked: None }
+    }
+
+    /// Cheap enough to call for each transaction of a trail.
+    pub fn check(&mut self) -> Result<()> {
+        if self.looked.is_some_and(|looked| looked.elapsed() < PATIENCE) {
+            return Ok(());
+        }
+        self.looked = Some(Instant::now());
+        self.stream.require_upstream(self.home)?;
+
+        if self.began.elapsed() <= self.timeout {
+            return Ok(());
+        }
+        let (replicat, timeout) = (self.stream.replicat.clone(), self.timeout);
+        let groups = self.stream.upstream.iter().chain([&replicat]);
+        let doing = groups.filter_map(|group| match live(self.home, group)?.activity {
+            Activity::Reconnecting(cause) => {
+                Some(format!(" {group} is trying to reconnect. {cause}"))
+            }
+            _ => None,
+        });
+        Err(VerifyError::TimedOut { doing: doing.collect(), replicat, timeout }.into())
+    }
+}
