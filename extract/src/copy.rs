@@ -14,6 +14,7 @@ use ogg_core::position::SourcePosition;
 use ogg_core::process::{Activity, PATIENCE, Pace, Process};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{Begin, LastCommit, Record, TrailName};
+use ogg_params::End;
 
 use crate::error::{ExtractError, Result};
 use crate::output::Output;
@@ -43,6 +44,7 @@ pub struct Copier<'a> {
     /// The end of the last whole transaction.
     read: SourcePoint,
     outputs: Vec<Output<'a>>,
+    end: Option<End>,
     transaction: Option<Begin>,
     records_in_transaction: u64,
     /// When the oldest commit that is not yet flushed was written.
@@ -56,6 +58,7 @@ impl<'a> Copier<'a> {
         process: &'a Process<ExtractProgress>,
         progress: ExtractProgress,
         outputs: Vec<Output<'a>>,
+        end: Option<End>,
     ) -> Self {
         Self {
             process,
@@ -63,6 +66,7 @@ impl<'a> Copier<'a> {
             progress,
             question: None,
             outputs,
+            end,
             transaction: None,
             records_in_transaction: 0,
             unflushed_since: None,
@@ -134,6 +138,10 @@ impl<'a> Copier<'a> {
 
             match feed.next(wait)? {
                 Event::Begin(begin, place) => {
+                    if let Some(end) = self.end.filter(|end| begin.committed >= end.time) {
+                        self.process.reach_end(end.time);
+                        return Ok(());
+                    }
                     self.begin(begin, place)?;
                     continue;
                 }
@@ -148,11 +156,23 @@ impl<'a> Copier<'a> {
                 }
                 Event::Commit(resume) => self.commit(resume)?,
                 Event::Reached(point) => self.read = point,
-                Event::Idle => lull = Some(Activity::AtEof),
+                Event::Idle => {
+                    if let Some(end) = self.end.filter(|end| end.is_runtime && self.is_caught_up())
+                    {
+                        self.process.reach_end(end.time);
+                    }
+                    lull = Some(Activity::AtEof);
+                }
                 Event::Busy => lull = Some(Activity::Processing),
             }
             self.keep_house(feed, lull)?;
         }
+    }
+
+    /// A log can fall silent for a moment before it has given all that it had at the last survey.
+    fn is_caught_up(&self) -> bool {
+        let retention = self.progress.log().and_then(|log| log.retention.as_ref());
+        self.transaction.is_none() && retention.is_none_or(|it| it.newest <= self.read.position.csn)
     }
 
     fn begin(&mut self, begin: Begin, place: Place) -> Result<()> {

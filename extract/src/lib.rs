@@ -28,20 +28,20 @@ use source::{Log, Source, Trail};
 
 /// The program `extract`.
 pub fn main() -> ExitCode {
-    process::run(extract)
+    process::run(ogg_params::variables_set_in, extract)
 }
 
 fn extract(process: &Process<ExtractProgress>) -> Result<()> {
     let (path, group) = (&process.parameter_path, &process.group.name);
     let source = process.progress().source;
 
-    let parsed = match source {
-        ExtractSource::Log(_) => ExtractParams::load(path, group)?,
-        ExtractSource::Trail(_) => ExtractParams::load_for_pump(path, group)?,
+    let loaded = match source {
+        ExtractSource::Log(_) => ExtractParams::load(path, group),
+        ExtractSource::Trail(_) => ExtractParams::load_for_pump(path, group),
     };
-    process.announce(&parsed.masked_text);
-    parsed.notices.iter().for_each(|notice| process.log(notice));
-    let params = &parsed.params;
+    let Some(params) = &ogg_checkparams::begin(process, loaded, |it| &it.process)? else {
+        return Ok(());
+    };
 
     let source: Box<dyn Source> = match source {
         ExtractSource::Log(state) => {

@@ -98,7 +98,8 @@ impl<'a> Extract<'a> {
         let outputs = self.open_trails(connections, &definition)?;
         let mut feed = self.source.open(&self.progress.read, self.cuts())?;
 
-        let mut copier = Copier::new(self.process, self.progress.clone(), outputs);
+        let mut copier =
+            Copier::new(self.process, self.progress.clone(), outputs, self.params.process.end);
         let ending = copier.prepare(feed.as_mut()).and_then(|()| {
             self.show_waiting(None);
             self.start()?;

@@ -97,6 +97,8 @@ catalogue! {
     70015 PARAMETER_IGNORED "A parameter tunes something that OpenGG does not have.",
     70016 MANAGER_STOPPED "Manager stopped.",
     70017 TABLE_NOT_MAPPED "The trail has changes to a table that no MAP takes.",
+    70018 END_REACHED "A group stops, as its END parameter asks.",
+    70019 PARAMETERS_CHECKED "A group has checked its parameters, as CHECKPARAMS asks, and stops.",
     70080 ROWS_DISCARDED "Replicat has left rows out, as REPERROR or HANDLECOLLISIONS allows.",
     70081 TRANSACTION_RETRIED "Replicat will try a transaction again, as REPERROR asks.",
     70201 RESTARTS_EXHAUSTED "Manager has restarted a group as often as AUTORESTART allows.",

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::files::{self, FileError, OnFile};
 use crate::home::Home;
@@ -79,27 +80,46 @@ fn shift(newest: &Path, mut older: Vec<PathBuf>) {
 /// The report of one run of a process. Its messages go to the event log too.
 #[derive(Debug)]
 pub struct Report {
-    file: File,
+    path: PathBuf,
+    title: String,
+    file: Mutex<File>,
     events: EventLog,
 }
 
 impl Report {
     /// Ages the last report, and begins one with a banner for `title`, such as `Capture`.
     pub fn begin(path: &Path, title: &str, events: EventLog) -> Result<Self, FileError> {
-        let report = Self { file: create_aged(path)?, events };
+        let file = Mutex::new(create_aged(path)?);
+        let report = Self { path: path.to_owned(), title: title.to_owned(), file, events };
+        report.banner("Starting");
+        Ok(report)
+    }
+
+    /// Ages this report, and goes on in a new one.
+    pub fn roll_over(&self) {
+        if let Ok(file) = create_aged(&self.path) {
+            *self.file() = file;
+            self.banner("Continuing");
+        }
+    }
+
+    fn file(&self) -> MutexGuard<'_, File> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn banner(&self, event: &str) {
         let rule = "*".repeat(RULE_WIDTH);
         let centred = |text: String| format!("{text:^RULE_WIDTH$}").trim_end().to_owned();
 
-        report.text(&format!(
+        self.text(&format!(
             "{rule}\n{}\n{}\n\n{}\n{rule}\n\nOperating System: {} {}\nProcess id: {}\n",
-            centred(format!("OpenGG {title}")),
+            centred(format!("OpenGG {}", self.title)),
             centred(format!("Version {}", crate::VERSION)),
-            centred(format!("Starting at {}", Timestamp::now())),
+            centred(format!("{event} at {}", Timestamp::now())),
             std::env::consts::OS,
             std::env::consts::ARCH,
             std::process::id(),
         ));
-        Ok(report)
     }
 
     /// Shows the parameter file, in which the caller has masked the passwords.
@@ -116,7 +136,7 @@ impl Report {
 
     /// Adds lines to the report alone.
     pub fn text(&self, lines: &str) {
-        _ = (&self.file).write_all(format!("{lines}\n").as_bytes());
+        _ = self.file().write_all(format!("{lines}\n").as_bytes());
     }
 
     pub fn message(&self, message: &Message) {

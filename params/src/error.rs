@@ -63,6 +63,9 @@ pub enum ParamError {
         .0.display()
     )]
     TooLarge(PathBuf),
+    /// The file is sound, but does not suit its database.
+    #[error("{0}")]
+    Failed(String),
     #[error("{at}: {problem}")]
     Invalid { at: Location, problem: String },
     #[error("{} has no {parameter} parameter. Add one, such as: {example}", file.display())]

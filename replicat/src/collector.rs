@@ -14,9 +14,11 @@ use ogg_core::names::TableName;
 use ogg_core::position::TrailPosition;
 use ogg_core::process::Limit;
 use ogg_core::schema::{SourceDef, TableDef, TableId};
+use ogg_core::time::Timestamp;
 use ogg_core::trail::{
     Begin, Damage, Entry, Heartbeat, Record, TrailError, TrailMark, TrailName, TrailReader,
 };
+use ogg_params::ProcessParams;
 
 use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
 
@@ -40,6 +42,10 @@ pub enum Collected {
     UpToSkipsEnd,
     /// The batch ends with the last transaction that a hold admits. It may be empty.
     UpToLimit,
+    /// The next transaction is younger than DEFERAPPLYINTERVAL. The batch may be empty.
+    UpToDeferred,
+    /// The next transaction is at or after END. The batch may be empty.
+    UpToEnd,
     /// The transaction whose first parts were handed out will not be finished.
     Abandoned,
 }
@@ -66,7 +72,8 @@ pub struct PassedOver {
     pub skipped: u64,
 }
 
-pub struct Collector {
+pub struct Collector<'a> {
+    params: &'a ProcessParams,
     trail: TrailName,
     reader: TrailReader,
     tables: Tables,
@@ -83,9 +90,15 @@ pub struct Collector {
     pub passed_over: PassedOver,
 }
 
-impl Collector {
-    pub fn new(trail: &TrailName, from: CheckpointRow, skips: Skips) -> Self {
+impl<'a> Collector<'a> {
+    pub fn new(
+        params: &'a ProcessParams,
+        trail: &TrailName,
+        from: CheckpointRow,
+        skips: Skips,
+    ) -> Self {
         Self {
+            params,
             trail: trail.clone(),
             reader: TrailReader::new(trail.clone(), from.read.trail, from.read.position),
             tables: Tables::default(),
@@ -103,7 +116,8 @@ impl Collector {
     /// Reads again from `from`. Source tables keep their numbers.
     pub fn rewind(&mut self, from: CheckpointRow, skips: Skips) {
         let tables = mem::take(&mut self.tables);
-        *self = Self { tables, limit: self.limit, ..Self::new(&self.trail, from, skips) };
+        *self =
+            Self { tables, limit: self.limit, ..Self::new(self.params, &self.trail, from, skips) };
     }
 
     pub fn wait(&mut self, timeout: Duration) {
@@ -134,8 +148,8 @@ impl Collector {
     }
 
     fn fill(&mut self) -> Result<Collected, TrailError> {
-        if self.is_at_limit() {
-            return Ok(Collected::UpToLimit);
+        if let Some(barrier) = self.barrier() {
+            return Ok(barrier);
         }
         loop {
             if self.filling.is_full() {
@@ -236,8 +250,23 @@ impl Collector {
 
         match range_ends {
             true => Some(Collected::UpToSkipsEnd),
-            false => self.is_at_limit().then_some(Collected::UpToLimit),
+            false => self.barrier(),
         }
+    }
+
+    /// What keeps the next transaction back, if anything does.
+    fn barrier(&self) -> Option<Collected> {
+        if self.is_at_limit() {
+            return Some(Collected::UpToLimit);
+        }
+        let committed = self.open.as_ref()?.begin.committed;
+        let delay = self.params.apply_delay;
+
+        if self.params.end.is_some_and(|end| committed >= end.time) {
+            return Some(Collected::UpToEnd);
+        }
+        let is_young = !delay.is_zero() && Timestamp::now().since(committed) < delay;
+        is_young.then_some(Collected::UpToDeferred)
     }
 
     /// Whether the next transaction is one that the hold keeps back.
@@ -279,7 +308,9 @@ impl Collector {
         {
             return Some(Collected::UpToSkipsEnd);
         }
-        open.in_parts.then_some(Collected::Some)
+        let is_grouped =
+            self.params.group_operations.is_some_and(|it| self.filling.changes.len() >= it.get());
+        (open.in_parts || is_grouped).then_some(Collected::Some)
     }
 
     fn abandon(&mut self) -> Option<Collected> {

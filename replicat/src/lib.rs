@@ -28,15 +28,16 @@ use run::Replicat;
 
 /// The program `replicat`.
 pub fn main() -> ExitCode {
-    process::run(replicat)
+    process::run(ogg_params::variables_set_in, replicat)
 }
 
 fn replicat(process: &Process<ReplicatProgress>) -> Result<(), ReplicatError> {
-    let parsed = ReplicatParams::load(&process.parameter_path, &process.group.name)?;
-    process.announce(&parsed.masked_text);
-    parsed.notices.iter().for_each(|notice| process.log(notice));
+    let loaded = ReplicatParams::load(&process.parameter_path, &process.group.name);
+    let Some(params) = ogg_checkparams::begin(process, loaded, |it| &it.process)? else {
+        return Ok(());
+    };
 
-    let login = credentials::resolve(&process.home, &parsed.params.login)?;
-    let discards = DiscardFile::open(process, &parsed.params.discards)?;
-    Replicat::new(process, login, &parsed.params, &discards).run()
+    let login = credentials::resolve(&process.home, &params.login)?;
+    let discards = DiscardFile::open(process, &params.discards)?;
+    Replicat::new(process, login, &params, &discards).run()
 }

@@ -139,8 +139,9 @@ impl<'a> Replicat<'a> {
 
     /// Returns `Ok` only when asked to stop.
     fn follow(&mut self, applier: &mut Applier<'_>) -> Result<(), ReplicatError> {
+        let steering = &self.params.process;
         let mut collector =
-            Collector::new(&self.progress.trail, applier.applied(), self.skips(applier));
+            Collector::new(steering, &self.progress.trail, applier.applied(), self.skips(applier));
         let (mut batch, mut next) = (Batch::default(), Batch::default());
         let mut read_ahead = None;
         let mut last_work = Instant::now();
@@ -207,10 +208,18 @@ impl<'a> Replicat<'a> {
                 self.save(applier)?;
                 self.report(mem::take(&mut collector.passed_over));
             }
+            let is_idle = collected == Collected::All && !has_work;
+
             if let Some(order) = obeyed.filter(|_| collected == Collected::UpToLimit) {
                 applier.move_to(applier.applied(), Durability::Durable)?;
                 self.process.gate.stand(order, standing(applier.applied()));
-            } else if collected == Collected::All && !has_work {
+            } else if let Some(end) = steering.end
+                && (collected == Collected::UpToEnd || (is_idle && end.is_runtime))
+            {
+                self.process.reach_end(end.time);
+            } else if collected == Collected::UpToDeferred {
+                self.process.monitor.pause(PATIENCE);
+            } else if is_idle {
                 collector.wait(PATIENCE);
             }
         }
@@ -252,6 +261,7 @@ impl<'a> Replicat<'a> {
             && !applier.is_between_parts();
         live.activity = match collected {
             Collected::UpToLimit => Activity::Held,
+            Collected::UpToDeferred => Activity::Deferring,
             _ if caught_up => Activity::AtEof,
             _ => Activity::Processing,
         };

@@ -10,15 +10,16 @@ mod errand;
 mod gate;
 mod monitor;
 mod pace;
+mod reporter;
 mod retry;
 mod status;
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fs, panic, process, thread};
+use std::{env, fs, panic, process, thread};
 
 pub use arguments::{Arguments, StartOptions};
 pub use detach::detach;
@@ -36,16 +37,21 @@ use crate::control::Server;
 use crate::files::FileError;
 use crate::home::Home;
 use crate::lock::Claim;
+use crate::login::Secret;
 use crate::message::{Code, Message};
 use crate::names::{Group, GroupKind};
 use crate::report::{EventLog, Report};
 use crate::state_file::StateError;
+use crate::time::Timestamp;
 
 /// The longest that a loop may block before it looks for a request to stop.
 pub const PATIENCE: Duration = Duration::from_millis(100);
 
 /// A command may hold the claim for a moment while it alters the group.
 const CLAIM_WAIT: Duration = Duration::from_secs(2);
+
+/// Reads from a parameter file the variables that it sets for its process.
+pub type Variables = fn(&Path) -> Vec<(String, Secret)>;
 
 /// An error that ends a run, with the message number to log it under.
 pub trait Abend: Display {
@@ -77,11 +83,14 @@ pub struct Process<P> {
 }
 
 /// The whole of `main` for a group's program. `work` returns `Ok` only when asked to stop.
-pub fn run<P: Progress, E: Abend>(work: impl FnOnce(&Process<P>) -> Result<(), E>) -> ExitCode {
+pub fn run<P: Progress, E: Abend>(
+    variables: Variables,
+    work: impl FnOnce(&Process<P>) -> Result<(), E>,
+) -> ExitCode {
     let arguments = Arguments::from_command_line(P::KIND);
     let group = Group { kind: P::KIND, name: arguments.group.clone() };
     let launched = Home::enter().map_err(LaunchError::from).and_then(|home| {
-        launch(&home, &group, arguments).inspect_err(|error| {
+        launch(&home, &group, arguments, variables).inspect_err(|error| {
             event_log(&home, &group).write(&Message::error(Code::CHECKPOINT_FAILED, error));
         })
     });
@@ -104,6 +113,7 @@ fn launch<P: Progress>(
     home: &Home,
     group: &Group,
     arguments: Arguments,
+    variables: Variables,
 ) -> Result<(Arc<Process<P>>, Server, Claim), LaunchError> {
     if !home.checkpoint(group).exists() {
         return Err(LaunchError::NoSuchGroup(group.clone()));
@@ -115,13 +125,23 @@ fn launch<P: Progress>(
     checkpoint.begin_run();
     checkpoint.save(home)?;
 
+    let parameter_path =
+        arguments.parameter_file.unwrap_or_else(|| checkpoint.parameter_path(home));
+
+    for (name, value) in variables(&parameter_path) {
+        // SAFETY: the process has one thread until it listens, below.
+        #[allow(unsafe_code)]
+        unsafe {
+            env::set_var(name, value.reveal());
+        }
+    }
     let report_path = arguments.report_file.unwrap_or_else(|| checkpoint.report_path(home));
     let report = Report::begin(&report_path, component(group.kind), event_log(home, group))?;
     let process = Arc::new(Process {
         home: home.clone(),
         group: group.clone(),
         options: arguments.options,
-        parameter_path: arguments.parameter_file.unwrap_or_else(|| checkpoint.parameter_path(home)),
+        parameter_path,
         monitor: Arc::new(Monitor::new(report)),
         gate: Gate::new(home.gate_file(&group.name))?,
         checkpoint: Mutex::new(checkpoint),
@@ -187,6 +207,12 @@ impl<P: Progress> Process<P> {
         self.enter(Phase::Running)?;
         self.say([Code::EXTRACT_STARTED, Code::REPLICAT_STARTED], "started");
         Ok(())
+    }
+
+    /// Asks the loop to stop, because it has come to the `end` that its parameters set.
+    pub fn reach_end(&self, end: Timestamp) {
+        self.log(&Message::info(Code::END_REACHED, format_args!("Reached the END time, {end}.")));
+        self.monitor.request_stop();
     }
 
     pub fn log(&self, message: &Message) {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::reporter::Tally;
 use super::{Errand, Order, PATIENCE, Standing};
 use crate::checkpoint::{SourcePoint, TrailPoint};
 use crate::message::Message;
@@ -70,6 +71,8 @@ pub enum Activity {
     AtEof,
     /// Standing still for a VERIFY or a load.
     Held,
+    /// The next transaction is younger than DEFERAPPLYINTERVAL.
+    Deferring,
     /// Waiting to connect again, and why.
     Reconnecting(String),
 }
@@ -81,6 +84,7 @@ impl fmt::Display for Activity {
             Self::Processing => f.write_str("Processing data"),
             Self::AtEof => f.write_str("At EOF"),
             Self::Held => f.write_str("Held by a VERIFY or a load"),
+            Self::Deferring => f.write_str("Waiting on deferred apply"),
             Self::Reconnecting(cause) => write!(f, "Waiting to reconnect: {cause}"),
         }
     }
@@ -124,6 +128,7 @@ pub struct Monitor {
     stop: AtomicBool,
     live: Mutex<Live>,
     stats: Mutex<Stats>,
+    tally: Mutex<Option<Tally>>,
     collision_switches: Mutex<Vec<CollisionSwitch>>,
 }
 
@@ -135,6 +140,7 @@ impl Monitor {
             rollover: Errand::default(),
             list_transactions: Errand::default(),
             live: Mutex::default(),
+            tally: Mutex::default(),
             collision_switches: Mutex::default(),
             stats: Mutex::new(Stats::new(Timestamp::now())),
         }
@@ -160,7 +166,11 @@ impl Monitor {
 
     /// Counts operations that are now committed.
     pub fn count<'a>(&self, done: impl IntoIterator<Item = (&'a Flow, Counts)>) {
+        let mut changes = 0;
+        let done = done.into_iter().inspect(|(_, counts)| changes += counts.operations());
+
         self.stats().add(Timestamp::now(), done);
+        self.add_to_tally(changes);
     }
 
     /// Waits for `duration`, or until a stop is requested.
@@ -235,6 +245,10 @@ impl Monitor {
         }
         self.report.heading("Run Time Statistics");
         self.report.text(&text);
+    }
+
+    pub(super) fn tally(&self) -> MutexGuard<'_, Option<Tally>> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn stats(&self) -> MutexGuard<'_, Stats> {

@@ -1,6 +1,6 @@
 //! The parameters and options that OpenGG lacks and cannot pass over without changing the outcome.
 
-use super::{ALL, EXTRACT, Family, GLOBALS, GROUPS, REPLICAT};
+use super::{EXTRACT, Family, GLOBALS, GROUPS, REPLICAT};
 
 /// Of TABLE and MAP, with spaces between them.
 pub(crate) const CLAUSES: &str = "\
