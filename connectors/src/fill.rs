@@ -9,11 +9,18 @@ use ogg_core::names::TableName;
 use ogg_core::row::Image;
 use ogg_core::schema::DatabaseDef;
 
-use crate::{Durability, Ledger, NativeFormat, NativeRows, Result, Route, TargetTable};
+use crate::{
+    CheckpointKey, Durability, Ledger, NativeFormat, NativeRows, Result, Route, Row, TargetTable,
+};
 
 /// After an error, call `rollback` or drop it.
 pub trait Fill: Send {
     fn database(&self) -> &DatabaseDef;
+
+    /// How many connections can write to this target, or run schema steps in it, at the same time.
+    fn writers_max(&self) -> usize {
+        usize::MAX
+    }
 
     /// As [`crate::Apply::describe`]. Each connection must describe a table, or make the stage,
     /// before it writes to it, and again after a schema step has changed it.
@@ -71,4 +78,17 @@ pub trait Fill: Send {
 pub(crate) fn stage_name(table: &TableName) -> TableName {
     let digest = ring::digest::digest(&ring::digest::SHA256, table.table.as_bytes());
     TableName::new(&table.schema, format!("opengg_stage_{}", hex::encode(&digest.as_ref()[..8])))
+}
+
+/// Rows as `Apply` takes them for an insert.
+pub(crate) fn insertions<'a>(rows: &[Image<'a>]) -> Vec<Row<'a>> {
+    rows.iter().map(|&new| Row { old: Image::EMPTY, new }).collect()
+}
+
+impl CheckpointKey {
+    /// For a connection that writes as Replicat does, but keeps no checkpoint.
+    pub(crate) fn nobody() -> Self {
+        let group = "LOAD".parse().expect("a valid group name");
+        Self { table: None, group, key: 0, home: String::new() }
+    }
 }

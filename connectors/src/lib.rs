@@ -14,6 +14,7 @@ mod fill;
 mod fit;
 mod heartbeat;
 mod ledger;
+mod marker;
 mod mysql;
 mod net;
 mod postgres;

@@ -101,7 +101,7 @@ impl Batch {
 
     pub fn heartbeats_of(&self, transactions: &Range<usize>) -> Vec<&Heartbeat> {
         let within = self.heartbeats.iter().filter(|(at, _)| transactions.contains(at));
-        within.map(|(_, beat)| beat).collect()
+        within.map(|(_, beat)| beat).filter(|beat| !beat.is_marker()).collect()
     }
 
     pub fn transaction_of(&self, change: usize) -> usize {

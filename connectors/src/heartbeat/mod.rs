@@ -125,12 +125,12 @@ fn path<'a>(groups: impl IntoIterator<Item = &'a GroupName>) -> String {
     groups.into_iter().map(GroupName::as_str).collect::<Vec<_>>().join(" ==> ")
 }
 
-fn plain(sql: impl ToString) -> Statement {
+pub(crate) fn plain(sql: impl ToString) -> Statement {
     Statement { sql: sql.to_string(), values: Vec::new() }
 }
 
 /// The digits are fixed, so that times kept as text sort as times.
-fn utc(time: Timestamp) -> Option<String> {
+pub(crate) fn utc(time: Timestamp) -> Option<String> {
     text(DateTime::from_timestamp_micros(time.0)?.format("%Y-%m-%d %H:%M:%S%.6f"))
 }
 

@@ -9,16 +9,23 @@ mod apply;
 mod capture;
 mod catalog;
 mod client;
+mod cutover;
 mod error;
 mod heartbeat;
 mod query;
 mod roster;
+mod schema;
 mod slot;
+mod snapshot;
+mod sql_text;
 mod types;
 
 use ogg_core::login::Login;
 
-use crate::{Admin, Apply, Capture, CaptureSetup, CheckpointKey, Engine, Result};
+use crate::{
+    Admin, Apply, Capture, CaptureSetup, CheckpointKey, Cutover, Engine, Fill, Result, Schema,
+    Snapshot, SnapshotRequest,
+};
 
 const PUBLICATION: &str = "opengg";
 
@@ -35,5 +42,21 @@ impl Engine for Postgres {
 
     fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
         Ok(Box::new(apply::PostgresApply::connect(login, checkpoint)?))
+    }
+
+    fn snapshot(&self, login: &Login, request: SnapshotRequest) -> Result<Snapshot> {
+        snapshot::take(login, request)
+    }
+
+    fn fill(&self, login: &Login) -> Result<Box<dyn Fill>> {
+        Ok(Box::new(apply::PostgresFill::connect(login)?))
+    }
+
+    fn schema(&self, login: &Login) -> Result<Box<dyn Schema>> {
+        Ok(Box::new(schema::PostgresSchema::connect(login)?))
+    }
+
+    fn cutover(&self, login: &Login) -> Result<Box<dyn Cutover>> {
+        Ok(Box::new(cutover::PostgresCutover::connect(login)?))
     }
 }

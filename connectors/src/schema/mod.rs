@@ -12,10 +12,11 @@ use std::fmt;
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
+pub(crate) use outline::IndexNames;
 pub use outline::{ColumnOutline, IndexOutline, Outline, TableOutline};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Error, Result};
 
 pub trait Schema: Send {
     fn database(&self) -> &DatabaseDef;
@@ -128,6 +129,37 @@ impl Step {
     pub(crate) fn ledger_item(&self) -> String {
         format!("step {}", self.id)
     }
+
+    /// Names the step in its error.
+    pub(crate) fn failed(&self, cause: Error) -> Error {
+        Error::new(cause.fault, StepFailed { object: self.object.clone(), cause })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("Cannot create {object} in the target. {cause}")]
+struct StepFailed {
+    object: String,
+    cause: Error,
+}
+
+/// The first few of `names`, and how many more there are. `None` if there is none.
+pub(crate) fn listed(names: impl IntoIterator<Item = String>) -> Option<String> {
+    const SHOWN_MAX: usize = 20;
+
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(SHOWN_MAX).collect::<Vec<_>>().join(", ");
+
+    match names.count() {
+        0 => Some(shown).filter(|shown| !shown.is_empty()),
+        more => Some(format!("{shown} and {more} more")),
+    }
+}
+
+/// A sentence of omissions that names them all. `why` is a clause such as `as they need a superuser`.
+pub(crate) fn left_out(why: &str, names: impl IntoIterator<Item = String>) -> Option<String> {
+    let names: Vec<_> = names.into_iter().collect();
+    (!names.is_empty()).then(|| format!("Left out, {why}: {}.", names.join(", ")))
 }
 
 /// Plans the schema for any pairing of engines.

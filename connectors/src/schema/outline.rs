@@ -1,9 +1,12 @@
 //! Tables in terms that every engine shares, so that each need only give and take this one form.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use ogg_core::names::TableName;
+use ogg_core::names::{TableName, quoted};
 use ogg_core::schema::DataType;
+
+use super::Problem;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outline {
@@ -47,4 +50,63 @@ pub struct IndexOutline {
     pub unique: bool,
     /// None of its columns is nullable.
     pub primary: bool,
+}
+
+impl TableOutline {
+    /// An index's columns for SQL.
+    pub(crate) fn column_list(&self, index: &IndexOutline) -> String {
+        let names = index.columns.iter().map(|&at| quoted(&self.columns[at].name));
+        names.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl ColumnOutline {
+    /// For a column of type `Any`, in a target that has no such type.
+    pub(crate) fn mixes_types(&self, table: &TableName) -> Problem {
+        Problem::new(
+            format!(
+                "Column {} of {table} holds both numbers and blobs, which no one type can.",
+                self.name
+            ),
+            "Make its values of one kind in the source, or leave the table out.",
+        )
+    }
+}
+
+/// Names for indexes, in an engine where they share one name space with the tables.
+pub(crate) struct IndexNames {
+    taken: HashSet<String>,
+    bytes_max: usize,
+}
+
+impl IndexNames {
+    pub fn new(tables: &[TableOutline], bytes_max: usize) -> Self {
+        Self {
+            taken: tables.iter().map(|it| it.name.to_string().to_lowercase()).collect(),
+            bytes_max,
+        }
+    }
+
+    pub fn choose(
+        &mut self,
+        table: &TableOutline,
+        index: &IndexOutline,
+        exists: impl Fn(&TableName) -> bool,
+    ) -> TableName {
+        let TableName { schema, table: of } = &table.name;
+        let wanted = match &index.name {
+            _ if index.primary => format!("{of}_pkey"),
+            name if name.contains(of.as_str()) => name.clone(),
+            name => format!("{of}_{name}"),
+        };
+
+        let mut names = (1u32..).map(|number| {
+            let suffix = if number == 1 { String::new() } else { number.to_string() };
+            let start = &wanted[..wanted.floor_char_boundary(self.bytes_max - suffix.len())];
+            TableName::new(schema, format!("{start}{suffix}"))
+        });
+        let is_free =
+            |name: &TableName| !exists(name) && self.taken.insert(name.to_string().to_lowercase());
+        names.find(is_free).expect("there are more numbers than names")
+    }
 }

@@ -1,6 +1,6 @@
 //! Setting PostgreSQL up. Nothing here needs a superuser, and a missing right names its grant.
 
-mod locks;
+pub(super) mod locks;
 pub(super) mod trandata;
 
 use ogg_core::checkpoint::{Registration, Retention};

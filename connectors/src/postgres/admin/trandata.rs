@@ -75,14 +75,13 @@ impl Publication {
         }
     }
 
+    pub fn require_ownership(&self, client: &Client) -> PgResult<()> {
+        require_ownership(client, &format!("publication {PUBLICATION}"), &self.owner, self.owned)
+    }
+
     fn make_ready(client: &mut Client) -> PgResult<()> {
         let Some(found) = Self::find(client)? else { return Self::create(client) };
-        require_ownership(
-            client,
-            &format!("publication {PUBLICATION}"),
-            &found.owner,
-            found.owned,
-        )?;
+        found.require_ownership(client)?;
 
         if found.lacks_generated_columns {
             client.execute(&format!(
@@ -186,7 +185,7 @@ fn choose_identity(table: &Table, request: &TrandataRequest) -> PgResult<Option<
     })
 }
 
-fn is_in_use(table: &Table, index: &Index) -> bool {
+pub fn is_in_use(table: &Table, index: &Index) -> bool {
     match table.identity {
         Identity::Default => index.primary,
         Identity::Index => index.is_identity,

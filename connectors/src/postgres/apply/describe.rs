@@ -11,7 +11,7 @@ use ogg_core::schema::{Column, Derivation};
 use crate::checkpoint_table::MARKER_COLUMN;
 use crate::postgres::catalog::{self, Attribute, Table};
 use crate::postgres::client::Client;
-use crate::postgres::error::{PgError, PgResult};
+use crate::postgres::error::{PgError, PgResult, sqlstate};
 use crate::postgres::types::{PgType, Types};
 use crate::{TargetColumn, TargetTable};
 
@@ -166,13 +166,23 @@ impl Describer {
                 unwanted.text(0),
                 client.user
             ),
-            grant: match client.major_version {
-                15.. => {
-                    format!("GRANT SET ON PARAMETER session_replication_role TO {}", client.role())
-                }
-                _ => format!("ALTER ROLE {} SET session_replication_role = replica", client.role()),
-            },
+            grant: replica_role_grant(client),
         })
+    }
+}
+
+/// False if this login may not. One that may not set the role can still have been given it.
+pub fn become_replica(client: &mut Client) -> PgResult<bool> {
+    match client.execute("SET session_replication_role = replica") {
+        Err(error) if !error.is(sqlstate::NO_PRIVILEGE) => Err(error),
+        _ => Ok(client.query_one("SHOW session_replication_role", &[])?.text(0) == "replica"),
+    }
+}
+
+pub fn replica_role_grant(client: &Client) -> String {
+    match client.major_version {
+        15.. => format!("GRANT SET ON PARAMETER session_replication_role TO {}", client.role()),
+        _ => format!("ALTER ROLE {} SET session_replication_role = replica", client.role()),
     }
 }
 

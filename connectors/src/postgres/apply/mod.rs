@@ -7,6 +7,7 @@ pub(super) mod binary;
 mod copy;
 mod describe;
 mod encode;
+mod fill;
 mod pipeline;
 mod plan;
 mod statement;
@@ -19,14 +20,16 @@ use ogg_core::schema::DatabaseDef;
 
 use super::catalog;
 use super::client::{Client, Purpose, put_call};
-use super::error::{PgError, PgResult, sqlstate};
+use super::error::{PgError, PgResult};
 use crate::checkpoint_table::{self, qualified};
 use crate::{
     Action, Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result,
     RouteId, RowSet, Savepoint, TargetTable, WriteId,
 };
 use describe::Describer;
+pub use describe::{become_replica, replica_role_grant};
 use encode::Encoder;
+pub use fill::PostgresFill;
 use pipeline::{Expected, Pipeline};
 use plan::Plan;
 use statement::Planner;
@@ -56,13 +59,7 @@ impl PostgresApply {
         let mut client = Client::connect(login, Purpose::Queries)?;
         client.execute(SESSION)?;
 
-        // A login that may not set the role can still have been given it.
-        match client.execute("SET session_replication_role = replica") {
-            Err(error) if !error.is(sqlstate::NO_PRIVILEGE) => return Err(error),
-            _ => {}
-        }
-        let is_replica =
-            client.query_one("SHOW session_replication_role", &[])?.text(0) == "replica";
+        let is_replica = become_replica(&mut client)?;
 
         // Durable means at least on the server's own disk, and on its standbys if it waits for those.
         client.execute(

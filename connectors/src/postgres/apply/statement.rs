@@ -138,6 +138,19 @@ pub fn first_missing(plan: &Plan) -> Statement {
     Statement { sql, inputs: builder.inputs, single: false, planner: Some(Planner::Lookups) }
 }
 
+/// Deletes every row that matches a sent one, however many do, and counts them.
+pub fn purge(plan: &Plan) -> Statement {
+    let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
+    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+
+    let (delete, planner) = match plan.unique {
+        true => (builder.delete(), Planner::Lookups),
+        false => (builder.delete_all_alike(), Planner::OnePass),
+    };
+    let sql = format!("WITH gone AS ({delete} RETURNING 1) SELECT count(*) FROM gone");
+    Statement { sql, inputs: builder.inputs, single: false, planner: Some(planner) }
+}
+
 struct Builder<'a> {
     plan: &'a Plan,
     shape: &'a Shape,
@@ -164,6 +177,18 @@ impl<'a> Builder<'a> {
     fn delete(&mut self) -> String {
         let Matching { with, condition } = self.matching();
         format!("WITH {with} DELETE FROM {} AS t USING u WHERE {condition}", self.plan.table_itself)
+    }
+
+    fn delete_all_alike(&mut self) -> String {
+        let (sent_cells, stored_cells) = compared_cells(&self.matched());
+
+        format!(
+            r#"DELETE FROM {} AS t
+               WHERE ROW({stored_cells})::text COLLATE "C" IN (
+                   SELECT ROW({sent_cells})::text COLLATE "C" FROM ({}) AS cells)"#,
+            self.plan.table_itself,
+            self.sent_rows()
+        )
     }
 
     fn update(&mut self) -> String {
@@ -226,11 +251,15 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// The matched columns, each with its place and the name of its input.
+    fn matched(&mut self) -> Vec<(usize, &'a PlannedColumn, String)> {
+        let matched = self.plan.columns.iter().enumerate().filter(|(_, column)| column.matched);
+        matched.map(|(at, column)| (at, column, self.input(Part::Old, at))).collect()
+    }
+
     /// Comes last, as it lists all the inputs.
     fn matching(&mut self) -> Matching {
-        let matched = self.plan.columns.iter().enumerate().filter(|(_, column)| column.matched);
-        let matched: Vec<_> =
-            matched.map(|(at, column)| (at, column, self.input(Part::Old, at))).collect();
+        let matched = self.matched();
 
         if self.plan.unique { self.by_key(&matched) } else { self.by_exact_image(&matched) }
     }
@@ -253,12 +282,7 @@ impl<'a> Builder<'a> {
     /// Rows are compared as text, which is exact, works for every type, and makes NULL equal NULL.
     /// Equal rows are numbered on both sides, so that each sent row takes a different one.
     fn by_exact_image(&self, matched: &[(usize, &PlannedColumn, String)]) -> Matching {
-        let sent_cells = matched
-            .iter()
-            .map(|(_, column, old)| format!("{old}::{}", column.target_type.exact_sql));
-        let sent_cells = list(sent_cells, ", ");
-        let stored_cells =
-            list(matched.iter().map(|(_, column, _)| format!("t.{}", column.sql_name)), ", ");
+        let (sent_cells, stored_cells) = compared_cells(matched);
 
         let indexed = matched.iter().find(|(at, ..)| self.plan.index_column == Some(*at));
         let narrowed = indexed.map_or("true".to_owned(), |(_, column, old)| {
@@ -306,6 +330,15 @@ impl<'a> Builder<'a> {
         self.inputs.push(Input { part, column, name: self.plan.columns[column].name.clone() });
         format!("input{}", self.inputs.len())
     }
+}
+
+/// The matched cells of a sent row and of `t`, of the same types.
+fn compared_cells(matched: &[(usize, &PlannedColumn, String)]) -> (String, String) {
+    let sent =
+        matched.iter().map(|(_, column, old)| format!("{old}::{}", column.target_type.exact_sql));
+    let stored = matched.iter().map(|(_, column, _)| format!("t.{}", column.sql_name));
+
+    (list(sent, ", "), list(stored, ", "))
 }
 
 /// One COPY cannot mix the two forms.

@@ -26,6 +26,9 @@ use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::Record;
 
+pub(super) use pgoutput::{Relation, RelationColumn, push_value};
+pub(super) use relations::define;
+
 use super::admin::trandata::Publication;
 use super::client::{self, Client, Purpose};
 use super::error::{PgError, PgResult};

@@ -195,7 +195,7 @@ impl Tuples<'_> {
 }
 
 #[inline]
-fn push_value(text: &[u8], data_type: DataType, images: &mut ImageBuffer) -> PgResult<()> {
+pub fn push_value(text: &[u8], data_type: DataType, images: &mut ImageBuffer) -> PgResult<()> {
     if data_type != DataType::Binary {
         images.push(Cell::Value(text));
         return Ok(());

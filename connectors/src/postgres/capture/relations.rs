@@ -83,7 +83,7 @@ impl Relations {
         relation: Relation,
     ) -> PgResult<Option<(TableId, Arc<TableDef>)>> {
         let today = self.look_up(client, &relation)?;
-        let mut definition = self.define(client, &relation, today.as_ref())?;
+        let mut definition = define(client, &mut self.types, &relation, today.as_ref())?;
 
         let forms = relation.columns.iter().zip(&definition.columns).map(|(logged, column)| {
             let binary = coding::printable(&self.types.resolve(client, logged.type_ref)?);
@@ -150,63 +150,65 @@ impl Relations {
             false => catalog::describe_oid(client, relation.oid),
         }
     }
+}
 
-    fn define(
-        &mut self,
-        client: &mut Client,
-        relation: &Relation,
-        today: Option<&Table>,
-    ) -> PgResult<TableDef> {
-        let generated: Vec<&Attribute> =
-            today.iter().flat_map(|it| &it.columns).filter(|it| it.generated).collect();
-        let place = |name: &str| relation.columns.iter().position(|column| column.name == name);
-        let mut columns = Vec::new();
+/// `today` adds what the stream lacks.
+pub fn define(
+    client: &mut Client,
+    types: &mut Types,
+    relation: &Relation,
+    today: Option<&Table>,
+) -> PgResult<TableDef> {
+    let generated: Vec<&Attribute> =
+        today.iter().flat_map(|it| &it.columns).filter(|it| it.generated).collect();
+    let place = |name: &str| relation.columns.iter().position(|column| column.name == name);
+    let mut columns = Vec::new();
 
-        for logged in &relation.columns {
-            let is_generated = generated.iter().any(|column| column.name == logged.name);
-            let derivation = if is_generated { Derivation::Generated } else { Derivation::None };
-            columns.push(self.column(client, &logged.name, logged.type_ref, derivation)?);
-        }
-        for unlogged in generated.iter().filter(|column| place(&column.name).is_none()) {
-            columns.push(self.column(
-                client,
-                &unlogged.name,
-                unlogged.type_ref,
-                Derivation::GeneratedUnlogged,
-            )?);
-        }
-
-        let mut key: Vec<usize> = if relation.full_identity {
-            let mut keys = today.iter().flat_map(|table| table.keys());
-            keys.find_map(|(_, names)| names.into_iter().map(place).collect()).unwrap_or_default()
-        } else {
-            (0..relation.columns.len()).filter(|&at| relation.columns[at].in_identity).collect()
-        };
-        key.sort_unstable();
-
-        Ok(TableDef {
-            name: relation.name.clone(),
-            ancestors: Vec::new(),
-            columns,
-            key,
-            full_before: relation.full_identity,
-            cascading_keys: Vec::new(),
-        })
+    for logged in &relation.columns {
+        let is_generated = generated.iter().any(|column| column.name == logged.name);
+        let derivation = if is_generated { Derivation::Generated } else { Derivation::None };
+        columns.push(column(client, types, &logged.name, logged.type_ref, derivation)?);
+    }
+    for unlogged in generated.iter().filter(|column| place(&column.name).is_none()) {
+        columns.push(column(
+            client,
+            types,
+            &unlogged.name,
+            unlogged.type_ref,
+            Derivation::GeneratedUnlogged,
+        )?);
     }
 
-    fn column(
-        &mut self,
-        client: &mut Client,
-        name: &str,
-        type_ref: TypeRef,
-        derivation: Derivation,
-    ) -> PgResult<Column> {
-        let found = self.types.resolve(client, type_ref)?;
-        Ok(Column {
-            name: name.to_owned(),
-            data_type: found.data_type(),
-            native: found.exact_sql,
-            derivation,
-        })
-    }
+    let mut key: Vec<usize> = if relation.full_identity {
+        let mut keys = today.iter().flat_map(|table| table.keys());
+        keys.find_map(|(_, names)| names.into_iter().map(place).collect()).unwrap_or_default()
+    } else {
+        (0..relation.columns.len()).filter(|&at| relation.columns[at].in_identity).collect()
+    };
+    key.sort_unstable();
+
+    Ok(TableDef {
+        name: relation.name.clone(),
+        ancestors: Vec::new(),
+        columns,
+        key,
+        full_before: relation.full_identity,
+        cascading_keys: Vec::new(),
+    })
+}
+
+fn column(
+    client: &mut Client,
+    types: &mut Types,
+    name: &str,
+    type_ref: TypeRef,
+    derivation: Derivation,
+) -> PgResult<Column> {
+    let found = types.resolve(client, type_ref)?;
+    Ok(Column {
+        name: name.to_owned(),
+        data_type: found.data_type(),
+        native: found.exact_sql,
+        derivation,
+    })
 }

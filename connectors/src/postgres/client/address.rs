@@ -2,6 +2,7 @@
 //! variables, then the password file. No error repeats a value that could be part of a password.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -116,6 +117,36 @@ impl Address {
     /// For messages.
     pub fn place(&self) -> String {
         format!("{}:{}", self.host, self.port)
+    }
+
+    /// The variables under which one of PostgreSQL's own programs logs in as we do.
+    pub fn environment(&self) -> Result<Vec<(&'static str, OsString)>, AddressError> {
+        let ssl_mode = match self.tls.mode {
+            SslMode::Disable => "disable",
+            SslMode::Prefer => "prefer",
+            SslMode::Require => "require",
+            SslMode::VerifyCa => "verify-ca",
+            SslMode::VerifyFull => "verify-full",
+        };
+        let must_bind = self.channel_binding == ChannelBinding::Require;
+        let text = |text: &str| Some(OsString::from(text));
+
+        let variables = [
+            ("PGHOST", text(&self.host)),
+            ("PGPORT", text(&self.port.to_string())),
+            ("PGDATABASE", text(&self.database)),
+            ("PGUSER", text(&self.user)),
+            ("PGPASSWORD", self.password()?.and_then(|password| text(password.reveal()))),
+            ("PGOPTIONS", self.options.as_deref().and_then(text)),
+            ("PGAPPNAME", text(&self.application_name)),
+            ("PGCONNECT_TIMEOUT", text(&self.connect_timeout.as_secs().to_string())),
+            ("PGCHANNELBINDING", text("require").filter(|_| must_bind)),
+            ("PGSSLMODE", text(ssl_mode)),
+            ("PGSSLROOTCERT", self.tls.root_certificates.clone().map(Into::into)),
+            ("PGSSLCERT", self.tls.client_certificate.clone().map(Into::into)),
+            ("PGSSLKEY", self.tls.client_key.clone().map(Into::into)),
+        ];
+        Ok(variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
     }
 
     pub fn password(&self) -> Result<Option<Secret>, AddressError> {

@@ -11,7 +11,7 @@ mod wire;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-pub use address::AddressError;
+pub use address::{Address, AddressError};
 use bytes::{BufMut, BytesMut};
 use ogg_core::login::Login;
 use ogg_core::names::{NameCase, TableName, quoted_if_needed};
@@ -20,9 +20,8 @@ use postgres_protocol::message::frontend;
 use serde::de::DeserializeOwned;
 pub use wire::{Fields, Message, Wire};
 
-use super::error::{PgError, PgResult, ServerError};
+use super::error::{PgError, PgResult, ServerError, sqlstate};
 use crate::checkpoint_table::{Sql, Statement};
-use address::Address;
 
 /// Settings that this server does not have are passed over.
 const PIN_SETTINGS: &str = "
@@ -177,7 +176,8 @@ impl Client {
         outcome
     }
 
-    fn sync(&mut self) -> PgResult<Vec<Row>> {
+    /// Ends what is queued, and gives its rows.
+    pub fn sync(&mut self) -> PgResult<Vec<Row>> {
         frontend::sync(&mut self.wire.output);
         results(&mut self.wire)
     }
@@ -198,8 +198,12 @@ impl Sql for Client {
         frontend::parse("", &statement.sql, [], &mut self.wire.output).map_err(PgError::from)?;
         put_call(&mut self.wire.output, "", statement.values.iter().map(Option::as_ref));
 
-        let rows =
-            self.sync().map_err(|error| super::catalog::explain_checkpoint_refusal(self, error))?;
+        let rows = self.sync().map_err(|error| match error {
+            PgError::Server(refusal) if refusal.sqlstate == sqlstate::UNIQUE_VIOLATION => {
+                PgError::WriteRefused { column: None, refusal }
+            }
+            error => super::catalog::explain_checkpoint_refusal(self, error),
+        })?;
         Ok(rows.into_iter().map(|row| row.0).collect())
     }
 

@@ -1,0 +1,103 @@
+//! Checks, plans and steps for PostgreSQL.
+//!
+//! A step commits together with its entry in the ledger, so it takes effect exactly once.
+
+mod access;
+mod archive;
+mod checks;
+mod choose;
+mod dump;
+mod facts;
+mod like;
+mod outline;
+mod rename;
+
+use ogg_core::login::Login;
+use ogg_core::names::TableName;
+use ogg_core::schema::DatabaseDef;
+
+use super::catalog;
+use super::client::{Client, Purpose};
+use super::error::PgResult;
+use crate::{
+    Fault, Ledger, Outline, Problem, Result, Schema, SchemaPlan, SchemaRequest, Step, TableOutline,
+};
+
+/// A function may come before the tables that it uses. An index is built fastest in memory.
+const SESSION: &str = "
+    SET check_function_bodies = off;
+    SELECT set_config('maintenance_work_mem', '256MB', false)
+    WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < pg_size_bytes('256MB');
+    SELECT set_config('synchronous_commit', 'local', false)
+    WHERE current_setting('synchronous_commit') = 'off'";
+
+pub struct PostgresSchema {
+    login: Login,
+    client: Client,
+    ledger_schema: String,
+}
+
+impl PostgresSchema {
+    pub fn connect(login: &Login) -> PgResult<Self> {
+        let mut client = Client::connect(login, Purpose::Queries)?;
+        client.execute(SESSION)?;
+
+        let ledger_schema = catalog::default_checkpoint_table(&mut client)?.schema;
+        Ok(Self { login: login.clone(), client, ledger_schema })
+    }
+
+    fn try_step(&mut self, owner: &str, step: &Step) -> Result<()> {
+        self.client.execute("BEGIN")?;
+
+        match Ledger::new(&mut self.client, &self.ledger_schema).add(owner, &step.ledger_item(), "")
+        {
+            Err(error) if error.fault == Fault::Duplicate => self.client.execute("ROLLBACK")?,
+            outcome => {
+                outcome?;
+                self.client.execute(&format!("{}\n;COMMIT", step.sql))?
+            }
+        };
+        Ok(())
+    }
+}
+
+impl Schema for PostgresSchema {
+    fn database(&self) -> &DatabaseDef {
+        &self.client.database
+    }
+
+    fn source_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>> {
+        checks::of_source(&mut self.client, &self.login, tables)
+    }
+
+    fn target_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>> {
+        checks::of_target(&mut self.client, &self.login, tables)
+    }
+
+    /// The other engines have one schema for each database.
+    fn schema_for(&self, source: &DatabaseDef, schema: &str) -> String {
+        if source.engine == self.client.database.engine { schema } else { "public" }.to_owned()
+    }
+
+    fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {
+        Ok(outline::give(&mut self.client, request)?)
+    }
+
+    fn plan_outlined(&mut self, tables: &[TableOutline]) -> Result<SchemaPlan> {
+        Ok(outline::take(&mut self.client, tables)?)
+    }
+
+    fn plan_like(&mut self, source: &Login, request: &SchemaRequest) -> Result<SchemaPlan> {
+        // The checks try settings out, which the steps must not run under.
+        let mut client = Client::connect(&self.login, Purpose::Queries)?;
+        Ok(like::plan(&mut client, source, request)?)
+    }
+
+    fn run(&mut self, owner: &str, step: &Step) -> Result<()> {
+        self.try_step(owner, step).map_err(|error| {
+            // This fails only if the connection is lost, which the first error says too.
+            _ = self.client.execute("ROLLBACK");
+            step.failed(error)
+        })
+    }
+}
