@@ -50,6 +50,22 @@ pub trait Admin: Send {
     /// Lets that log go. False if `name` was not registered.
     fn unregister(&mut self, name: &str) -> Result<bool>;
 
+    /// Whether any Extract, of any home, may be relying on what this database logs.
+    fn has_registrations(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Stops logging a table, and gives it back the `value_before` of its ADD TRANDATA where nothing
+    /// else can have come to rely on the new one.
+    fn withdraw_table(&mut self, table: &TableName, _value_before: Option<&str>) -> Result<()> {
+        self.delete_trandata(table).map(drop)
+    }
+
+    /// Removes what capture keeps in the database, if no table is logged and nobody is registered.
+    fn withdraw(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// `None` if `name` is not registered.
     fn retention(&mut self, name: &str) -> Result<Option<Retention>>;
 

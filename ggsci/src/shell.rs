@@ -19,7 +19,7 @@ use crate::commands::{self, Action, Plan, Question, Step};
 use crate::render::{View, progress_line, render};
 
 /// The commands that GoldenGate records in `ggserr.log`, and the others that change something.
-const LOGGED: [&str; 15] = [
+const LOGGED: [&str; 17] = [
     "ADD",
     "ALTER",
     "CLEANUP",
@@ -30,6 +30,8 @@ const LOGGED: [&str; 15] = [
     "INFO",
     "KILL",
     "REGISTER",
+    "RELOAD",
+    "REPLICATE",
     "SEND",
     "START",
     "STOP",

@@ -4,9 +4,10 @@ use ogg_core::control::ControlError;
 use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
 use ogg_core::hold::HoldError;
-use ogg_core::names::GroupName;
+use ogg_core::names::{Group, GroupName, TableName};
 use ogg_core::state_file::StateError;
 use ogg_core::trail::{TrailError, TrailName};
+use ogg_mapping::MappingError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -29,7 +30,7 @@ pub enum Error {
     #[error(transparent)]
     Hold(#[from] HoldError),
     #[error(transparent)]
-    Mapping(#[from] Box<ogg_mapping::MappingError>),
+    Mapping(#[from] Box<MappingError>),
     #[error(transparent)]
     Verify(#[from] crate::verify::VerifyError),
     /// In the words of START or STOP.
@@ -47,11 +48,62 @@ pub enum Error {
     NoJob(GroupName),
     #[error("A job of REPLICAT {0} is already running.")]
     JobRunning(GroupName),
+
+    #[error(transparent)]
+    Syntax(#[from] ogg_params::SyntaxError),
+    #[error("The options do not make a valid parameter file. {0}")]
+    Draft(String),
+    #[error("Table {table} cannot be loaded. {cause}")]
+    InTable { table: TableName, cause: Box<Error> },
+    #[error("Cannot create {object} on the target. {cause}")]
+    Step { object: String, cause: ogg_connectors::Error },
+    #[error(
+        "Table {0} of the target has rows already. Empty it, or add REPLACE to have them deleted, or \
+         APPEND to keep them beside the source's."
+    )]
+    TargetHasRows(TableName),
+    #[error(
+        "Table {0} of the target must be loaded again, but under APPEND its own rows cannot be told \
+         from the loaded ones. Restore it to its own rows, DELETE REPLICATION, and begin anew."
+    )]
+    CannotRedoAppended(TableName),
+    #[error(
+        "The target is the source's own database, so table {0} would be loaded into itself. DELETE \
+         REPLICATION, and give another target or rename the schema with SCHEMA."
+    )]
+    OwnSource(TableName),
+    #[error("These tables are loaded too, as a shared target or a cascade ties them to one that is: {}.", listed(.0))]
+    TargetShared(Vec<TableName>),
+    #[error("An earlier run of this load was still committing a chunk.")]
+    Overtaken,
+    #[error("The source gave a snapshot without a position, so a load cannot be tied to its log.")]
+    NoPosition,
+    #[error("{0} was stopped, and the load needs its trail. Give the same command again to go on.")]
+    ExtractStopped(Group),
+    #[error(
+        "REPLICAT {0} was started while the load needed it stopped. Give the same command again."
+    )]
+    StartedMeanwhile(GroupName),
 }
 
 impl Error {
     /// Whether the same work may well succeed in a moment.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Database(error) if error.is_passing())
+        match self {
+            Self::Database(cause) | Self::Step { cause, .. } => cause.is_passing(),
+            Self::Mapping(cause) => {
+                matches!(&**cause, MappingError::Refused(it) if it.is_passing())
+            }
+            Self::InTable { cause, .. } => cause.is_passing(),
+            other => matches!(other, Self::Overtaken),
+        }
     }
+
+    pub(crate) fn in_table(self, table: &TableName) -> Self {
+        Self::InTable { table: table.clone(), cause: Box::new(self) }
+    }
+}
+
+fn listed(tables: &[TableName]) -> String {
+    tables.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -4,12 +4,16 @@
 //! Manager down. No job knows an engine.
 
 pub mod changed_keys;
+pub mod copy;
 mod error;
 pub mod job;
 mod pair;
 mod replication;
+pub mod setup;
+mod side_by_side;
 mod sorter;
 mod spool;
+mod stopped;
 pub mod verify;
 
 pub use error::{Error, Result};

@@ -3,6 +3,7 @@
 //! Jobs take their logins and their mapping from here alone, so whatever maps or filters the stream
 //! applies to them too.
 
+use ogg_connectors::Selection;
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress};
 use ogg_core::credentials;
 use ogg_core::home::Home;
@@ -45,6 +46,28 @@ impl Pair {
             replicat_params,
         })
     }
+
+    /// The tables that Extract's parameters choose.
+    pub fn selection(&self) -> Selection {
+        selection(&self.extract_params)
+    }
+
+    /// The tables that Replicat's parameters choose.
+    pub fn mapped(&self) -> Selection {
+        mapped(&self.replicat_params)
+    }
+}
+
+pub(crate) fn mapped(params: &ReplicatParams) -> Selection {
+    let included = params.maps.iter().map(|map| map.source.clone()).collect();
+    Selection { included, excluded: params.excluded.clone() }
+}
+
+pub(crate) fn selection(params: &ExtractParams) -> Selection {
+    let specs = params.trails.iter().flat_map(|trail| &trail.tables);
+    let included = specs.map(|spec| spec.pattern.clone()).collect();
+
+    Selection { included, excluded: params.excluded.clone() }
 }
 
 /// The Extract that writes `trail` from a database's log.

@@ -3,7 +3,6 @@
 //! It is saved before anything else is made, and removed after everything else, so whatever is
 //! interrupted, the same command knows how to go on and DELETE REPLICATION what to take away.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZero;
 use std::str::FromStr;
@@ -89,8 +88,11 @@ pub struct Replication {
     pub existing_rows: ExistingRows,
     pub limits: Limits,
     pub stage: Stage,
-    /// The source's tables whose logging was turned on for this replication.
-    pub logged: BTreeSet<TableName>,
+    /// The source's tables that it has taken on, in order.
+    pub tables: Vec<TableName>,
+    /// The source's tables whose logging was turned on for this replication, each with the engine's
+    /// setting from before, once that is known.
+    pub logged: Vec<(TableName, Option<String>)>,
     /// Whether the heartbeat tables of the source, and of the target, were made for it.
     pub owns_heartbeats: [bool; 2],
 }

@@ -12,6 +12,7 @@ use ogg_core::remote::{PeerName, RemoteHost};
 use ogg_core::state_file::StateError;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{TrailError, TrailName};
+use ogg_load::ReplicationName;
 
 use crate::Groups;
 
@@ -106,6 +107,39 @@ pub enum Error {
     )]
     NoDbCheckpoint,
 
+    /// In the words of the command that a larger one is made of.
+    #[error("{0}")]
+    Step(String),
+    #[error("{cause} What is loaded is kept: once this is mended, REPLICATE {name} goes on.")]
+    LoadFailed { name: ReplicationName, cause: String },
+    #[error(
+        "Replication {0} exists, with other addresses or tables. REPLICATE {0} alone goes on with \
+         it, ALTER REPLICATION adds tables, and DELETE REPLICATION {0} removes it."
+    )]
+    ReplicationExists(ReplicationName),
+    #[error("Replication {0} is not set up yet. Give its whole REPLICATE command again.")]
+    HalfSetUp(ReplicationName),
+    #[error("Replication {0} is partly deleted. Give DELETE REPLICATION {0} again.")]
+    HalfDeleted(ReplicationName),
+    #[error("The first load of {0} is not done. REPLICATE {0} follows or resumes it.")]
+    FirstLoadUnfinished(ReplicationName),
+    #[error("Another command changed the home during the check. Give this one again.")]
+    Overtaken,
+    #[error("The home has no {0} name left. Use another home.")]
+    NoNameLeft(&'static str),
+    #[error(
+        "REPLICAT {0} belongs to no replication, so there is nowhere to keep WORKERS or MAXRATE. Leave them out."
+    )]
+    LimitsNeedReplication(GroupName),
+    #[error(
+        "{name} replicates no table that matches {pattern}. ALTER REPLICATION {name}, ADD TABLE adds one."
+    )]
+    NotReplicated { name: ReplicationName, pattern: Box<TablePattern> },
+    #[error(
+        "Replication {name} is kept, as its source cannot be cleared and may hold on to its log. \
+         {cause} If the source is gone for good, use DELETE REPLICATION {name}, ABANDON."
+    )]
+    SourceNotCleared { name: ReplicationName, cause: String },
     #[error("There is no replication or Replicat called {0}. INFO REPLICATION lists them.")]
     NoSuchReplication(String),
     #[error(

@@ -14,7 +14,7 @@ use ogg_core::lock::Claim;
 use crate::error::{Error, Result};
 use crate::{Folder, wait};
 
-const LOCK_WAIT: Duration = Duration::from_secs(30);
+pub const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct HomeLock {

@@ -31,6 +31,8 @@ pub enum ManagerRequest {
     ReloadHeartbeats,
     /// Answered with `Outcome<()>`, once the port and its connections suit the peers.
     PeersChanged,
+    /// Answered with `Outcome<()>`, once the restart and purge rules are those of the file.
+    ReloadRules,
     /// Answered with `Vec<Inflow>`.
     Inflows,
     /// Answered with `()`. The Replicat has been given a job that is to be resumed if it is killed.

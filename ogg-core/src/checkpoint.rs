@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::FileError;
 use crate::home::Home;
 use crate::message::{Code, Message};
-use crate::names::{Group, GroupKind, GroupName};
+use crate::names::{Group, GroupKind, GroupName, TableName};
 use crate::pattern::TablePattern;
 use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition, TrailPosition};
 use crate::state_file::{self, StateError};
@@ -455,6 +455,17 @@ pub struct ReplicatProgress {
     pub last_csn: Option<Csn>,
     pub row: CheckpointRowState,
     pub skip: Option<Skip>,
+    /// The replication whose first load must end before the group can start.
+    pub awaits_load: Option<String>,
+    pub loading: Vec<LoadingTable>,
+}
+
+/// A source table whose changes Replicat passes over, as a load brings them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoadingTable {
+    pub table: TableName,
+    /// The position of the loaded rows, after which changes count. `None` until the load is done.
+    pub through: Option<Csn>,
 }
 
 /// How the file stands to the group's row in the checkpoint table.
@@ -481,7 +492,14 @@ impl ReplicatProgress {
             last_csn: None,
             row: CheckpointRowState::NotCreated,
             skip: None,
+            awaits_load: None,
+            loading: Vec::new(),
         }
+    }
+
+    /// The tables whose load is not done.
+    pub fn passed_over(&self) -> impl Iterator<Item = TableName> {
+        self.loading.iter().filter(|it| it.through.is_none()).map(|it| it.table.clone())
     }
 
     pub fn reposition(&mut self, position: TrailPosition) {

@@ -213,6 +213,14 @@ impl Home {
         self.subdir(Subdir::Processes).join(format!("{}.{extension}", group.name))
     }
 
+    /// Those of every purpose.
+    pub fn pins_of(&self, group: &GroupName) -> Result<Vec<PathBuf>, FileError> {
+        self.named_by_checkpoints(|file_name| {
+            let (owner, purpose) = file_name.strip_suffix(".pin")?.split_once('.')?;
+            (owner == group.as_str()).then(|| self.pin(group, purpose))
+        })
+    }
+
     /// What REPLICATE has made around this Replicat.
     pub fn replication(&self, replicat: &GroupName) -> PathBuf {
         self.subdir(Subdir::Checkpoints).join(format!("{replicat}.{REPLICATION_EXTENSION}"))
@@ -258,7 +266,7 @@ impl Home {
 
     fn named_by_checkpoints<T: Ord>(
         &self,
-        read: fn(&str) -> Option<T>,
+        read: impl Fn(&str) -> Option<T>,
     ) -> Result<Vec<T>, FileError> {
         let folder = self.subdir(Subdir::Checkpoints);
         let entries = crate::files::if_present(fs::read_dir(&folder).on_file("list", &folder))?;
@@ -266,7 +274,7 @@ impl Home {
 
         for entry in entries.into_iter().flatten() {
             let file_name = entry.on_file("list", &folder)?.file_name();
-            named.extend(file_name.to_str().and_then(read));
+            named.extend(file_name.to_str().and_then(&read));
         }
         named.sort();
         Ok(named)

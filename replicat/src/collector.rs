@@ -21,6 +21,7 @@ use ogg_core::trail::{
 use ogg_params::ProcessParams;
 
 use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
+use crate::loading::Loading;
 
 /// Of the heartbeats of one transaction, those past this many replace each other.
 const HEARTBEATS_MAX: usize = 50_000;
@@ -77,6 +78,7 @@ pub struct Collector<'a> {
     trail: TrailName,
     reader: TrailReader,
     tables: Tables,
+    pub loading: Loading,
     skips: Skips,
     /// Set by a hold. Rewind after changing it.
     pub limit: Option<Limit>,
@@ -102,6 +104,7 @@ impl<'a> Collector<'a> {
             trail: trail.clone(),
             reader: TrailReader::new(trail.clone(), from.read.trail, from.read.position),
             tables: Tables::default(),
+            loading: Loading::default(),
             skips,
             limit: None,
             reached: from,
@@ -115,9 +118,13 @@ impl<'a> Collector<'a> {
 
     /// Reads again from `from`. Source tables keep their numbers.
     pub fn rewind(&mut self, from: CheckpointRow, skips: Skips) {
-        let tables = mem::take(&mut self.tables);
-        *self =
-            Self { tables, limit: self.limit, ..Self::new(self.params, &self.trail, from, skips) };
+        let (tables, loading) = (mem::take(&mut self.tables), mem::take(&mut self.loading));
+        *self = Self {
+            tables,
+            loading,
+            limit: self.limit,
+            ..Self::new(self.params, &self.trail, from, skips)
+        };
     }
 
     pub fn wait(&mut self, timeout: Duration) {
@@ -172,6 +179,9 @@ impl<'a> Collector<'a> {
             let ending = match record {
                 Record::Row(row) if applying => {
                     let (table, images) = (self.tables.get(row.table), &mut self.filling.images);
+                    if self.loading.covers(&table) {
+                        continue;
+                    }
                     let (before, after) = (images.copy(row.before), images.copy(row.after));
                     self.filling.changes.push(Change::Row(StoredRow {
                         table,
@@ -182,7 +192,11 @@ impl<'a> Collector<'a> {
                     None
                 }
                 Record::Truncate(truncate) if applying => {
-                    let tables = truncate.tables.iter().map(|&id| self.tables.get(id)).collect();
+                    let tables = truncate.tables.iter().map(|&id| self.tables.get(id));
+                    let tables: Vec<_> = tables.filter(|it| !self.loading.covers(it)).collect();
+                    if tables.is_empty() {
+                        continue;
+                    }
                     let stored =
                         StoredTruncate { tables, emptied_ancestors: truncate.emptied_ancestors };
                     self.filling.changes.push(Change::Truncate(Box::new(stored)));
@@ -246,6 +260,7 @@ impl<'a> Collector<'a> {
             false if in_range || self.skips.next_transaction => Fate::Skip,
             false => Fate::Apply,
         };
+        self.loading.enter(begin.csn);
         self.open = Some(Open { begin, start, fate, in_parts: false });
 
         match range_ends {

@@ -37,6 +37,12 @@ pub enum ReplicatError {
          another target. Correct TARGETDB, or say where to go on with ALTER REPLICAT {0}, EXTSEQNO n, EXTRBA n."
     )]
     CheckpointRowGone(GroupName),
+
+    #[error(
+        "The target is not loaded yet, so no change can be applied to it. REPLICATE {0} follows or \
+         resumes the load, and then starts this group."
+    )]
+    AwaitsLoad(String),
 }
 
 impl ReplicatError {
@@ -56,6 +62,7 @@ impl Abend for ReplicatError {
             Self::Trail(_) => Code::TRAIL_FAILED,
             Self::File(_) => Code::FILE_FAILED,
             Self::Mapping(_) | Self::Transaction { .. } => Code::MAPPING_FAILED,
+            Self::AwaitsLoad(_) => Code::LOAD_NOTICE,
             Self::CheckpointRowGone(_) => Code::CHECKPOINT_FAILED,
         }
     }

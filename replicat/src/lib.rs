@@ -11,6 +11,7 @@ mod discards;
 mod error;
 mod fold;
 mod heartbeats;
+mod loading;
 mod router;
 mod run;
 mod writes;
@@ -37,6 +38,9 @@ fn replicat(process: &Process<ReplicatProgress>) -> Result<(), ReplicatError> {
         return Ok(());
     };
 
+    if let Some(replication) = process.progress().awaits_load {
+        return Err(ReplicatError::AwaitsLoad(replication));
+    }
     let login = credentials::resolve(&process.home, &params.login)?;
     let discards = DiscardFile::open(process, &params.discards)?;
     Replicat::new(process, login, &params, &discards).run()

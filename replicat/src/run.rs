@@ -21,6 +21,7 @@ use crate::batch::Batch;
 use crate::collector::{Collected, Collector, PassedOver, Skips};
 use crate::discards::DiscardFile;
 use crate::heartbeats::HeartbeatWriter;
+use crate::loading::Loading;
 use crate::router::Router;
 
 /// If the rest of a large transaction takes longer than this to come, its locks are given up.
@@ -142,6 +143,7 @@ impl<'a> Replicat<'a> {
         let steering = &self.params.process;
         let mut collector =
             Collector::new(steering, &self.progress.trail, applier.applied(), self.skips(applier));
+        collector.loading = Loading::new(&self.progress.loading);
         let (mut batch, mut next) = (Batch::default(), Batch::default());
         let mut read_ahead = None;
         let mut last_work = Instant::now();
@@ -238,6 +240,8 @@ impl<'a> Replicat<'a> {
 
         self.progress.read = row.read;
         self.progress.last_csn = row.applied.map(|applied| applied.csn);
+        let reached = self.progress.last_csn;
+        self.progress.loading.retain(|table| table.through.is_none() || table.through > reached);
         self.process.save(self.progress.clone())?;
         self.process.monitor.live().durable = Some(standing(row));
         self.pace = Pace::default();

@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 
 use crate::wait::{assert_matches, wait_for};
 
-pub(crate) const PROGRAMS: [&str; 5] = ["ggsci", "mgr", "extract", "replicat", "logdump"];
+pub(crate) const PROGRAMS: [&str; 6] = ["ggsci", "mgr", "extract", "replicat", "loader", "logdump"];
 
 /// The unit of the times in `/proc`, which Linux keeps fixed.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

@@ -179,6 +179,7 @@ transcripts! {
     postgres on "postgres",
     prompt on "sqlite",
     pump on "sqlite",
+    replicate on "sqlite",
     reposition on "sqlite",
     setup on "sqlite",
     wallet on "sqlite",

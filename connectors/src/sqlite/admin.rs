@@ -169,6 +169,14 @@ impl Admin for SqliteAdmin {
         self.database.write(|connection| change_log::unregister(connection, name))
     }
 
+    fn has_registrations(&mut self) -> Result<bool> {
+        self.database.read(change_log::has_readers)
+    }
+
+    fn withdraw(&mut self) -> Result<()> {
+        self.database.write(change_log::remove_if_unused)
+    }
+
     fn retention(&mut self, name: &str) -> Result<Option<Retention>> {
         self.database.read(|connection| change_log::retention(connection, name))
     }

@@ -90,6 +90,27 @@ pub(super) fn create(connection: &Connection) -> Result<Identity> {
     Ok(identity(connection)?.ok_or(SqliteError::Damaged)?)
 }
 
+pub(super) fn has_readers(connection: &Connection) -> Result<bool> {
+    Ok(identity(connection)?.is_some()
+        && connection.prepare("SELECT 1 FROM _opengg_readers")?.exists([])?)
+}
+
+/// Drops the log, unless it has a reader, or a trigger or view still names it.
+pub(super) fn remove_if_unused(connection: &Connection) -> Result<()> {
+    let users = "SELECT 1 FROM sqlite_schema
+                 WHERE type IN ('trigger', 'view') AND instr(sql, '_opengg_log')";
+
+    if !has_readers(connection)? && !connection.prepare(users)?.exists([])? {
+        connection.execute_batch(
+            "DROP TABLE IF EXISTS _opengg_log;
+             DROP TABLE IF EXISTS _opengg_shapes;
+             DROP TABLE IF EXISTS _opengg_readers;
+             DROP TABLE IF EXISTS _opengg_source;",
+        )?;
+    }
+    Ok(())
+}
+
 /// A row of the log at which capture can stop and go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Point {

@@ -10,6 +10,7 @@ mod heartbeat;
 mod home;
 mod manager;
 mod operate;
+mod replication;
 #[cfg(test)]
 mod tests;
 mod trails;
@@ -27,6 +28,7 @@ pub use credentials::is_url;
 
 pub const TABLE: Table<Action> = Table {
     sections: &[
+        replication::SECTION,
         home::SECTION,
         manager::SECTION,
         database::SECTION,

@@ -10,6 +10,7 @@ mod info;
 mod manager;
 mod page;
 mod progress;
+mod replication;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -55,6 +56,8 @@ pub fn render(reply: Option<&Reply>, messages: &[Message], view: &View, paint: P
 
 fn show(page: &mut Page, reply: &Reply, view: &View) {
     match reply {
+        Reply::Replication(reply) => replication::show(page, reply),
+
         Reply::Subdirs { home, folders } => home::subdirs(page, home, folders),
         Reply::Versions(versions) => home::versions(page, versions),
         Reply::Text { text, .. } => text.lines().for_each(|line| page.line(line)),

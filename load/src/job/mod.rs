@@ -57,9 +57,9 @@ impl Task {
 
     fn carry_out(&self, work: &Work) -> Result<Finished> {
         match self {
-            Self::Load => Ok(Finished::Loaded),
             Self::Verify(options) => verify::verify(work, options).map(Finished::Verified),
             Self::Cutover(options) => verify::cut_over(work, options).map(Finished::CutOver),
+            Self::Load => crate::copy::run(work).map(Finished::Loaded),
         }
     }
 }
@@ -68,9 +68,9 @@ impl Task {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Finished {
-    Loaded,
     Verified(Verified),
     CutOver(CutOver),
+    Loaded(crate::copy::Loaded),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

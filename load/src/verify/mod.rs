@@ -48,7 +48,7 @@ use findings::{Examiner, Findings};
 use moment::Moment;
 use plan::{Comparison, Plan};
 use scope::Scope;
-use stream::Stream;
+pub(crate) use stream::Stream;
 use wait::Patience;
 
 /// Readers for each database, unless more are asked for.

@@ -1,6 +1,7 @@
 //! What can be asked of a home, and what it answers. Text and JSON are two renderings of these.
 
 mod heartbeat;
+mod replication;
 mod reply;
 mod request;
 mod trust;
@@ -8,6 +9,7 @@ mod verify;
 mod wallet;
 
 pub use heartbeat::*;
+pub use replication::*;
 pub use reply::*;
 pub use request::*;
 pub use trust::*;

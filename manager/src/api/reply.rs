@@ -63,6 +63,8 @@ pub type PerTable<T> = Vec<Each<TableName, T>>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
+    Replication(super::ReplicationReply),
+
     /// The folders are in the order of `Subdir::ALL`.
     Subdirs {
         home: PathBuf,
@@ -172,6 +174,8 @@ impl Reply {
             Self::TrailsDeleted(all) => any(all),
             Self::Verified(verified) => !verified.holds(),
             Self::CutOver(answer) => !answer.safe,
+            Self::Replication(super::ReplicationReply::Problems(_)) => true,
+            Self::Replication(super::ReplicationReply::Stopped { groups, .. }) => any(groups),
             Self::Purge(report) => any(&report.trails),
             _ => false,
         }

@@ -22,6 +22,9 @@ pub enum Request {
     /// VERSIONS: `Versions`.
     Versions,
 
+    /// REPLICATE, RELOAD and the REPLICATION commands: `Replication`.
+    Replication(super::ReplicationRequest),
+
     /// START MANAGER: `ManagerStarted`.
     StartManager,
     /// STOP MANAGER: `ManagerStopped`. The groups go on.

@@ -79,7 +79,7 @@ pub fn add_trandata(context: &Context, command: AddTrandata) -> Result<Reply> {
     Ok(Reply::TrandataAdded(added))
 }
 
-fn keyless(table: &TableName, nullable: &[String]) -> Message {
+pub fn keyless(table: &TableName, nullable: &[String]) -> Message {
     let text = match nullable.join(", ").as_str() {
         "" => format!(
             "No unique key is defined for table {table}, so its rows are matched by all columns, \

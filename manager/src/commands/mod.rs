@@ -10,6 +10,7 @@ mod jobs;
 pub mod manager;
 mod position;
 mod pumps;
+mod replication;
 mod running;
 mod trails;
 mod trust;
@@ -69,7 +70,7 @@ pub fn handle_showing(
     let context = Arc::new(Context {
         home: home.clone(),
         login: session.login.clone(),
-        cancelled: AtomicBool::new(false),
+        cancelled: Arc::default(),
         messages: Mutex::default(),
         progress: Mutex::default(),
     });
@@ -111,7 +112,7 @@ fn event_log(home: &Home) -> EventLog {
 struct Context {
     home: Home,
     login: Option<LoginSpec>,
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     messages: Mutex<Vec<Message>>,
     /// What the operator has yet to be shown.
     progress: Mutex<Option<Progress>>,
@@ -131,6 +132,10 @@ impl Context {
 
     fn show(&self, progress: Progress) {
         *self.news() = Some(progress);
+    }
+
+    fn show_stage(&self, stage: &str) {
+        self.show(Progress { stage: stage.to_owned(), ..Progress::default() });
     }
 
     fn news(&self) -> MutexGuard<'_, Option<Progress>> {
@@ -173,6 +178,10 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
             .map(|folders| Reply::Subdirs { home: home.root().to_owned(), folders }),
         Request::Versions => info::versions(context),
 
+        Request::Replication(request) => {
+            replication::carry_out(context, request).map(Reply::Replication)
+        }
+
         Request::StartManager => manager::start(home).map(Reply::ManagerStarted),
         Request::StopManager => manager::stop(home).map(Reply::ManagerStopped),
         Request::InfoManager => link::find(home).map(Reply::Manager),
@@ -206,7 +215,11 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::Status(groups) => {
             info::summaries(context, groups.select(home)?).map(Reply::Statuses)
         }
-        Request::Info { groups, detail } => info::describe(context, &groups, detail),
+        Request::Info { groups, detail } => {
+            replication::loading_notices(context, &groups);
+            let replication = replication::describe_by_name(context, &groups)?;
+            replication.map_or_else(|| info::describe(context, &groups, detail), Ok)
+        }
         Request::OpenTransactions(groups) => running::open_transactions(context, groups),
         Request::LiveStatus(groups) => running::live_status(context, &groups),
         Request::Lag(groups) => heartbeat::with_pulses(context, running::lag(context, &groups)?),

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use ogg_core::checkpoint::{DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail, TrailKind};
+use ogg_core::checkpoint::{
+    DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail, ReplicatProgress, TrailKind,
+};
 use ogg_core::files;
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
@@ -171,6 +173,19 @@ pub fn first_seqno(home: &Home, trail: &TrailName) -> Seqno {
         }
         _ => Seqno::default(),
     }
+}
+
+/// The local trails that a group writes or reads.
+pub(super) fn in_use(home: &Home) -> Result<Vec<TrailName>> {
+    let mut trails = Vec::new();
+
+    for extract in group::checkpoints::<ExtractProgress>(home)? {
+        trails.extend(extract.progress.local_trails().map(|trail| trail.name.clone()));
+        trails.extend(extract.progress.source_trail().cloned());
+    }
+    let replicats = group::checkpoints::<ReplicatProgress>(home)?;
+    trails.extend(replicats.into_iter().map(|replicat| replicat.progress.trail));
+    Ok(trails)
 }
 
 fn outputs(home: &Home) -> Result<Vec<(GroupName, OutputTrail)>> {

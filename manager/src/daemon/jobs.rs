@@ -7,10 +7,10 @@ use std::time::Duration;
 use std::{slice, thread};
 
 use nix::sys::statvfs::statvfs;
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, TrailKind};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, TrailKind};
 use ogg_core::files::OnFile;
 use ogg_core::message::{Code, Message};
-use ogg_core::names::GroupKind;
+use ogg_core::names::{Group, GroupKind};
 use ogg_core::process::StartOptions;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::TrailName;
@@ -51,15 +51,30 @@ pub fn begin(manager: &Arc<Manager>) {
             manager.every(interval, interval, move |manager| manager.report(say));
         }
     }
-    for rule in params.purge_rules.clone() {
-        let first = rule.frequency.min(params.check_interval);
-        manager.every(first, rule.frequency, move |manager| {
-            manager.purge(slice::from_ref(&rule)).map(drop)
-        });
-    }
+    manager.schedule_purges();
 }
 
 impl Manager {
+    /// Gives each rule a thread, which ends once the rules have been read again.
+    pub fn schedule_purges(self: &Arc<Self>) {
+        let rules = self.rules();
+
+        for rule in rules.purge_rules.clone() {
+            let (manager, rules) = (Arc::clone(self), Arc::clone(&rules));
+
+            thread::spawn(move || {
+                thread::sleep(rules.boot_delay + rule.frequency.min(rules.check_interval));
+
+                while Arc::ptr_eq(&rules, &manager.rules()) {
+                    if let Err(error) = manager.purge(slice::from_ref(&rule)) {
+                        manager.log.write(&Message::error(Code::SUPERVISION_FAILED, error));
+                    }
+                    thread::sleep(rule.frequency);
+                }
+            });
+        }
+    }
+
     fn every(
         self: &Arc<Self>,
         first: Duration,
@@ -82,7 +97,7 @@ impl Manager {
     fn take_over(self: &Arc<Self>) {
         // If the groups cannot be listed, the first round of `look_after_all` says so.
         for group in self.home.groups().unwrap_or_default() {
-            let result = match self.params.autostarts(&group) {
+            let result = match self.params.autostarts(&group) && !self.awaits_load(&group) {
                 true if hold::is_for_trial(&self.home, &group.name) => {
                     let text = format!(
                         "AUTOSTART passes over {group}, as its last START had options that have \
@@ -100,6 +115,12 @@ impl Manager {
                 self.watch_job(group.name);
             }
         }
+    }
+
+    /// Its load starts it.
+    fn awaits_load(&self, group: &Group) -> bool {
+        group::checkpoint::<ReplicatProgress>(&self.home, &group.name)
+            .is_ok_and(|checkpoint| checkpoint.progress.awaits_load.is_some())
     }
 
     fn look_after_all(self: &Arc<Self>) -> Result<()> {
@@ -163,7 +184,9 @@ impl Manager {
 
     /// Runs the rules in `due`, and logs what they did.
     pub fn purge(&self, due: &[PurgeRule]) -> Result<PurgeReport> {
-        let report = self.purger.run(due, &|trail, run| self.log.write(&purged(trail, run)))?;
+        let report = self.purger.run(&self.rules().purge_rules, due, &|trail, run| {
+            self.log.write(&purged(trail, run))
+        })?;
 
         for trail in &report.trails {
             if let Outcome::Error(error) = &trail.outcome {

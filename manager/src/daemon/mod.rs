@@ -15,9 +15,10 @@ mod supervisor;
 mod watch;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::{self, ExitCode};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::gethostname;
@@ -46,6 +47,9 @@ const CLAIM_WAIT: Duration = Duration::from_secs(2);
 struct Manager {
     home: Home,
     params: ManagerParams,
+    parameter_path: PathBuf,
+    /// The same file as it was last read. Only its restart and purge rules count.
+    rules: Mutex<Arc<ManagerParams>>,
     log: Arc<Log>,
     receiver: Receiver,
     supervisor: Supervisor,
@@ -80,7 +84,7 @@ enum ManagerReply {
     Started(PerGroup<Effect>),
     Children(Vec<Child>),
     Purge(Outcome<PurgeReport>),
-    Port(Outcome<()>),
+    Tried(Outcome<()>),
     Inflows(Vec<Inflow>),
     Done,
 }
@@ -175,20 +179,34 @@ impl Manager {
         let log = Arc::new(Log { report, to_stderr: options.foreground });
         parsed.notices.iter().for_each(|notice| log.write(notice));
 
-        let purger = Purger::new(home.clone(), parsed.params.purge_rules.clone());
+        let purger = Purger::new(home.clone());
         let rules = parsed.params.access_rules.clone();
         let port = Port { home: home.clone(), rules, log: Arc::clone(&log) };
         let receiver = Receiver::new(home.clone(), parsed.params.port, port);
 
         Ok(Self {
             home,
+            rules: Mutex::new(Arc::new(parsed.params.clone())),
             params: parsed.params,
+            parameter_path: options.parameter_file.clone().unwrap_or(usual),
             log,
             supervisor: Supervisor::default(),
             heartbeats: heartbeats::Running::default(),
             receiver,
             purger,
         })
+    }
+
+    fn rules(&self) -> Arc<ManagerParams> {
+        Arc::clone(&self.rules.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn reload_rules(self: &Arc<Self>) -> Result<()> {
+        let params = ManagerParams::load(&self.parameter_path)?.params;
+
+        *self.rules.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(params);
+        self.schedule_purges();
+        Ok(())
     }
 
     fn answer(self: &Arc<Self>, request: ManagerRequest, end: &Sender<Shutdown>) -> ManagerReply {
@@ -200,16 +218,17 @@ impl Manager {
                 ManagerReply::Children(self.supervisor.children(&self.home))
             }
             ManagerRequest::Purge { remove: true } => {
-                ManagerReply::Purge(self.purge(&self.params.purge_rules).into())
+                ManagerReply::Purge(self.purge(&self.rules().purge_rules).into())
             }
             ManagerRequest::Purge { remove: false } => {
-                ManagerReply::Purge(self.purger.explain().into())
+                ManagerReply::Purge(self.purger.explain(&self.rules().purge_rules).into())
             }
             ManagerRequest::ReloadHeartbeats => {
                 self.start_heartbeats();
                 ManagerReply::Done
             }
-            ManagerRequest::PeersChanged => ManagerReply::Port(self.receiver.refresh().into()),
+            ManagerRequest::PeersChanged => ManagerReply::Tried(self.receiver.refresh().into()),
+            ManagerRequest::ReloadRules => ManagerReply::Tried(self.reload_rules().into()),
             ManagerRequest::Inflows => ManagerReply::Inflows(self.receiver.inflows()),
             ManagerRequest::WatchJob(replicat) => {
                 self.watch_job(replicat);

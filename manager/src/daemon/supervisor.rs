@@ -209,8 +209,8 @@ impl Manager {
     }
 
     fn plan_restart(self: &Arc<Self>, group: &Group, ward: &mut Ward, cause: Option<&str>) -> Plan {
-        let rule =
-            self.params.restart_rule(group).filter(|_| !hold::is_placed(&self.home, &group.name));
+        let rules = self.rules();
+        let rule = rules.restart_rule(group).filter(|_| !hold::is_placed(&self.home, &group.name));
         let Some(rule) = rule else { return Plan::Unwanted };
         let Some(wait) = ward.restarts.grant(rule, cause, Instant::now()) else {
             return Plan::Exhausted;

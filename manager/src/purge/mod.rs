@@ -34,7 +34,6 @@ type OnRemoval<'a> = &'a dyn Fn(&TrailName, &FileRun);
 #[derive(Debug)]
 pub struct Purger {
     home: Home,
-    rules: Vec<PurgeRule>,
     turn: Mutex<()>,
 }
 
@@ -48,35 +47,41 @@ struct Trail<'a> {
 }
 
 impl Purger {
-    pub fn new(home: Home, rules: Vec<PurgeRule>) -> Self {
-        Self { home, rules, turn: Mutex::default() }
+    pub fn new(home: Home) -> Self {
+        Self { home, turn: Mutex::default() }
     }
 
     /// Says what keeps each file, and removes nothing.
-    pub fn explain(&self) -> Result<PurgeReport> {
-        self.survey(&self.rules, |trail, users| Ok(trail.runs(&trail.keepers(users)?, Fate::Due)))
+    pub fn explain(&self, rules: &[PurgeRule]) -> Result<PurgeReport> {
+        self.survey(rules, rules, |trail, users| Ok(trail.runs(&trail.keepers(users)?, Fate::Due)))
     }
 
     /// Purges the trails that the rules in `due` cover.
-    pub fn run(&self, due: &[PurgeRule], removed: OnRemoval) -> Result<PurgeReport> {
+    pub fn run(
+        &self,
+        rules: &[PurgeRule],
+        due: &[PurgeRule],
+        removed: OnRemoval,
+    ) -> Result<PurgeReport> {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        self.survey(due, |trail, users| self.purge(trail, users, removed))
+        self.survey(rules, due, |trail, users| self.purge(trail, users, removed))
     }
 
     fn survey(
         &self,
+        rules: &[PurgeRule],
         due: &[PurgeRule],
         work: impl Fn(&Trail, &Users) -> Result<Vec<FileRun>>,
     ) -> Result<PurgeReport> {
         let users = Users::read(&self.home)?;
-        let trails = self.trails(due)?.into_iter();
+        let trails = self.trails(rules, due)?.into_iter();
         let trails =
             trails.map(|trail| Each { outcome: work(&trail, &users).into(), subject: trail.name });
 
         Ok(PurgeReport { rules: due.iter().map(describe).collect(), trails: trails.collect() })
     }
 
-    fn trails(&self, due: &[PurgeRule]) -> Result<Vec<Trail<'_>>> {
+    fn trails<'r>(&self, rules: &'r [PurgeRule], due: &[PurgeRule]) -> Result<Vec<Trail<'r>>> {
         let folders: BTreeSet<&Path> = due.iter().map(|rule| &*rule.trails.folder).collect();
         let mut trails = BTreeMap::new();
 
@@ -85,8 +90,7 @@ impl Purger {
                 let Ok(name) = folder.join(prefix).to_string_lossy().parse() else { continue };
 
                 if due.iter().any(|rule| rule.trails.matches(&name)) {
-                    let rules =
-                        self.rules.iter().filter(|rule| rule.trails.matches(&name)).collect();
+                    let rules = rules.iter().filter(|rule| rule.trails.matches(&name)).collect();
                     trails.insert(name.resolved(), Trail { name, seqnos, rules });
                 }
             }

@@ -45,7 +45,7 @@ impl TrailName {
     }
 
     /// The hidden file in which the writer holds its lock and publishes its synced point.
-    pub(super) fn head_file(&self) -> PathBuf {
+    pub fn head_file(&self) -> PathBuf {
         self.folder().join(format!(".{}.head", self.prefix()))
     }
 

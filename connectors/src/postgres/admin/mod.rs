@@ -2,6 +2,7 @@
 
 pub(super) mod locks;
 pub(super) mod trandata;
+mod withdraw;
 
 use ogg_core::checkpoint::{Registration, Retention};
 use ogg_core::login::Login;
@@ -122,6 +123,18 @@ impl Admin for PostgresAdmin {
         slot.once_free(&mut self.client)?;
         self.replication_connection()?.execute(&command)?;
         Ok(true)
+    }
+
+    fn has_registrations(&mut self) -> Result<bool> {
+        Ok(withdraw::has_registrations(&mut self.client)?)
+    }
+
+    fn withdraw_table(&mut self, table: &TableName, value_before: Option<&str>) -> Result<()> {
+        Ok(withdraw::table(&mut self.client, table, value_before)?)
+    }
+
+    fn withdraw(&mut self) -> Result<()> {
+        Ok(withdraw::publication(&mut self.client)?)
     }
 
     fn retention(&mut self, name: &str) -> Result<Option<Retention>> {

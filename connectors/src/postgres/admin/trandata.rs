@@ -204,7 +204,7 @@ fn find_column<'t>(table: &'t Table, typed: &str) -> PgResult<&'t str> {
         .ok_or(PgError::NoSuchColumn { table: table.name.clone(), column: name })
 }
 
-fn logging(table: &Table) -> Logging {
+pub(super) fn logging(table: &Table) -> Logging {
     let all_columns = table.identity == Identity::Full;
     let key = table.keys().find(|(index, _)| all_columns || is_in_use(table, index));
 

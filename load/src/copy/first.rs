@@ -1,0 +1,88 @@
+//! The first load, which Replicat waits for. It ends by giving Replicat a checkpoint row that counts
+//! every transaction up to the snapshot as applied.
+
+use ogg_connectors::{Applied, CheckpointRow, Durability, SnapshotRequest};
+use ogg_core::names::TableName;
+use ogg_core::position::{Csn, Identity, TrailPosition};
+use ogg_core::trail::TrailMark;
+
+use super::plan::Done;
+use super::{Load, Loaded};
+use crate::stopped::Stopped;
+use crate::{Error, Result};
+
+impl Load<'_> {
+    pub(super) fn load_first(&mut self) -> Result<Loaded> {
+        self.create_schema()?;
+
+        if self.plan.tables.is_empty() {
+            self.refuse_own_source()?;
+        }
+        let done = Done::read(self.fill.as_mut(), &self.owner)?;
+        let csn = self.plan.complete_at(&done).map_or_else(|| self.copy_rows(), Ok)?;
+
+        self.build_indexes()?;
+        self.complete_schema()?;
+        self.hand_over(csn)?;
+
+        Ok(self.plan.summary(csn, &Done::read(self.fill.as_mut(), &self.owner)?))
+    }
+
+    fn hand_over(&mut self, csn: Csn) -> Result<()> {
+        let mut replicat = Stopped::claim(&self.work.home, &self.work.replicat)?;
+        let lineage = self.pair.extract.progress.log().ok_or(Error::NoPosition)?.lineage;
+
+        // No place in any trail is before this end, so the CSN alone decides.
+        let end = TrailMark { trail: Identity(0), position: TrailPosition::default() };
+        let read = replicat.checkpoint.progress.read;
+        let row = CheckpointRow { read, applied: Some(Applied { lineage, csn, end }) };
+        let mut target = ogg_connectors::apply(&self.pair.target, self.checkpoint_key())?;
+
+        match target.load_checkpoint()? {
+            None => target.create_checkpoint(&row)?,
+            Some(earlier) => {
+                target.begin()?;
+                target.move_checkpoint(&earlier, &row)?;
+                target.commit(Durability::Durable)?;
+            }
+        }
+        replicat.checkpoint.progress.awaits_load = None;
+        replicat.save()
+    }
+
+    /// Two addresses can lead to one database, and a load into its own source would empty it. So a
+    /// table is made on the target for a moment, and looked for on the source.
+    fn refuse_own_source(&mut self) -> Result<()> {
+        let mut source = ogg_connectors::admin(&self.pair.source)?;
+
+        if source.database().engine != self.fill.database().engine {
+            return Ok(());
+        }
+        let (database, selection) = (source.database().clone(), self.pair.selection());
+        let maps = &self.pair.replicat_params.maps;
+        let stays = |name: &TableName| {
+            maps.iter().any(|map| {
+                map.source.matches(&database.name, name, database.name_case)
+                    && map.target.spell(name, database.name_case) == *name
+            })
+        };
+        let tables = source.tables()?;
+        let suspect = tables.iter().find(|table| {
+            selection.includes(&database, table.names())
+                && stays(&table.name)
+                && !self.plan.schema.created.contains(&table.name)
+        });
+        let Some(table) = suspect.map(|it| self.fill.describe(&it.name)).transpose()?.flatten()
+        else {
+            return Ok(());
+        };
+
+        let stage = self.fill.stage(&table)?;
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let seen = ogg_connectors::snapshot(&self.pair.source, request)
+            .and_then(|mut snapshot| snapshot.readers[0].describe(&stage.name));
+        self.fill.drop_stage(&table.name)?;
+
+        seen?.map_or(Ok(()), |_| Err(Error::OwnSource(table.name)))
+    }
+}

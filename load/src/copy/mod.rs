@@ -1,0 +1,172 @@
+//! The load: bringing target tables to the rows that the source had at one CSN, after which Replicat
+//! takes over. No change is lost or applied twice.
+//!
+//! A chunk commits together with the record that it is done, so an interrupted load keeps it. The
+//! next run has a later snapshot, and mends the kept rows whose keys the trail names in between.
+
+mod chunks;
+mod finish;
+mod first;
+mod legs;
+mod mend;
+mod plan;
+mod reload;
+mod rows;
+mod writer;
+
+use std::thread;
+use std::time::Duration;
+
+use ogg_connectors::{CheckpointKey, Fill, Snapshot, SnapshotRequest};
+use ogg_core::message::{Code, Message};
+use ogg_core::names::{Group, GroupKind, TableName};
+use ogg_core::position::Csn;
+use serde::{Deserialize, Serialize};
+
+pub use plan::{Plan, forget};
+pub use reload::mark_loading;
+
+use crate::job::Work;
+use crate::{Error, ExistingRows, Limits, Pair, Replication, Result, Stage};
+
+/// Enough to keep a small server busy, and few enough to leave a large one to its application.
+const DEFAULT_WORKERS: usize = 4;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Loaded {
+    /// The rows are the source's at this position. `None` if there was nothing to load.
+    pub csn: Option<Csn>,
+    pub tables: Vec<LoadedTable>,
+}
+
+/// What its chunks held when they were copied.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoadedTable {
+    pub name: TableName,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// Loads whatever the Replicat's tables still lack, and waits out a database that is away.
+pub fn run(work: &Work) -> Result<Loaded> {
+    let mut pause = FIRST_PAUSE;
+
+    loop {
+        match Load::open(work).and_then(Load::run) {
+            Err(error) if error.is_passing() => {
+                let text = format!("{error} Trying again until it works.");
+                work.report.message(&Message::warning(Code::RECONNECTING, &text));
+                work.meter.stage(text);
+
+                thread::sleep(pause);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// One attempt, which lasts as long as its connections.
+struct Load<'a> {
+    work: &'a Work,
+    pair: Pair,
+    plan: Plan,
+    /// For what is done once. Each worker has a connection of its own.
+    fill: Box<dyn Fill>,
+    /// Of the entries in the target's ledger.
+    owner: String,
+    workers: usize,
+    existing_rows: ExistingRows,
+    /// The tables that are loaded beside a running Replicat. `None` in the first load.
+    reloading: Option<Vec<TableName>>,
+}
+
+impl<'a> Load<'a> {
+    fn open(work: &'a Work) -> Result<Self> {
+        let pair = Pair::read(&work.home, &work.replicat)?;
+        let replication = Replication::of_replicat(&work.home, &work.replicat)?;
+        let Limits { workers, bytes_per_second } =
+            replication.as_ref().map(|it| it.limits).unwrap_or_default();
+        work.meter.limit(bytes_per_second);
+
+        let progress = &pair.replicat.progress;
+        let reloading = progress.awaits_load.is_none().then(|| progress.passed_over().collect());
+        let existing_rows = match (&reloading, replication) {
+            (None, Some(replication)) => replication.existing_rows,
+            (None, None) => ExistingRows::Refuse,
+            (Some(_), _) => ExistingRows::Replace,
+        };
+        let fill = ogg_connectors::fill(&pair.target)?;
+
+        Ok(Self {
+            work,
+            plan: Plan::load(&work.home, &work.replicat)?.unwrap_or_default(),
+            owner: plan::owner(&pair.replicat),
+            workers: workers.map_or(DEFAULT_WORKERS, usize::from).min(usize::MAX),
+            fill,
+            existing_rows,
+            reloading,
+            pair,
+        })
+    }
+
+    fn run(mut self) -> Result<Loaded> {
+        let (work, extract) = (self.work, self.pair.extract.identity());
+
+        let loaded = if self.reloading.as_ref().is_some_and(Vec::is_empty) {
+            Loaded::default()
+        } else {
+            // Extract drains the source's log for as long as the load takes.
+            work.start(&extract)?;
+            self.fill.ledger()?.create()?;
+
+            match self.reloading {
+                None => self.load_first()?,
+                Some(_) => self.reload()?,
+            }
+        };
+
+        forget(&work.home, &self.pair.replicat, self.fill.as_mut())?;
+
+        if let Some(replication) = Replication::of_replicat(&work.home, &work.replicat)? {
+            Replication { stage: Stage::Streaming, ..replication }.save(&work.home)?;
+        }
+        work.start(&self.replicat())?;
+        Ok(loaded)
+    }
+
+    fn replicat(&self) -> Group {
+        Group { kind: GroupKind::Replicat, name: self.work.replicat.clone() }
+    }
+
+    fn snapshot(&self, readers: usize) -> Result<(Snapshot, Csn)> {
+        self.work.meter.stage("Taking a snapshot, once the source's open transactions have ended");
+
+        let request = SnapshotRequest { readers, positioned: true };
+        let snapshot = ogg_connectors::snapshot(&self.pair.source, request)?;
+        let csn = snapshot.csn.ok_or(Error::NoPosition)?;
+        Ok((snapshot, csn))
+    }
+
+    fn checkpoint_key(&self) -> CheckpointKey {
+        let progress = &self.pair.replicat.progress;
+
+        CheckpointKey {
+            table: progress.checkpoint_table.clone(),
+            group: self.work.replicat.clone(),
+            key: progress.key,
+            home: self.work.home.root().display().to_string(),
+        }
+    }
+
+    fn save(&self) -> Result<()> {
+        Ok(self.plan.save(&self.work.home, &self.work.replicat)?)
+    }
+
+    fn note(&self, text: impl std::fmt::Display) {
+        self.work.report.message(&Message::info(Code::LOAD_NOTICE, text));
+    }
+}

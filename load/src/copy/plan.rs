@@ -1,0 +1,167 @@
+//! What a load remembers. The home has the plan: schema steps, and each table's chunks. The target's
+//! ledger says which of those are done, so a target that is set back takes that record back too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use ogg_connectors::{Chunk, Fill, SchemaPlan, SnapshotTable};
+use ogg_core::checkpoint::{Checkpoint, ReplicatProgress, TrailPoint};
+use ogg_core::files::{self, FileError, OnFile};
+use ogg_core::home::Home;
+use ogg_core::names::{GroupName, TableName};
+use ogg_core::pin::Pin;
+use ogg_core::position::{Csn, Identity};
+use ogg_core::state_file::{self, StateError};
+use serde::{Deserialize, Serialize};
+
+use super::{Loaded, LoadedTable};
+use crate::Result;
+
+pub(super) const PIN: &str = "load";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub(super) schema: SchemaPlan,
+    pub(super) tables: Vec<TablePlan>,
+    /// No chunk is from an earlier snapshot than this.
+    pub(super) since: Option<Csn>,
+    /// A place in the trail that is not past that snapshot.
+    pub(super) trail_from: TrailPoint,
+    /// Set once every table has all its rows, as they were at this position.
+    pub(super) rows_at: Option<Csn>,
+    /// Target tables with rows of their own, which must never be emptied.
+    pub(super) appended: BTreeSet<TableName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct TablePlan {
+    /// New whenever the table is cut into chunks, so no older entry of the ledger is taken for it.
+    pub id: Identity,
+    pub table: SnapshotTable,
+    pub targets: Vec<TableName>,
+    /// Changes with whatever shapes its rows on their way.
+    pub mapping: String,
+    pub chunks: Vec<Chunk>,
+}
+
+impl Plan {
+    pub fn load(home: &Home, replicat: &GroupName) -> Result<Option<Self>, StateError> {
+        state_file::load(&home.load_plan(replicat))
+    }
+
+    pub fn save(&self, home: &Home, replicat: &GroupName) -> Result<(), FileError> {
+        state_file::save(&home.load_plan(replicat), self)
+    }
+
+    /// Adds steps for tables that no earlier step creates.
+    pub fn add_schema(&mut self, more: SchemaPlan) {
+        if !more.created.iter().any(|table| self.schema.created.contains(table)) {
+            self.schema.before_rows.extend(more.before_rows);
+            self.schema.indexes.extend(more.indexes);
+            self.schema.after_rows.extend(more.after_rows);
+            self.schema.created.extend(more.created);
+        }
+    }
+
+    /// The source tables that have been begun.
+    pub fn table_names(&self) -> impl Iterator<Item = &TableName> {
+        self.tables.iter().map(TablePlan::name)
+    }
+
+    /// The position of all the rows, if they are all there.
+    pub(super) fn complete_at(&self, done: &Done) -> Option<Csn> {
+        self.rows_at.filter(|_| self.tables.iter().all(|table| done.is_complete(table)))
+    }
+
+    pub(super) fn summary(&self, csn: Csn, done: &Done) -> Loaded {
+        let sum = |table: &TablePlan| LoadedTable {
+            name: table.name().clone(),
+            rows: done.chunks_of(table).map(|tally| tally.rows).sum(),
+            bytes: done.chunks_of(table).map(|tally| tally.bytes).sum(),
+        };
+        Loaded { csn: Some(csn), tables: self.tables.iter().map(sum).collect() }
+    }
+}
+
+impl TablePlan {
+    pub fn name(&self) -> &TableName {
+        &self.table.definition.name
+    }
+
+    /// What all of its items in the ledger begin with.
+    pub fn prefix(&self) -> String {
+        format!("table {} ", self.id)
+    }
+
+    pub fn chunk_item(&self, number: usize) -> String {
+        format!("{}chunk {number}", self.prefix())
+    }
+
+    /// Its value is the position of the rows in the table itself, once they have left the stage.
+    pub fn live_item(&self) -> String {
+        format!("{}live", self.prefix())
+    }
+}
+
+/// The value of a chunk's item.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// The ledger as it was read.
+pub(super) struct Done(BTreeMap<String, String>);
+
+impl Done {
+    pub fn read(fill: &mut dyn Fill, owner: &str) -> Result<Self> {
+        Ok(Self(fill.ledger()?.entries(owner)?))
+    }
+
+    pub fn has_chunk(&self, table: &TablePlan, number: usize) -> bool {
+        self.0.contains_key(&table.chunk_item(number))
+    }
+
+    pub fn is_begun(&self, table: &TablePlan) -> bool {
+        (0..table.chunks.len()).any(|number| self.has_chunk(table, number))
+    }
+
+    pub fn is_complete(&self, table: &TablePlan) -> bool {
+        (0..table.chunks.len()).all(|number| self.has_chunk(table, number))
+    }
+
+    pub fn live_at(&self, table: &TablePlan) -> Option<Csn> {
+        serde_json::from_str(self.0.get(&table.live_item())?).ok()
+    }
+
+    fn chunks_of(&self, table: &TablePlan) -> impl Iterator<Item = Tally> {
+        let values = (0..table.chunks.len()).filter_map(|at| self.0.get(&table.chunk_item(at)));
+        values.filter_map(|value| serde_json::from_str(value).ok())
+    }
+}
+
+/// Tells this Replicat's entries from those of every other, and of an earlier one of its name.
+pub(super) fn owner(replicat: &Checkpoint<ReplicatProgress>) -> String {
+    format!("{} {}", replicat.group, replicat.progress.key)
+}
+
+/// Removes all that a load has noted or staged, in the target and in the home.
+pub fn forget(
+    home: &Home,
+    replicat: &Checkpoint<ReplicatProgress>,
+    fill: &mut dyn Fill,
+) -> Result<()> {
+    let Some(plan) = Plan::load(home, &replicat.group)? else { return Ok(()) };
+
+    if !replicat.progress.loading.is_empty() {
+        for target in plan.tables.iter().flat_map(|table| &table.targets) {
+            fill.drop_stage(target)?;
+        }
+    }
+    fill.ledger()?.clear(&owner(replicat), "")?;
+
+    let (path, pin) = (home.load_plan(&replicat.group), home.pin(&replicat.group, PIN));
+    Pin::lift(&pin)?;
+    fs::remove_file(&path).on_file("remove", &path)?;
+    Ok(files::sync_folder_of(&path)?)
+}

@@ -1,0 +1,206 @@
+//! Loading tables while Replicat goes on with the others.
+//!
+//! Replicat passes over a table that is LOADING. Its rows are copied to a stage, swapped in, and then
+//! brought to later snapshots, each step in one transaction, so readers always see the source's rows
+//! of some moment. For the last snapshot Replicat is stopped, and so cannot be past it. It starts
+//! again with the position after which the table's changes count.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use ogg_connectors::{Chunk, Durability, Fill};
+use ogg_core::checkpoint::LoadingTable;
+use ogg_core::home::Home;
+use ogg_core::names::{Group, GroupKind, GroupName, TableName};
+use ogg_core::position::Csn;
+
+use super::legs::{Leg, entangled};
+use super::plan::{self, Done, Plan};
+use super::writer::Writer;
+use super::{Load, Loaded, finish};
+use crate::job::Groups;
+use crate::stopped::Stopped;
+use crate::{Error, Pair, Result};
+
+/// Catching up is repeated beside the running Replicat until it takes less than this, or so often.
+const BRIEF: Duration = Duration::from_secs(1);
+const ROUNDS_MAX: usize = 5;
+
+/// Has Replicat pass over `tables` until a load has given them their rows, and makes the target
+/// tables that `schema` plans. No job may be running. Replicat is left stopped.
+pub fn mark_loading(
+    home: &Home,
+    groups: &dyn Groups,
+    replicat: &GroupName,
+    tables: &[TableName],
+    schema: ogg_connectors::SchemaPlan,
+) -> Result<()> {
+    let pair = Pair::read(home, replicat)?;
+    let mut fill = ogg_connectors::fill(&pair.target)?;
+
+    if pair.replicat.progress.passed_over().next().is_none() {
+        plan::forget(home, &pair.replicat, fill.as_mut())?;
+    }
+    let mut plan = Plan::load(home, replicat)?.unwrap_or_default();
+    plan.add_schema(schema);
+    plan.rows_at = None;
+    plan.save(home, replicat)?;
+
+    fill.ledger()?.create()?;
+    let (mut target, owner) = (ogg_connectors::schema(&pair.target)?, plan::owner(&pair.replicat));
+
+    for step in &plan.schema.before_rows {
+        finish::run_step(target.as_mut(), &owner, step)?;
+    }
+    let group = Group { kind: GroupKind::Replicat, name: replicat.clone() };
+    groups.stop(home, &group).map_err(Error::Group)?;
+    pass_over(home, replicat, tables)
+}
+
+fn pass_over(home: &Home, replicat: &GroupName, tables: &[TableName]) -> Result<()> {
+    let mut stopped = Stopped::claim(home, replicat)?;
+    let loading = &mut stopped.checkpoint.progress.loading;
+
+    loading.retain(|it| !tables.contains(&it.table));
+    loading.extend(tables.iter().map(|it| LoadingTable { table: it.clone(), through: None }));
+    stopped.save()
+}
+
+impl Load<'_> {
+    pub(super) fn reload(&mut self) -> Result<Loaded> {
+        // A Replicat that cannot run does not keep its tables from being loaded.
+        if let Err(error) = self.work.start(&self.replicat()) {
+            self.note(error);
+        }
+
+        match self.copy_and_swap() {
+            Err(Error::TargetShared(others)) => {
+                self.note(Error::TargetShared(others.clone()));
+                self.work.stop(&self.replicat())?;
+                pass_over(&self.work.home, &self.work.replicat, &others)?;
+                self.plan.rows_at = None;
+                self.save()?;
+                self.reloading.iter_mut().for_each(|wanted| wanted.extend(others.clone()));
+                self.reload()
+            }
+            Err(error) => Err(error),
+            Ok(at) => self.rejoin(at),
+        }
+    }
+
+    /// Returns the position of the rows that the tables themselves then have.
+    fn copy_and_swap(&mut self) -> Result<Csn> {
+        self.create_schema()?;
+        let done = Done::read(self.fill.as_mut(), &self.owner)?;
+        let live = self.plan.tables.first().and_then(|table| done.live_at(table));
+
+        let at = match (self.plan.complete_at(&done), live) {
+            (Some(_), Some(live)) => live,
+            (Some(staged), None) => self.swap(staged)?,
+            (None, _) => {
+                let staged = self.copy_rows()?;
+                self.swap(staged)?
+            }
+        };
+        self.build_indexes()?;
+        self.complete_schema().map(|()| at)
+    }
+
+    fn swap(&mut self, at: Csn) -> Result<Csn> {
+        self.work.meter.stage("Replacing the target's rows");
+        let targets = self.plan.tables.iter().flat_map(|table| &table.targets);
+        let staged: BTreeSet<_> =
+            targets.filter(|it| !self.plan.schema.created.contains(it)).collect();
+        let mut tables = Vec::new();
+
+        for name in staged {
+            tables.extend(self.fill.describe(name)?);
+        }
+        self.fill.begin()?;
+        tables.iter().try_for_each(|table| self.fill.swap_in(table))?;
+        commit_live(self.fill.as_mut(), &self.owner, &self.plan, at)?;
+
+        tables.iter().try_for_each(|table| self.fill.drop_stage(&table.name))?;
+        Ok(at)
+    }
+
+    fn rejoin(&mut self, mut at: Csn) -> Result<Loaded> {
+        for _ in 0..ROUNDS_MAX {
+            let began = Instant::now();
+            let Some(reached) = self.catch_up(at, false)? else { break };
+            at = reached;
+
+            if began.elapsed() < BRIEF {
+                break;
+            }
+        }
+        self.work.stop(&self.replicat())?;
+        let rejoined = self.rejoin_stopped(at);
+
+        // The other tables flow again, whatever has become of these.
+        let started = self.work.start(&self.replicat());
+        let csn = rejoined.and_then(|csn| started.map(|()| csn))?;
+
+        // Replicat forgets the position once it is past it.
+        ogg_connectors::cutover(&self.pair.source)?.mark()?;
+        Ok(self.plan.summary(csn, &Done::read(self.fill.as_mut(), &self.owner)?))
+    }
+
+    fn rejoin_stopped(&mut self, at: Csn) -> Result<Csn> {
+        let mut replicat = Stopped::claim(&self.work.home, &self.work.replicat)?;
+        let csn = self.catch_up(at, true)?.ok_or(Error::NoPosition)?;
+
+        for table in &mut replicat.checkpoint.progress.loading {
+            table.through.get_or_insert(csn);
+        }
+        replicat.save().map(|()| csn)
+    }
+
+    /// Brings the tables from `at` to the present, in one transaction. One whose changes keys do not
+    /// tell is copied whole if this is the `last` time. Else nothing is done, and it gives `None`.
+    fn catch_up(&mut self, at: Csn, last: bool) -> Result<Option<Csn>> {
+        let (mut snapshot, csn) = self.snapshot(1)?;
+        let reader = snapshot.readers[0].as_mut();
+        let legs = self.wanted_legs(&snapshot.database, reader)?;
+        let changes = self.changes(at, csn)?;
+
+        let is_known = |leg: &Leg| self.plan.tables.iter().any(|it| it.is_for(leg));
+        let spoiled = legs.iter().filter(|leg| !is_known(leg) || !changes.can_mend(leg));
+        let mut emptied = spoiled.flat_map(Leg::target_names).collect();
+        let whole = entangled(&legs, &mut emptied);
+
+        if !whole.is_empty() && !last {
+            return Ok(None);
+        }
+        self.work.meter.stage("Catching up with the source");
+        let in_place = BTreeSet::new();
+        let mut writer = Writer::open(&self.pair.target, &self.work.meter, &in_place)?;
+        legs.iter().try_for_each(|leg| writer.prepare(leg))?;
+
+        let (copied, mended): (Vec<_>, Vec<_>) =
+            legs.iter().enumerate().partition(|(at, _)| whole.contains(at));
+        let mended: Vec<_> = mended.into_iter().map(|(_, leg)| leg).collect();
+        let mut targets: Vec<_> = copied.iter().flat_map(|(_, leg)| leg.targets()).collect();
+        targets.retain(|target| emptied.remove(&target.name));
+
+        writer.fill.begin()?;
+        if !targets.is_empty() {
+            writer.fill.empty(&targets)?;
+        }
+        for (_, leg) in copied {
+            let copied = writer.copy(reader, leg, &Chunk::WHOLE, drop);
+            copied.map_err(|cause| Error::from(cause).in_table(leg.name()))?;
+        }
+        changes.delete(&mut writer, &mended)?;
+        changes.fetch(&mut writer, reader, &mended)?;
+
+        commit_live(writer.fill.as_mut(), &self.owner, &self.plan, csn).map(|()| Some(csn))
+    }
+}
+
+fn commit_live(fill: &mut dyn Fill, owner: &str, plan: &Plan, at: Csn) -> Result<()> {
+    for table in &plan.tables {
+        fill.ledger()?.set(owner, &table.live_item(), &serde_json::json!(at).to_string())?;
+    }
+    Ok(fill.commit(Durability::Durable)?)
+}

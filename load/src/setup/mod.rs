@@ -1,0 +1,264 @@
+//! Looking at both ends before anything is changed: which tables go where, and all that is in the way.
+
+mod parameters;
+mod statements;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::thread;
+
+use ogg_connectors::{
+    Admin, CaptureState, ListedTable, Placement, Problem, SchemaPlan, SchemaRequest, Selection,
+    SnapshotRequest,
+};
+use ogg_core::login::Login;
+use ogg_core::names::{NameCase, TableName};
+use ogg_core::schema::DatabaseDef;
+use ogg_params::{ExtractParams, ReplicatParams};
+use serde::{Deserialize, Serialize};
+
+pub use parameters::{ParameterFiles, manager_rules};
+use statements::Statements;
+
+use crate::{ExistingRows, Replication, Result, Scope};
+
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    pub tables: Vec<SurveyedTable>,
+    pub files: ParameterFiles,
+    /// Its `problems` and `omissions` are those of the whole survey.
+    pub schema: SchemaPlan,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SurveyedTable {
+    pub source: TableName,
+    pub targets: Vec<TableName>,
+    /// Its changes are logged already.
+    pub is_logged: bool,
+    /// A clause may need the old values of columns outside its key.
+    pub has_clauses: bool,
+    /// The source's estimates of rows and bytes, if they were asked for.
+    pub size: Option<(u64, u64)>,
+}
+
+/// The two ends of a replication, and what is to pass between them.
+pub struct Surveyor<'a> {
+    pub replication: &'a Replication,
+    pub source: &'a Login,
+    pub target: &'a Login,
+}
+
+struct Addition<'a> {
+    files: ParameterFiles,
+    scope: &'a Scope,
+    /// In order.
+    known: &'a [TableName],
+    loading: &'a [TableName],
+}
+
+/// The source's tables, as parameter files take them.
+struct Choice {
+    database: DatabaseDef,
+    listed: Vec<ListedTable>,
+    files: ParameterFiles,
+    params: (ExtractParams, ReplicatParams),
+}
+
+impl Surveyor<'_> {
+    /// For a replication that does not exist yet.
+    pub fn survey(&self) -> Result<Survey> {
+        self.survey_by(None)
+    }
+
+    /// For the tables that `added` brings to a replication with these `files`.
+    /// It has the `known` ones already, and an earlier such command has left some `loading`.
+    pub fn survey_addition(
+        &self,
+        files: ParameterFiles,
+        scope: &Scope,
+        known: &[TableName],
+        loading: &[TableName],
+    ) -> Result<Survey> {
+        self.survey_by(Some(Addition { files, scope, known, loading }))
+    }
+
+    /// It takes a query or two for each table, so only a dry run asks.
+    pub fn measure(&self, survey: &mut Survey) -> Result<()> {
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let mut snapshot = ogg_connectors::snapshot(self.source, request)?;
+
+        for table in &mut survey.tables {
+            let described = snapshot.readers[0].describe(&table.source)?;
+            table.size = described.map(|it| (it.rows, it.bytes));
+        }
+        Ok(())
+    }
+
+    fn survey_by(&self, addition: Option<Addition>) -> Result<Survey> {
+        let (admin, target) =
+            together(|| ogg_connectors::admin(self.source), || ogg_connectors::schema(self.target));
+        let (mut admin, mut target) = match (admin, target) {
+            (Ok(admin), Ok(target)) => (admin, target),
+            (admin, target) => return Ok(self.survey_one_end(admin, target.map(drop))),
+        };
+        let (database, listed) = (admin.database().clone(), admin.tables()?);
+        let (known, loading) =
+            addition.as_ref().map_or((&[][..], &[][..]), |it| (it.known, it.loading));
+        let is_addition = addition.is_some();
+        let scope = addition.as_ref().map_or(&self.replication.scope, |it| it.scope);
+
+        let mut problems = Vec::new();
+        let statements =
+            Statements::new(scope, &database, &listed, target.as_ref(), &mut problems)?;
+        let chosen = statements.chosen.clone();
+        let files = match addition {
+            Some(addition) => addition.files.with(&statements, self.replication, &database)?,
+            None => ParameterFiles::new(&statements, self.replication),
+        };
+        let choice = Choice { params: files.parse(self.replication)?, files, database, listed };
+
+        let listed =
+            choice.listed.iter().filter(|it| chosen.includes(&choice.database, it.names()));
+        let listed = listed.filter(|table| known.binary_search(&table.name).is_err());
+        let (unlogged, streamed): (Vec<_>, Vec<_>) =
+            listed.partition(|table| matches!(table.capture, CaptureState::Impossible(_)));
+
+        if streamed.is_empty() && problems.is_empty() {
+            problems.push(nothing_to_take(&choice.database, is_addition));
+        }
+        let is_alike = choice.database.engine == target.database().engine;
+        let case = target.database().name_case;
+        let places = |table| choice.places(table, is_alike, case);
+        let tables: Vec<_> = streamed
+            .iter()
+            .map(|it| statements.surveyed(&choice.database, it, &places(it)))
+            .collect();
+
+        let mut placed: Vec<_> = streamed.iter().flat_map(|table| places(table)).collect();
+        let mut seen = BTreeSet::new();
+        placed.retain(|placement| seen.insert(placement.target.clone()));
+        let targets: Vec<_> = placed.iter().map(|placement| placement.target.clone()).collect();
+
+        if is_alike {
+            placed.extend(unlogged.iter().map(|table| statements.place(&table.name)));
+        }
+        let renamed_schemas = statements.renamed_schemas();
+        let request = SchemaRequest { tables: placed, renamed_schemas, tables_only: is_addition };
+
+        let (schema, (of_source, of_target)) = together(
+            || ogg_connectors::plan_schema(self.source, self.target, &request),
+            || together(|| self.source_problems(&tables), || target.target_problems(&targets)),
+        );
+        let mut schema = schema.unwrap_or_else(|error| SchemaPlan {
+            problems: vec![Problem::of(error)],
+            created: targets.clone(),
+            ..SchemaPlan::default()
+        });
+
+        let untouched = tables.iter().filter(|table| !loading.contains(&table.source));
+        let untouched = untouched.flat_map(|table| &table.targets).collect();
+
+        for found in [of_source, of_target, self.row_problems(untouched, &schema.created)] {
+            problems.extend(found.unwrap_or_else(|error| vec![Problem::of(error)]));
+        }
+        problems.append(&mut schema.problems);
+
+        let mut seen = BTreeSet::new();
+        schema.problems = problems.into_iter().filter(|it| seen.insert(it.to_string())).collect();
+        schema.omissions.extend(unlogged.into_iter().filter_map(not_copied));
+
+        Ok(Survey { tables, files: choice.files, schema })
+    }
+
+    /// With one end out of reach, the other is still checked as far as it can be alone.
+    fn survey_one_end(
+        &self,
+        source: ogg_connectors::Result<Box<dyn Admin>>,
+        target: ogg_connectors::Result<()>,
+    ) -> Survey {
+        let of_source = source.and_then(|_| self.source_problems(&[]));
+        let of_target =
+            target.and_then(|()| ogg_connectors::schema(self.target)?.target_problems(&[]));
+        let mut survey = Survey::default();
+
+        for (end, found) in [("source", of_source), ("target", of_target)] {
+            survey.schema.problems.extend(found.unwrap_or_else(|error| {
+                vec![Problem::new(format!("The {end} cannot be used."), error.to_string())]
+            }));
+        }
+        survey
+    }
+
+    fn source_problems(&self, tables: &[SurveyedTable]) -> ogg_connectors::Result<Vec<Problem>> {
+        let names: Vec<_> = tables.iter().map(|table| table.source.clone()).collect();
+        ogg_connectors::schema(self.source)?.source_problems(&names)
+    }
+
+    fn row_problems(
+        &self,
+        mut existing: BTreeSet<&TableName>,
+        created: &[TableName],
+    ) -> ogg_connectors::Result<Vec<Problem>> {
+        for table in created {
+            existing.remove(table);
+        }
+
+        if existing.is_empty() || self.replication.existing_rows != ExistingRows::Refuse {
+            return Ok(Vec::new());
+        }
+        let mut fill = ogg_connectors::fill(self.target)?;
+        let mut problems = Vec::new();
+
+        for table in existing {
+            if fill.has_rows(table)? {
+                problems.push(Problem::of(crate::Error::TargetHasRows(table.clone())));
+            }
+        }
+        Ok(problems)
+    }
+}
+
+impl Choice {
+    /// Between like engines a partition goes to a partition. Else all go to one plain table.
+    fn places(&self, table: &ListedTable, is_alike: bool, case: NameCase) -> Vec<Placement> {
+        let (source, params) = (&self.database, &self.params.1);
+        let mut places = BTreeMap::new();
+
+        for map in &params.maps {
+            let taken =
+                Selection { included: vec![map.source.clone()], excluded: params.excluded.clone() };
+            let mut names =
+                table.names().filter(|it| map.source.matches(&source.name, it, source.name_case));
+            let name = if is_alike { names.next() } else { names.last() };
+
+            if let Some(name) = name.filter(|_| taken.includes(source, table.names())) {
+                places.entry(map.target.spell(name, case)).or_insert_with(|| name.clone());
+            }
+        }
+        places.into_iter().map(|(target, source)| Placement { source, target }).collect()
+    }
+}
+
+fn nothing_to_take(source: &DatabaseDef, is_addition: bool) -> Problem {
+    match is_addition {
+        true => {
+            Problem::new("The replication has those tables already.", "RELOAD loads one again.")
+        }
+        false => Problem::new(
+            format!("Database {} has no table to replicate.", source.name),
+            "Check the address after FROM, and the TABLE and EXCLUDE options.",
+        ),
+    }
+}
+
+fn not_copied(table: &ListedTable) -> Option<String> {
+    let CaptureState::Impossible(cause) = &table.capture else { return None };
+    Some(format!("The rows of {} are not replicated, because {cause}.", table.name))
+}
+
+fn together<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|bug| std::panic::resume_unwind(bug)), second)
+    })
+}

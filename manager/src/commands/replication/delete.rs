@@ -1,0 +1,213 @@
+//! DELETE REPLICATION. The target keeps its tables and rows; all else that REPLICATE made goes.
+//!
+//! The source's logging is shared by all its Extracts, of any home. So it is taken back only by the
+//! last to leave, and until then passed on to another replication of this home, if there is one.
+
+use std::fs;
+
+use ogg_connectors::Admin;
+use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
+use ogg_core::credentials::{self, CredentialStore};
+use ogg_core::files::{self, OnFile};
+use ogg_core::home::Home;
+use ogg_core::message::{Code, Message};
+use ogg_core::names::GroupName;
+use ogg_load::{Replication, ReplicationName, Stage};
+
+use super::{login_of, manager_rules};
+use crate::commands::{Context, checkpoint_tables, database, define, heartbeat};
+use crate::error::{Error, Result};
+use crate::home_lock::HomeLock;
+use crate::job::Controls;
+use crate::registry::Registry;
+use crate::{HeartbeatRequest, Outcome, ReplicationReply, Reply, heartbeat_jobs};
+
+pub fn delete(
+    context: &Context,
+    name: &ReplicationName,
+    abandon: bool,
+) -> Result<ReplicationReply> {
+    let home = &context.home;
+    let _claim = super::claim_setup(home)?;
+    let replicat = super::find(home, name)?.replicat;
+
+    // A source that is away is found out while the replication can still go on.
+    let extract = super::find(home, name)?.extract;
+    if !abandon && has_login(home, &extract) {
+        context.connect(&login_of(&extract)).map_err(|cause| kept(name, &cause))?;
+    }
+    crate::job::stop(home, &replicat)?;
+
+    let replication = Replication { stage: Stage::Deleting, ..super::find(home, name)? };
+    replication.save(home)?;
+    manager_rules::remove(home, &replication)?;
+
+    for group in super::existing_groups(home, &replication) {
+        match Controls::stop_group(home, &group) {
+            Ok(_) | Err(Error::AbendedWhileStopping { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let leftover = |end: &str, cause: &Error| {
+        let text =
+            format!("What OpenGG made in the {end} for replication {name} remains there. {cause}");
+        context.tell(Message::warning(Code::REPLICATION_LEFTOVER, text));
+    };
+
+    if has_login(home, &replicat) {
+        clear_target(context, &replication).unwrap_or_else(|cause| leftover("target", &cause));
+    }
+    if has_login(home, &extract) {
+        match clear_source(context, &replication) {
+            Err(cause) if abandon => leftover("source", &cause),
+            outcome => outcome.map_err(|cause| kept(name, &cause))?,
+        }
+    }
+    clear_home(context, &replication).map(|()| ReplicationReply::Deleted(replication.name))
+}
+
+fn kept(name: &ReplicationName, cause: &Error) -> Error {
+    Error::SourceNotCleared { name: name.clone(), cause: cause.to_string() }
+}
+
+/// Without one, set-up never came as far as that database.
+fn has_login(home: &Home, group: &GroupName) -> bool {
+    credentials::resolve(home, &login_of(group)).is_ok()
+}
+
+fn clear_target(context: &Context, replication: &Replication) -> Result<()> {
+    let (home, target) = (&context.home, context.logged_in_as(&replication.replicat));
+    let mut fill =
+        ogg_connectors::fill(&credentials::resolve(home, &login_of(&replication.replicat))?)?;
+
+    if let Some(checkpoint) = Checkpoint::<ReplicatProgress>::load(home, &replication.replicat)? {
+        ogg_load::copy::forget(home, &checkpoint, fill.as_mut())?;
+        checkpoint_tables::delete_row(&target, &checkpoint)?;
+    }
+    fill.ledger()?.drop_if_empty()?;
+
+    let mut admin = target.database()?;
+    let mut table = admin.checkpoint_table(None)?;
+
+    // Another Replicat's row means that the database is a target still.
+    if table.exists()? && !table.owners()?.is_empty() {
+        return Ok(());
+    }
+    if table.exists()? {
+        table.remove()?;
+    }
+    if replication.owns_heartbeats[1] && !admin.has_registrations()? {
+        remove_heartbeats(&target)?;
+    }
+    Ok(())
+}
+
+fn clear_source(context: &Context, replication: &Replication) -> Result<()> {
+    let (home, source) = (&context.home, context.logged_in_as(&replication.extract));
+    database::unregister(&source, replication.extract.clone())?;
+    let mut admin = source.database()?;
+
+    if admin.has_registrations()? {
+        return hand_on(context, replication, admin.as_mut());
+    }
+    if replication.owns_heartbeats[0] {
+        remove_heartbeats(&source)?;
+    }
+    let login = credentials::resolve(home, &login_of(&replication.extract))?;
+    ogg_connectors::cutover(&login)?.remove_marker()?;
+
+    // Extract takes new partitions on by itself.
+    let is_ours = |name| replication.logged.iter().find(|(logged, _)| logged == name);
+    let listed = admin.tables()?;
+    let mut roots = Vec::new();
+
+    for table in listed.iter().filter(|table| is_ours(&table.name).is_some()) {
+        roots.extend(table.ancestors.last());
+    }
+    for table in &listed {
+        let before = is_ours(&table.name).map(|(_, before)| before.as_deref());
+
+        if before.is_some() || table.ancestors.last().is_some_and(|root| roots.contains(&root)) {
+            admin.withdraw_table(&table.name, before.flatten())?;
+        }
+    }
+    Ok(admin.withdraw()?)
+}
+
+fn hand_on(context: &Context, replication: &Replication, source: &mut dyn Admin) -> Result<()> {
+    let home = &context.home;
+    let registry = Registry::open(home)?;
+
+    for mut heir in Replication::all(home)? {
+        let is_here =
+            source.retention(&registry.name_for(&heir.extract)).is_ok_and(|it| it.is_some());
+
+        if heir.name != replication.name && is_here {
+            heir.logged.extend(replication.logged.iter().cloned());
+            heir.logged.sort_by(|left, right| left.0.cmp(&right.0));
+            heir.owns_heartbeats[0] |= replication.owns_heartbeats[0];
+            heir.save(home)?;
+
+            // The job of the heartbeats may log in by the alias that is about to go.
+            let renewal = HeartbeatRequest::Alter(Default::default());
+            _ = heartbeat::carry_out(&context.logged_in_as(&heir.extract), renewal);
+            return Ok(());
+        }
+    }
+    let text = "Another Extract is registered with the source, so its tables stay logged and its \
+                heartbeat tables stay. DELETE TRANDATA and DELETE HEARTBEATTABLE remove those.";
+    context.tell(Message::info(Code::REPLICATION_LEFTOVER, text));
+    Ok(())
+}
+
+fn remove_heartbeats(site: &Context) -> Result<()> {
+    if heartbeat::carry_out(site, HeartbeatRequest::Info).is_ok() {
+        heartbeat::carry_out(site, HeartbeatRequest::Delete)?;
+    }
+    Ok(())
+}
+
+/// Reports stay, as the record of what happened.
+fn clear_home(context: &Context, replication: &Replication) -> Result<()> {
+    let Replication { extract, replicat, trail, .. } = replication;
+    let home = &context.home;
+
+    for group in super::existing_groups(home, replication) {
+        let quiet = Context { login: None, ..context.logged_in_as(&group.name) };
+
+        if let Reply::Deleted(mut each) = define::delete(&quiet, &super::only(&group))?
+            && let Some(Outcome::Error(cause)) = each.pop().map(|it| it.outcome)
+        {
+            return Err(Error::Step(cause));
+        }
+    }
+    let mut jobs = heartbeat_jobs::load(home)?;
+    jobs.retain(|job| [extract, replicat].iter().any(|group| job.login == login_of(group)));
+    heartbeat_jobs::remove(home, &jobs)?;
+    _ = crate::link::ask::<()>(home, &crate::link::ManagerRequest::ReloadHeartbeats);
+
+    let lock = HomeLock::take(home)?;
+    let mut paths = vec![home.parameters(extract), home.parameters(replicat)];
+    paths.extend([home.job(replicat), home.load_plan(replicat), home.verified(replicat)]);
+    paths.extend(home.pins_of(replicat)?);
+
+    if !crate::commands::trails::in_use(home)?.iter().any(|it| it.is_same_trail(trail)) {
+        paths.extend(trail.seqnos()?.into_iter().map(|seqno| trail.file(seqno)));
+        paths.push(trail.head_file());
+    }
+    for path in paths {
+        files::if_present(fs::remove_file(&path).on_file("remove", &path))?;
+    }
+    forget_logins(home, &lock, [extract, replicat])?;
+
+    let path = home.replication(replicat);
+    fs::remove_file(&path).on_file("remove", &path)?;
+    Ok(files::sync_folder_of(&path)?)
+}
+
+fn forget_logins(home: &Home, _: &HomeLock, groups: [&GroupName; 2]) -> Result<()> {
+    let Some(mut store) = CredentialStore::load(home)? else { return Ok(()) };
+
+    store.credentials.retain(|it| !groups.iter().any(|group| it.is(None, group.as_str())));
+    Ok(store.save(home)?)
+}

@@ -1,0 +1,135 @@
+//! Adding a table to a replication, and loading one again, while the others flow.
+
+use ogg_connectors::{CaptureState, SchemaPlan};
+use ogg_core::home::Home;
+use ogg_core::message::{Code, Message};
+use ogg_core::names::{GroupName, TableName};
+use ogg_core::pattern::TablePattern;
+use ogg_load::copy::mark_loading;
+use ogg_load::setup::{ParameterFiles, Surveyor};
+use ogg_load::{ExistingRows, Pair, Replication, ReplicationName, Scope};
+
+use super::create;
+use crate::commands::{Context, jobs};
+use crate::error::{Error, Result};
+use crate::job::Controls;
+use crate::{LoadOptions, ReplicationReply};
+
+pub fn add(
+    context: &Context,
+    name: &ReplicationName,
+    mut scope: Scope,
+    options: LoadOptions,
+) -> Result<ReplicationReply> {
+    let home = &context.home;
+    let claim = super::claim_setup(home)?;
+    let mut replication = super::find(home, name)?;
+    super::require_set_up(&replication)?;
+
+    let pair = loaded_pair(home, name, &replication.replicat)?;
+    let loading: Vec<_> = pair.replicat.progress.passed_over().collect();
+    scope.renamed.splice(..0, replication.scope.renamed.iter().cloned());
+
+    // The tables that it has already are no concern of this command's, unless it was interrupted.
+    let known = replication.tables.iter().filter(|table| !loading.contains(table));
+    let known: Vec<_> = known.cloned().collect();
+    let existing_rows = options.existing_rows.unwrap_or(ExistingRows::Refuse);
+    let surveyed = Replication { existing_rows, ..replication.clone() };
+
+    context.show_stage("Checking the source and the target");
+    let surveyor = Surveyor { replication: &surveyed, source: &pair.source, target: &pair.target };
+    let files = ParameterFiles::read(home, &replication)?;
+    let survey = surveyor.survey_addition(files, &scope, &known, &loading)?;
+
+    if let Some(reply) = create::stop_short(&surveyor, &survey, options)? {
+        return Ok(reply);
+    }
+    context.go_on()?;
+    context.show_stage("Setting up");
+    super::stop_load(home, &replication.replicat)?;
+
+    // Replicat passes over the tables before any of their changes can reach it.
+    let tables: Vec<_> = survey.tables.iter().map(|table| table.source.clone()).collect();
+    let omissions = survey.schema.omissions.clone();
+    mark_loading(home, &Controls, &replication.replicat, &tables, survey.schema)?;
+
+    let [extract, replicat] = replication.groups();
+    create::note_tables(&mut replication, &survey.tables);
+    replication.save(home)?;
+
+    let logged = create::log_tables(context, &mut replication, &survey.tables)
+        .and_then(|()| Ok(survey.files.write(home, &replication)?))
+        .and_then(|()| Controls::stop_group(home, &extract))
+        .and_then(|_| Controls::start_group(home, &extract));
+
+    replication.save(home)?;
+    if let Err(error) = logged {
+        _ = Controls::start_group(home, &replicat);
+        return Err(error);
+    }
+    omissions.iter().for_each(|text| context.tell(Message::warning(Code::NOT_COPIED, text)));
+    drop(claim);
+
+    let options = LoadOptions { existing_rows: None, ..options };
+    super::load(context, replication.name, &replication.replicat, options)
+}
+
+pub fn reload(
+    context: &Context,
+    name: ReplicationName,
+    patterns: &[TablePattern],
+    options: LoadOptions,
+) -> Result<ReplicationReply> {
+    let home = &context.home;
+    let replicat = jobs::replicat_named(home, name.as_str())?;
+    let claim = super::claim_setup(home)?;
+
+    let pair = loaded_pair(home, &name, &replicat)?;
+    let tables = replicated(&pair, &name, patterns)?;
+    let loading: Vec<_> = pair.replicat.progress.passed_over().collect();
+
+    super::change_options(home, &replicat, options)?;
+
+    if !tables.iter().all(|table| loading.contains(table)) {
+        super::stop_load(home, &replicat)?;
+        mark_loading(home, &Controls, &replicat, &tables, SchemaPlan::default())?;
+    }
+    drop(claim);
+    super::load(context, name, &replicat, options)
+}
+
+fn loaded_pair(home: &Home, name: &ReplicationName, replicat: &GroupName) -> Result<Pair> {
+    let pair = Pair::read(home, replicat)?;
+
+    match pair.replicat.progress.awaits_load {
+        Some(_) => Err(Error::FirstLoadUnfinished(name.clone())),
+        None => Ok(pair),
+    }
+}
+
+/// Each pattern must match a table that is captured and mapped.
+fn replicated(
+    pair: &Pair,
+    name: &ReplicationName,
+    patterns: &[TablePattern],
+) -> Result<Vec<TableName>> {
+    let mut admin = ogg_connectors::admin(&pair.source)?;
+    let mut tables = admin.tables()?;
+    let (source, captured, mapped) = (admin.database(), pair.selection(), pair.mapped());
+
+    tables.retain(|table| {
+        table.capture == CaptureState::Captured
+            && captured.includes(source, table.names())
+            && mapped.includes(source, table.names())
+            && patterns.iter().any(|pattern| table.is_matched_by(pattern, source))
+    });
+    let unmatched =
+        patterns.iter().find(|it| !tables.iter().any(|table| table.is_matched_by(it, source)));
+
+    match unmatched {
+        Some(pattern) => {
+            Err(Error::NotReplicated { name: name.clone(), pattern: Box::new(pattern.clone()) })
+        }
+        None => Ok(tables.into_iter().map(|table| table.name).collect()),
+    }
+}
