@@ -8,6 +8,7 @@ mod native;
 mod operator;
 mod pump;
 mod sqlite;
+mod verify;
 mod workload;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -55,6 +56,8 @@ impl Benchmark {
             Self::new("pump.loopback", pump::loopback),
             Self::new("pump.distant", pump::distant),
             Self::new("pump.latency", pump::latency),
+            Self::new("verify.postgres", |size| verify::compare("postgres", size)),
+            Self::new("verify.sqlite", |size| verify::compare("sqlite", size)),
             Self::new("idle.postgres", |size| idle::cost("postgres", size)),
             Self::new("idle.sqlite", |size| idle::cost("sqlite", size)),
             Self::new("operator.info-all", operator::info_all),

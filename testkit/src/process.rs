@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::wait::{assert_matches, wait_for};
+use crate::wait::wait_for;
 
 pub(crate) const PROGRAMS: [&str; 6] = ["ggsci", "mgr", "extract", "replicat", "loader", "logdump"];
 
@@ -64,6 +64,11 @@ impl Process {
         self.memory("VmHWM")
     }
 
+    /// `None` if the process has ended.
+    pub fn try_peak_resident_bytes(&self) -> Option<u64> {
+        bytes_in(&fs::read_to_string(format!("/proc/{}/status", self.id)).ok()?, "VmHWM")
+    }
+
     /// In user and kernel mode, by all threads.
     pub fn cpu_time(&self) -> Duration {
         let stat = self.read("stat");
@@ -77,15 +82,18 @@ impl Process {
     }
 
     fn memory(&self, field: &str) -> u64 {
-        let status = self.read("status");
-        assert_matches(&format!(r"{field}:\s+(\d+)"), &status).parse::<u64>().expect("digits")
-            * 1024
+        bytes_in(&self.read("status"), field).unwrap_or_else(|| panic!("{self:?} has ended"))
     }
 
     fn read(&self, file: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{file}", self.id))
             .unwrap_or_else(|why| panic!("{self:?} has ended: {why}"))
     }
+}
+
+fn bytes_in(status: &str, field: &str) -> Option<u64> {
+    let line = status.lines().find(|line| line.starts_with(field))?;
+    Some(line.split_whitespace().nth(1)?.parse::<u64>().ok()? * 1024)
 }
 
 pub(crate) fn signal(id: u32, which: Signal) {

@@ -58,8 +58,8 @@ impl Task {
     fn carry_out(&self, work: &Work) -> Result<Finished> {
         match self {
             Self::Verify(options) => verify::verify(work, options).map(Finished::Verified),
-            Self::Cutover(options) => verify::cut_over(work, options).map(Finished::CutOver),
             Self::Load => crate::copy::run(work).map(Finished::Loaded),
+            Self::Cutover(options) => Ok(Finished::CutOver(verify::cut_over(work, options))),
         }
     }
 }

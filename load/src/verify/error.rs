@@ -17,7 +17,7 @@ pub enum VerifyError {
     )]
     Stopped(Down),
     #[error(
-        "The target of REPLICAT {replicat} has not caught up within {} seconds.{doing} LAG ER * \
+        "The target of REPLICAT {replicat} has not caught up within {} s.{doing} LAG ER * \
          shows which group is behind, and TIMEOUT allows more time.",
         timeout.as_secs()
     )]

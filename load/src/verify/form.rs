@@ -4,7 +4,7 @@
 //! rows are equal exactly if their forms are. It is an `Image`, so lengths and NULL are kept apart
 //! from values.
 
-use ogg_connectors::Route;
+use ogg_connectors::{Route, TargetTable};
 use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan};
 use ogg_core::schema::{DataType, TableDef};
 
@@ -27,6 +27,8 @@ pub struct Layout {
     columns: Vec<Compared>,
     /// Indexes into `columns` of those that pair a source's row with the target's. May be empty.
     key: Vec<usize>,
+    /// Whether that is also the key by which every feed finds its rows.
+    pub is_feeds_key: bool,
 }
 
 #[derive(Debug)]
@@ -107,8 +109,18 @@ impl Layout {
                 in_feeds: from.map(|it| it.map(|(at, from, _)| (at, from.data_type))).collect(),
             }
         });
-        let key = key.iter().filter_map(|to| compared.iter().position(|it| it == to)).collect();
-        Some(Self { columns: columns.collect(), key })
+        let among_compared = |to: &usize| compared.iter().position(|it| it == to);
+        let is_feeds_key = !key.is_empty();
+
+        // A unique key that only the target has, or that allows NULL, still names rows well.
+        let TargetTable { unique_keys, columns: named, .. } = feeds[0].target();
+        let by_name =
+            |&at: &usize| target.columns.iter().position(|it| it.name == named[at].column.name);
+        let others = unique_keys.iter().filter_map(|key| key.iter().map(by_name).collect());
+
+        let mut candidates = is_feeds_key.then_some(key).into_iter().chain(others);
+        let key = candidates.find_map(|key| key.iter().map(among_compared).collect());
+        Some(Self { columns: columns.collect(), key: key.unwrap_or_default(), is_feeds_key })
     }
 
     pub fn has_key(&self) -> bool {

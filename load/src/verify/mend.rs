@@ -132,8 +132,9 @@ impl<'a> Mender<'a> {
             Side::Feed(at) => Some((&self.comparison.feeds[at], source.row)),
             Side::Target => None,
         });
-        let is_rewritten =
-            finding.target.is_some() && source.is_some_and(|(feed, _)| feed.passage.route().unique);
+        let is_rewritten = self.comparison.layout.is_feeds_key
+            && finding.target.is_some()
+            && source.is_some_and(|(feed, _)| feed.passage.route().unique);
 
         if is_rewritten != (action == Action::Rewrite) {
             return None;

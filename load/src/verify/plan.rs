@@ -134,7 +134,7 @@ fn feeds(
     for listed in ogg_connectors::admin(&stream.source)?.tables()? {
         // CUTOVER tells of those that cannot be captured.
         if matches!(listed.capture, CaptureState::Impossible(_))
-            || !stream.captures(database, Vec::from_iter(listed.names()).into_iter())
+            || !stream.captures(database, &listed)
         {
             continue;
         }

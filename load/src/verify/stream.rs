@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::sync::Arc;
 
-use ogg_connectors::{Apply, CheckpointKey, Selection};
+use ogg_connectors::{Apply, CheckpointKey, ListedTable, Selection};
 use ogg_core::checkpoint::{
     Checkpoint, ExtractProgress, OutputTrail, Phase, Progress, ReplicatProgress, TrailKind,
 };
@@ -91,22 +90,18 @@ impl Stream {
         self.upstream.iter().try_for_each(|group| require_running::<ExtractProgress>(home, group))
     }
 
-    /// Whether Extract and every pump choose the table that has these names.
-    pub fn captures<'a>(
-        &self,
-        source: &DatabaseDef,
-        names: impl Iterator<Item = &'a ogg_core::names::TableName> + Clone,
-    ) -> bool {
+    /// Whether Extract and every pump choose the table.
+    pub fn captures(&self, source: &DatabaseDef, table: &ListedTable) -> bool {
         self.extracts().all(|params| {
             let specs = params.trails.iter().flat_map(|trail| &trail.tables);
             let included = specs.map(|spec| spec.pattern.clone()).collect();
             Selection { included, excluded: params.excluded.clone() }
-                .includes(source, names.clone())
+                .includes(source, table.names())
         })
     }
 
     /// Whether a TABLE statement of Extract or of a pump filters or reshapes the table's rows.
-    pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &Arc<TableDef>) -> bool {
+    pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &TableDef) -> bool {
         params.trails.iter().flat_map(|trail| &trail.tables).any(|spec| {
             !(spec.switches.inserts && spec.switches.updates && spec.switches.deletes)
                 && table

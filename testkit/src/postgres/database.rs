@@ -71,7 +71,8 @@ impl Database for PostgresDatabase {
     }
 
     fn tables(&self) -> Vec<String> {
-        let query = "select quote_ident(tablename) from pg_tables where schemaname = 'public'";
+        let query = "select quote_ident(tablename) from pg_tables
+                     where schemaname = 'public' and tablename !~ '^opengg_'";
         self.run(&format!("{query} order by 1")).lines().map(str::to_owned).collect()
     }
 
