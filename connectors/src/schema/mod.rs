@@ -12,8 +12,8 @@ use std::fmt;
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
-pub(crate) use outline::IndexNames;
 pub use outline::{ColumnOutline, IndexOutline, Outline, TableOutline};
+pub(crate) use outline::{IndexNames, Omitted};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};

@@ -1,6 +1,6 @@
 //! Tables in terms that every engine shares, so that each need only give and take this one form.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
 use ogg_core::names::{TableName, quoted};
@@ -70,6 +70,24 @@ impl ColumnOutline {
             ),
             "Make its values of one kind in the source, or leave the table out.",
         )
+    }
+}
+
+/// The names of what an outline cannot say, by its kind.
+#[derive(Debug, Default)]
+pub(crate) struct Omitted(BTreeMap<String, Vec<String>>);
+
+impl Omitted {
+    /// `kind` is a plural, such as `foreign keys`.
+    pub fn add(&mut self, kind: &str, name: String) {
+        self.0.entry(kind.to_owned()).or_default().push(name);
+    }
+
+    pub fn sentences(self) -> Vec<String> {
+        let sentence = |(kind, names): (String, Vec<String>)| {
+            format!("The source's {kind} do not cross to another engine: {}.", names.join(", "))
+        };
+        self.0.into_iter().map(sentence).collect()
     }
 }
 

@@ -52,7 +52,7 @@ impl SqliteAdmin {
                 self.database.connection.query_row(pragma, [], |row| row.get::<_, String>(0));
             mode.map(|mode| mode == "wal")
         };
-        if is_wal_after("PRAGMA journal_mode")? {
+        if self.database.is_in_wal_mode()? {
             return Ok(false);
         }
         let started = Instant::now();

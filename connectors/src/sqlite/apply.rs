@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 use ogg_core::names::{NameCase, TableName, quoted};
 use ogg_core::schema::DatabaseDef;
 use rusqlite::config::DbConfig;
-use rusqlite::params_from_iter;
+use rusqlite::{Connection, params_from_iter};
 
 use super::catalog::{Index, Schema, Table};
 use super::database::{Database, checkpoint_table_name};
@@ -17,14 +17,14 @@ use super::error::SqliteError;
 use super::writer::Writer;
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::{
-    Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, RouteId,
-    RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
+    Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, Route,
+    RouteId, RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
 
 pub(super) struct SqliteApply {
-    database: Database,
+    pub database: Database,
     owner: CheckpointKey,
     checkpoint_table: TableName,
     schema: Schema,
@@ -86,21 +86,21 @@ impl SqliteApply {
         Ok(())
     }
 
-    fn write_set(&mut self, set: &RowSet<'_>) -> Result<()> {
+    pub fn writer(&mut self, route: &Route) -> Result<(&Connection, &mut Writer)> {
         let connection = &self.database.connection;
-        let writer = match self.writers.entry(set.route.id) {
+        let writer = match self.writers.entry(route.id) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let name = &set.route.target.name;
+                let name = &route.target.name;
                 let stored = self.schema.table(name).ok_or(SqliteError::NoTable(name.clone()))?;
-                unknown.insert(Writer::new(connection, set.route, stored)?)
+                unknown.insert(Writer::new(connection, route, stored)?)
             }
         };
-        writer.write(connection, set)
+        Ok((connection, writer))
     }
 
     /// Keeps the transaction from committing after a failure.
-    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         // SQLite ends the transaction itself after some errors. A write must not then commit alone.
         if self.spoiled {
             return Err(SqliteError::Spoiled.into());
@@ -195,7 +195,11 @@ impl Apply for SqliteApply {
     }
 
     fn write(&mut self, id: WriteId, set: &RowSet<'_>) -> Result<()> {
-        self.guarded(|apply| apply.write_set(set)).map_err(|error| error.in_write(id))
+        let written = self.guarded(|apply| {
+            let (connection, writer) = apply.writer(set.route)?;
+            writer.write(connection, set)
+        });
+        written.map_err(|error| error.in_write(id))
     }
 
     fn truncate(&mut self, id: WriteId, tables: &[&TargetTable]) -> Result<()> {

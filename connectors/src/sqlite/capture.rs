@@ -4,7 +4,7 @@
 //! Each snapshot first proves that the log is still the history that was read so far, and that the
 //! triggers still fit their tables.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use ogg_core::position::{Csn, SourcePosition};
@@ -128,7 +128,10 @@ impl SqliteCapture {
         let newest = Point::newest(connection)?;
         let mut ends = VecDeque::new();
 
-        for cut in std::mem::take(&mut self.setup.cuts) {
+        let mut cuts = BTreeSet::from_iter(change_log::cuts_after(connection, start)?);
+        cuts.extend(self.setup.cuts.drain(..));
+
+        for cut in cuts {
             let point = Point::at(connection, id_of(cut))?.ok_or_else(|| self.rewound(cut))?;
             ends.extend((start < point.id && point.id < newest.id).then_some(point));
         }

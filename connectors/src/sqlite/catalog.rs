@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ogg_core::names::{TableName, quoted};
-use ogg_core::schema::{Column, DataType, Derivation};
+use ogg_core::schema::{Column, DataType, Derivation, TableDef};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
@@ -226,6 +226,28 @@ impl Table {
     pub fn key(&self) -> Vec<usize> {
         let indexed = || self.key_index()?.unique_columns();
         self.rowid_column.map(|column| vec![column]).or_else(indexed).unwrap_or_default()
+    }
+
+    /// The table as the trail defines it.
+    pub fn definition(&self, stored: &Stored) -> TableDef {
+        TableDef {
+            name: stored.table_name(),
+            ancestors: vec![],
+            columns: self.columns.iter().map(|column| column.column.clone()).collect(),
+            key: self.key(),
+            full_before: true,
+            cascading_keys: Vec::new(),
+        }
+    }
+
+    /// A column for SQL, compared as the key compares it if it is in the key.
+    pub fn key_term(&self, column: usize) -> String {
+        let terms = self.key_index().into_iter().flat_map(|index| &index.terms);
+        let term =
+            terms.filter(|_| self.rowid_column.is_none()).find(|it| it.column == Some(column));
+        let collation = term.map(|term| format!(" COLLATE {}", quoted(&term.collation)));
+
+        format!("{}{}", self.columns[column].quoted(), collation.unwrap_or_default())
     }
 
     fn key_index(&self) -> Option<&Index> {

@@ -80,6 +80,7 @@ pub(super) fn create(connection: &Connection) -> Result<Identity> {
          CREATE TABLE IF NOT EXISTS _opengg_shapes (
              id INTEGER PRIMARY KEY, state TEXT NOT NULL, shape TEXT NOT NULL
          );
+         CREATE TABLE IF NOT EXISTS _opengg_cuts (id INTEGER PRIMARY KEY);
          CREATE TABLE IF NOT EXISTS _opengg_log (
              id INTEGER PRIMARY KEY, stamp, at, shape, kind, top, {}
          );
@@ -161,6 +162,19 @@ pub(super) fn mark(connection: &Connection, shape: Option<u32>) -> Result<i64> {
     Ok(connection.last_insert_rowid())
 }
 
+/// Appends a position at which every capture ends a transaction.
+pub(super) fn cut(connection: &Connection) -> Result<Csn> {
+    let id = mark(connection, None)?;
+
+    connection.execute("REPLACE INTO _opengg_cuts VALUES (?)", [id])?;
+    Ok(csn(id))
+}
+
+pub(super) fn cuts_after(connection: &Connection, start: i64) -> Result<Vec<Csn>> {
+    let mut query = connection.prepare_cached("SELECT id FROM _opengg_cuts WHERE id > ?")?;
+    Ok(query.query_map([start], |row| row.get(0).map(csn))?.collect::<Result<_, _>>()?)
+}
+
 /// The position from which the log is kept for `reader`, if it is registered.
 pub(super) fn acknowledged(connection: &Connection, reader: &str) -> Result<Option<i64>> {
     if identity(connection)?.is_none() {
@@ -224,6 +238,7 @@ pub(super) fn clean(
     let end = needed.min(oldest + rows_max);
 
     connection.execute("DELETE FROM _opengg_log WHERE id < ?", [end])?;
+    connection.execute("DELETE FROM _opengg_cuts WHERE id < ?", [end])?;
     Ok(end < needed)
 }
 

@@ -4,8 +4,9 @@
 //! lock that this process holds on it.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ogg_core::login::Login;
@@ -34,8 +35,7 @@ pub(super) struct Database {
 
 impl Database {
     pub fn open(login: &Login) -> Result<Self> {
-        let typed = login.address.reveal().split_once(':').map_or("", |(_, path)| path);
-        let typed = typed.strip_prefix("//").unwrap_or(typed);
+        let typed = path_of(login);
         let refused = |cause: String| SqliteError::Open { path: typed.into(), cause };
 
         // An absolute path is never taken for a URI or for `:memory:`.
@@ -57,13 +57,32 @@ impl Database {
         })?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS_MAX);
 
-        let definition = DatabaseDef {
-            engine: "SQLite".into(),
-            version: rusqlite::version().into(),
-            name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            name_case: NameCase::Ignored,
-        };
+        let definition = definition(&path);
         Ok(Self { connection, path, definition, file: (file.dev(), file.ino()) })
+    }
+
+    /// Like `open`, but makes the file if there is none. A new one is in WAL mode, so that its readers
+    /// and Replicat never wait for each other.
+    pub fn create(login: &Login) -> Result<Self> {
+        let path = path_of(login);
+
+        match fs::File::options().write(true).create_new(true).mode(0o600).open(path).map(drop) {
+            Ok(()) => {
+                let database = Self::open(login)?;
+                database.connection.pragma_update(None, "journal_mode", "WAL")?;
+                Ok(database)
+            }
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Self::open(login),
+            Err(error) => {
+                Err(SqliteError::Open { path: path.into(), cause: error.kind().to_string() }.into())
+            }
+        }
+    }
+
+    pub fn is_in_wal_mode(&self) -> Result<bool> {
+        let mode: String =
+            self.connection.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
+        Ok(mode == "wal")
     }
 
     /// Fails if the path now leads to another file than the one that is open.
@@ -96,6 +115,17 @@ impl Database {
         Ok(done)
     }
 
+    /// Like `write`, for work that needs `Sql`.
+    pub fn write_with_sql<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.run_cached("BEGIN IMMEDIATE")?;
+        let outcome = work(self).and_then(|done| self.run_cached("COMMIT").map(|()| done));
+
+        if !self.connection.is_autocommit() {
+            self.run_cached("ROLLBACK")?;
+        }
+        outcome
+    }
+
     /// Like `write`, but gives `None` at once if somebody else is writing.
     pub fn write_if_free<T>(
         &self,
@@ -115,6 +145,21 @@ impl Database {
     pub fn counter(&self, pragma: &str) -> Result<i64> {
         let mut query = self.connection.prepare_cached(&format!("PRAGMA {pragma}"))?;
         Ok(query.query_row([], |row| row.get(0))?)
+    }
+}
+
+/// As the operator typed it.
+pub(super) fn path_of(login: &Login) -> &Path {
+    let typed = login.address.reveal().split_once(':').map_or("", |(_, path)| path);
+    Path::new(typed.strip_prefix("//").unwrap_or(typed))
+}
+
+pub(super) fn definition(path: &Path) -> DatabaseDef {
+    DatabaseDef {
+        engine: "SQLite".into(),
+        version: rusqlite::version().into(),
+        name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
+        name_case: NameCase::Ignored,
     }
 }
 

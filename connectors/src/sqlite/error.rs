@@ -38,6 +38,13 @@ pub(super) enum SqliteError {
          application's commits. Move it to a local file system."
     )]
     NoWal(PathBuf),
+    #[error(
+        "No table of {0} is captured, so a snapshot of it has no position. Run ADD TRANDATA and \
+         ADD EXTRACT first."
+    )]
+    NotCaptured(PathBuf),
+    #[error("SQLite has no row format of its own to pass rows in.")]
+    NoNativeRows,
     #[error("Table {0} does not exist. Check the name.")]
     NoTable(TableName),
     #[error("Table {table} has no column {column}. Check the name.")]

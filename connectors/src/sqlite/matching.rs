@@ -3,14 +3,14 @@
 //! Rows are looked up one by one, which is quick where an index helps. Once that has cost as much as
 //! reading the whole table would, the rest are found in a single scan.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Connection, Rows, StatementStatus, params_from_iter};
 
 use super::catalog::Locator;
 use super::error::SqliteError;
 use super::sql_text::{joined, listed};
-use super::value::{pack, unpack};
+use super::value::{pack_columns, unpack};
 use crate::Result;
 
 /// In SQLite's virtual machine steps: what a lookup through an index takes at most, and what it
@@ -78,6 +78,26 @@ impl Matcher {
         Ok(found)
     }
 
+    /// The packed locators of all rows that have exactly the packed values of one of `rows`.
+    pub fn find_all(&self, connection: &Connection, rows: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+        let wanted: HashSet<_> = rows.iter().collect();
+        let mut scan = connection.prepare_cached(&self.scan)?;
+        let (width, mut rows) = (scan.column_count(), scan.query([])?);
+        let (mut found, mut values) = (Vec::new(), Vec::new());
+
+        while let Some(row) = rows.next()? {
+            values.clear();
+            pack_columns(&mut values, row, self.locator_width..width)?;
+
+            if wanted.contains(&values) {
+                let mut locator = Vec::new();
+                pack_columns(&mut locator, row, 0..self.locator_width)?;
+                found.push(locator);
+            }
+        }
+        Ok(found)
+    }
+
     fn claim(
         &self,
         mut rows: Rows<'_>,
@@ -89,15 +109,11 @@ impl Matcher {
         while !wanted.is_empty() {
             let row = rows.next()?.ok_or(SqliteError::Unmatched(0))?;
             values.clear();
-            for column in self.locator_width..row.as_ref().column_count() {
-                pack(&mut values, row.get_ref(column)?);
-            }
+            pack_columns(&mut values, row, self.locator_width..row.as_ref().column_count())?;
 
             let Some(numbers) = wanted.get_mut(values.as_slice()) else { continue };
             if let Some(number) = numbers.pop() {
-                for column in 0..self.locator_width {
-                    pack(&mut found[number], row.get_ref(column)?);
-                }
+                pack_columns(&mut found[number], row, 0..self.locator_width)?;
             }
             if numbers.is_empty() {
                 wanted.remove(values.as_slice());

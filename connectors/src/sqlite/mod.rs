@@ -9,16 +9,20 @@ mod capture;
 mod catalog;
 mod change_log;
 mod conflicts;
+mod cutover;
 mod database;
 mod entries;
 mod error;
+mod fill;
 mod heartbeat;
 mod history;
 mod install;
 mod matching;
 mod query;
+mod schema;
 mod shape;
 mod sightings;
+mod snapshot;
 mod sql_text;
 mod triggers;
 mod value;
@@ -27,7 +31,10 @@ mod writer;
 
 use ogg_core::login::Login;
 
-use crate::{Admin, Apply, Capture, CaptureSetup, CheckpointKey, Engine, Result};
+use crate::{
+    Admin, Apply, Capture, CaptureSetup, CheckpointKey, Cutover, Engine, Fill, Result, Schema,
+    Snapshot, SnapshotRequest,
+};
 use database::Database;
 
 pub(crate) struct Sqlite;
@@ -43,5 +50,21 @@ impl Engine for Sqlite {
 
     fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
         Ok(Box::new(apply::SqliteApply::new(Database::open(login)?, checkpoint)?))
+    }
+
+    fn snapshot(&self, login: &Login, request: SnapshotRequest) -> Result<Snapshot> {
+        snapshot::take(login, request)
+    }
+
+    fn fill(&self, login: &Login) -> Result<Box<dyn Fill>> {
+        Ok(Box::new(fill::SqliteFill::connect(login)?))
+    }
+
+    fn schema(&self, login: &Login) -> Result<Box<dyn Schema>> {
+        Ok(Box::new(schema::SqliteSchema::new(login)))
+    }
+
+    fn cutover(&self, login: &Login) -> Result<Box<dyn Cutover>> {
+        Ok(Box::new(cutover::SqliteCutover { database: Database::open(login)? }))
     }
 }

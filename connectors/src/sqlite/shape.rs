@@ -235,14 +235,7 @@ pub(super) fn capturable(
         id,
         defaulted_locator: !locator.is_rowid
             && key.iter().any(|&column| table.columns[column].default.is_some()),
-        definition: Arc::new(TableDef {
-            name: stored.table_name(),
-            ancestors: vec![],
-            columns: table.columns.iter().map(|column| column.column.clone()).collect(),
-            key,
-            full_before: true,
-            cascading_keys: Vec::new(),
-        }),
+        definition: Arc::new(table.definition(stored)),
         locator,
         table_sql: stored.sql.clone(),
         unique_indexes: stored.unique_indexes().cloned().collect(),

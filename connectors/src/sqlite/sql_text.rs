@@ -88,6 +88,11 @@ impl<'a> Fragment<'a> {
         self
     }
 
+    /// Whether it has this word, outside quotes.
+    pub fn has_keyword(&self, keyword: &str) -> bool {
+        self.words().any(|word| word.eq_ignore_ascii_case(keyword))
+    }
+
     /// Whether any token could stand for `name`.
     pub fn mentions(&self, name: &str) -> bool {
         self.words().any(|word| unquoted(word).eq_ignore_ascii_case(name))

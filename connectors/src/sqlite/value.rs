@@ -4,9 +4,11 @@
 //! and refuses it unless the value stays the same. What it returns, SQLite keeps as it is.
 
 use std::io::Write;
+use std::ops::Range;
 
 use ogg_core::row::{Cell, ImageBuffer};
 use ogg_core::schema::DataType;
+use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 /// Adds a value in the canonical form of `DataType::Any`.
@@ -50,6 +52,14 @@ pub(super) fn pack(bytes: &mut Vec<u8>, value: ValueRef<'_>) {
         ValueRef::Text(text) => tagged(DataType::TEXT_TAG, length(text), text),
         ValueRef::Blob(blob) => tagged(DataType::BINARY_TAG, length(blob), blob),
     }
+}
+
+pub(super) fn pack_columns(
+    bytes: &mut Vec<u8>,
+    row: &Row<'_>,
+    mut columns: Range<usize>,
+) -> rusqlite::Result<()> {
+    columns.try_for_each(|column| row.get_ref(column).map(|value| pack(bytes, value)))
 }
 
 /// The values that `pack` wrote.

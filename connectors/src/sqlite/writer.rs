@@ -8,7 +8,7 @@ use ogg_core::names::{TableName, quoted};
 use ogg_core::row::{Cell, Image};
 use ogg_core::schema::DataType;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Statement, params_from_iter};
+use rusqlite::{CachedStatement, Connection, Statement, params_from_iter};
 
 use super::catalog::{Locator, Stored, Table};
 use super::error::SqliteError;
@@ -124,24 +124,45 @@ impl Writer {
         }
     }
 
+    /// Deletes every row that matches one of `keys`, be there none or many, and counts them.
+    pub fn purge(&self, connection: &Connection, keys: &[Image<'_>]) -> Result<u64> {
+        let mut places = self.pack_matched(keys.iter().copied())?;
+        if let Some(matcher) = &self.matcher {
+            places = matcher.find_all(connection, &places)?;
+        }
+        let mut delete = self.deletion(connection)?;
+
+        let counts = places.iter().map(|place| delete.execute(params_from_iter(unpack(place))));
+        Ok(counts.sum::<Result<usize, _>>()? as u64)
+    }
+
     /// For each row, the packed values with which `condition` finds it.
     fn find(&self, connection: &Connection, rows: &[Row<'_>]) -> Result<Vec<Vec<u8>>> {
+        let matched = self.pack_matched(rows.iter().map(|row| row.old))?;
+
+        match &self.matcher {
+            Some(matcher) => matcher.find(connection, &matched),
+            None => Ok(matched),
+        }
+    }
+
+    fn pack_matched<'a>(
+        &self,
+        rows: impl ExactSizeIterator<Item = Image<'a>>,
+    ) -> Result<Vec<Vec<u8>>> {
         let (mut cells, mut scratch) = (Cells::default(), Vec::new());
         let mut matched = Vec::with_capacity(rows.len());
 
         for row in rows {
             let mut packed = Vec::new();
-            cells.load(row.old);
+            cells.load(row);
 
             for slot in &self.matched {
                 pack(&mut packed, slot.value(cells.of(slot), &mut scratch)?);
             }
             matched.push(packed);
         }
-        match &self.matcher {
-            Some(matcher) => matcher.find(connection, &matched),
-            None => Ok(matched),
-        }
+        Ok(matched)
     }
 
     fn insert(&self, connection: &Connection, rows: &[Row<'_>]) -> Result<()> {
@@ -158,10 +179,13 @@ impl Writer {
         Ok(())
     }
 
-    fn delete(&self, connection: &Connection, places: &[Vec<u8>]) -> Result<()> {
-        let sql = format!("DELETE FROM {} WHERE {}", self.table, self.condition);
-        let mut delete = connection.prepare_cached(&sql)?;
+    fn deletion<'c>(&self, connection: &'c Connection) -> Result<CachedStatement<'c>> {
+        Ok(connection
+            .prepare_cached(&format!("DELETE FROM {} WHERE {}", self.table, self.condition))?)
+    }
 
+    fn delete(&self, connection: &Connection, places: &[Vec<u8>]) -> Result<()> {
+        let mut delete = self.deletion(connection)?;
         places.iter().try_for_each(|place| change_one(&mut delete, 1, place))
     }
 

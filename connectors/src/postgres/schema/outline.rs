@@ -1,6 +1,6 @@
 //! PostgreSQL's tables as outlines, and outlines as its tables.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ogg_core::names::{TableName, quoted, quoted_if_needed};
 use ogg_core::schema::DataType;
@@ -12,7 +12,7 @@ use crate::postgres::catalog::{self, Table};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types::{self, Types};
-use crate::schema::{IndexNames, left_out};
+use crate::schema::{IndexNames, Omitted};
 use crate::{
     ColumnOutline, IndexOutline, Outline, Problem, SchemaPlan, SchemaRequest, Step, TableOutline,
 };
@@ -59,18 +59,15 @@ const OTHER_OBJECTS: &str = "
       AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (class, id) AND deptype IN ('e', 'i'))
     ORDER BY 2";
 
-/// The names of what is left out, by its kind.
-type Omitted = BTreeMap<String, Vec<String>>;
-
 pub fn give(client: &mut Client, request: &SchemaRequest) -> PgResult<Outline> {
-    let (mut types, mut omitted, mut tables) = (Types::default(), Omitted::new(), Vec::new());
+    let (mut types, mut omitted, mut tables) = (Types::default(), Omitted::default(), Vec::new());
 
     for placement in &request.tables {
         let table = catalog::describe(client, &placement.source)?;
         let table = table.ok_or_else(|| PgError::NoSuchTable(placement.source.clone()))?;
         let mut omit = |kind: &str, part: &str| {
             let name = format!("{}.{part}", table.name).trim_end_matches('.').to_owned();
-            omitted.entry(kind.to_owned()).or_default().push(name);
+            omitted.add(kind, name);
         };
 
         let columns = columns(client, &mut types, &table, &mut omit)?;
@@ -86,13 +83,10 @@ pub fn give(client: &mut Client, request: &SchemaRequest) -> PgResult<Outline> {
         let schemas = serde_json::json!(schemas).to_string();
 
         for row in client.query(OTHER_OBJECTS, &[&schemas, MARKER_COLUMN])? {
-            omitted.entry(row.value(0)?).or_default().push(row.value(1)?);
+            omitted.add(row.text(0), row.value(1)?);
         }
     }
-    let omissions = omitted
-        .into_iter()
-        .filter_map(|(kind, names)| left_out(&format!("as {kind} stay with their engine"), names));
-    Ok(Outline { tables, omissions: omissions.collect() })
+    Ok(Outline { tables, omissions: omitted.sentences() })
 }
 
 fn columns(
