@@ -9,6 +9,8 @@ use std::borrow::Cow;
 use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
+use chrono::NaiveDate;
+pub use json::has_only_doubles;
 use ogg_core::schema::DataType;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +19,7 @@ pub enum Misfit {
     TooLong(u32),
     #[error("it would be rounded. Give the column more precision.")]
     Rounded,
-    #[error("it is not UTF-8 text without NUL characters. Use a binary column.")]
+    #[error("it is not UTF-8 text. Use a binary column.")]
     NotText,
     #[error(
         "it is not a date or time in ISO 8601 form. Use a text column, or mend the source's value."
@@ -35,6 +37,22 @@ pub enum Misfit {
         "an object in it has a key twice, and only one would be kept. Use a column that keeps JSON as text."
     )]
     RepeatedKey,
+    #[error("it has a NUL character, which text cannot have there. Use a binary column.")]
+    Nul,
+    #[error("there is no such day. Use a text column, or mend the source's value.")]
+    NoSuchDay,
+    #[error("it is outside the values of the column's type. Use a wider type.")]
+    OutOfRange,
+    #[error("the spaces at its end would be dropped. Use a varchar column that is long enough.")]
+    TrailingSpace,
+    #[error("it would be filled up with zero bytes. Use a varbinary column.")]
+    Padded,
+    #[error("it is not spelled as the column's labels are. Add the label, or use a text column.")]
+    NoLabel,
+    #[error("the column is NOT NULL. Let it hold NULL, or mend the source's value.")]
+    Null,
+    #[error("the source did not log its value. Have it log whole rows.")]
+    Absent,
 }
 
 impl Misfit {
@@ -57,6 +75,12 @@ pub enum Conversion {
         from: DataType,
         to: DataType,
     },
+    /// The same, for a target that also holds NUL in text, days such as 2026-00-00, and times of
+    /// less than none or more than a day.
+    Lenient {
+        from: DataType,
+        to: DataType,
+    },
     /// The target keeps what a JSON text means rather than the text.
     ToParsedJson {
         from: DataType,
@@ -71,6 +95,10 @@ impl Conversion {
         match self {
             Self::None => Ok(Cow::Borrowed(value)),
             Self::Checked { from, to } => {
+                let (from, value) = from.resolve(value);
+                fit(value, from, to).and_then(|fitted| strictly(&fitted, to).map(|()| fitted))
+            }
+            Self::Lenient { from, to } => {
                 let (from, value) = from.resolve(value);
                 fit(value, from, to)
             }
@@ -90,9 +118,7 @@ fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misf
         (Binary | Text { .. }, Binary) => return Ok(Cow::Borrowed(value)),
         (Binary, Uuid) if value.len() == 16 => return Ok(Cow::Owned(hex::encode(value).into())),
         (Binary, _) | (_, Binary) => return Err(Misfit::OtherType),
-        _ => {
-            str::from_utf8(value).ok().filter(|text| !text.contains('\0')).ok_or(Misfit::NotText)?
-        }
+        _ => str::from_utf8(value).map_err(|_| Misfit::NotText)?,
     };
 
     let fitted = match (from, to) {
@@ -123,6 +149,36 @@ fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misf
     Ok(Cow::Borrowed(fitted.as_bytes()))
 }
 
+/// Refuses what only a lenient target holds.
+#[inline]
+fn strictly(value: &[u8], to: DataType) -> Result<(), Misfit> {
+    let number = |digits: &[u8]| str::from_utf8(digits).ok()?.parse::<u32>().ok();
+    let is_day = || {
+        let [year @ .., b'-', _, _, b'-', _, _] = value.get(..10)? else { return None };
+        let (year, month, day) = (number(year)?, number(&value[5..7])?, number(&value[8..10])?);
+        // The year before 1 is a leap year, and is written 0001 BC.
+        let counted = if value.ends_with(b"BC") { 1 - year as i32 } else { year as i32 };
+        Some(year > 0 && NaiveDate::from_ymd_opt(counted, month, day).is_some())
+    };
+
+    match to {
+        DataType::Binary => Ok(()),
+        DataType::Date | DataType::Timestamp { .. } | DataType::TimestampTz { .. }
+            if is_day() == Some(false) =>
+        {
+            Err(Misfit::NoSuchDay)
+        }
+        DataType::Time { .. }
+            if value.get(2) != Some(&b':') && value.get(1) != Some(&b':')
+                || value.starts_with(b"-") =>
+        {
+            Err(Misfit::OutOfRange)
+        }
+        _ if memchr::memchr(0, value).is_some() => Err(Misfit::Nul),
+        _ => Ok(()),
+    }
+}
+
 /// `007` and `+44` are codes, which a numeric column would turn into other ones.
 fn is_plain_number(text: &str) -> bool {
     let digits = text.strip_prefix('-').unwrap_or(text);
@@ -143,7 +199,7 @@ fn significant(number: &str) -> Option<(bigdecimal::num_bigint::BigInt, i64)> {
     Some(BigDecimal::from_str(number.trim()).ok()?.normalized().into_bigint_and_exponent())
 }
 
-fn within_scale(number: &str, scale: i16) -> Result<&str, Misfit> {
+pub fn within_scale(number: &str, scale: i16) -> Result<&str, Misfit> {
     let written_places = number.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
     let plainly_fits = written_places <= scale.into() && !number.contains(['e', 'E']);
 
@@ -152,6 +208,27 @@ fn within_scale(number: &str, scale: i16) -> Result<&str, Misfit> {
     {
         true => Ok(number),
         false => Err(Misfit::Rounded),
+    }
+}
+
+/// A number that has no more than `whole_digits` before its point, without an exponent or needless zeros.
+pub fn within_digits(number: &str, whole_digits: u8) -> Result<Cow<'_, str>, Misfit> {
+    const PLAIN_BYTES_MAX: usize = 40;
+    let unsigned = number.strip_prefix('-').unwrap_or(number);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+
+    if (1..=whole_digits.into()).contains(&whole.len())
+        && number.len() <= PLAIN_BYTES_MAX
+        && whole.bytes().chain(fraction.bytes()).all(|digit| digit.is_ascii_digit())
+    {
+        return Ok(Cow::Borrowed(number));
+    }
+    let exact = BigDecimal::from_str(number).map_err(|_| Misfit::OutOfRange)?.normalized();
+    let is_zero = exact.sign() == bigdecimal::num_bigint::Sign::NoSign;
+
+    match is_zero || exact.digits() as i64 - exact.fractional_digit_count() <= whole_digits.into() {
+        true => Ok(Cow::Owned(exact.to_plain_string())),
+        false => Err(Misfit::OutOfRange),
     }
 }
 
@@ -179,7 +256,9 @@ fn exact_as_time(text: &str, to: DataType) -> Result<&str, Misfit> {
     if matches!(text, "infinity" | "-infinity") {
         return Ok(text);
     }
-    let moment = Moment::parse(text).ok_or(Misfit::NotTime)?;
+    let is_span = matches!(to, DataType::Time { .. });
+    let unsigned = text.strip_prefix('-').filter(|_| is_span).unwrap_or(text);
+    let moment = Moment::parse(unsigned).ok_or(Misfit::NotTime)?;
     let is_zero = |digits: &str| !digits.contains(|c: char| ('1'..='9').contains(&c));
 
     let (precision, keeps_zone) = match to {
@@ -284,7 +363,10 @@ mod tests {
             ("abc ", TEXT, THREE, Misfit::TooLong(3)),
             ("007", TEXT, Integer, Misfit::Respelled),
             ("yes", TEXT, Boolean, Misfit::Respelled),
-            ("a\0b", TEXT, TEXT, Misfit::NotText),
+            ("a\0b", TEXT, TEXT, Misfit::Nul),
+            ("0000-00-00", Date, Date, Misfit::NoSuchDay),
+            ("2026-02-30 00:00:00", SECONDS, ZONED, Misfit::NoSuchDay),
+            ("-01:00:00", TEXT, Time { precision: 0 }, Misfit::OutOfRange),
             ("a", Binary, TEXT, Misfit::OtherType),
             ("2026-01-01 00:00:00.5", ZONED, SECONDS, Misfit::Rounded),
             ("2026-01-01 00:00:01", SECONDS, Date, Misfit::Rounded),
@@ -294,7 +376,11 @@ mod tests {
             ("20260203", Integer, Date, Misfit::NotTime),
             ("", TEXT, Date, Misfit::NotTime),
         ] {
-            assert_eq!(fit(value.as_bytes(), from, to), Err(expected), "{value}");
+            assert_eq!(
+                Conversion::Checked { from, to }.apply(value.as_bytes()),
+                Err(expected),
+                "{value}"
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ use ogg_core::names::TableName;
 
 use super::client::AddressError;
 use crate::Fault;
+use crate::fit::Misfit;
 
 pub type MyResult<T> = Result<T, MyError>;
 
@@ -26,6 +27,8 @@ pub mod code {
     pub const DEADLOCK: u16 = 1213;
     pub const NO_GLOBAL_RIGHT: u16 = 1227;
     pub const INTERRUPTED: u16 = 1317;
+    pub const DEFINITION_CHANGED: u16 = 1412;
+    pub const PREPARE_AGAIN: u16 = 1615;
     pub const DUPLICATE_IN_NAMED_KEY: u16 = 1586;
     pub const CONNECTION_KILLED: u16 = 1927;
     pub const NEEDS_TLS: u16 = 3159;
@@ -99,16 +102,56 @@ pub enum MyError {
     #[error("Table {0} does not exist. Check its name and letter case, and this login's rights.")]
     NoSuchTable(TableName),
 
+    #[error(
+        "Target table {table} is kept by {engine}, which cannot roll back, so a crash could apply \
+         changes twice. Run ALTER TABLE {table} ENGINE = InnoDB;"
+    )]
+    NotTransactional { table: TableName, engine: String },
+
+    #[error(
+        "Target table {table} has trigger {trigger}, which would run again for replicated rows. Drop \
+         it, or put its body between IF @opengg_applying IS NULL THEN and END IF."
+    )]
+    UnguardedTrigger { table: TableName, trigger: String },
+
+    #[error(
+        "A target table was altered, so the open batch is rolled back and applied to its new shape."
+    )]
+    TargetAltered,
+
+    #[error("Column {column} cannot hold {value}: {misfit}")]
+    Misfit { column: String, value: String, misfit: Misfit },
+
+    #[error("The server says: {0}")]
+    WriteRefused(ServerError),
+
+    #[error(
+        "The row takes {0} bytes, which is more than the server accepts at once. Raise its max_allowed_packet."
+    )]
+    RowTooLarge(usize),
+
+    #[error("The target has {found} of the {wanted} rows to be changed.")]
+    RowsMissing { wanted: usize, found: u64 },
+
+    #[error("The transaction was not committed, as a write in it had failed.")]
+    Spoiled,
+
     #[error("{0} is not available on MySQL or MariaDB.")]
     Unsupported(&'static str),
 }
 
 impl MyError {
-    pub fn code(&self) -> Option<u16> {
+    fn refusal(&self) -> Option<&ServerError> {
         match self {
-            Self::Server(refusal) | Self::LoginRefused { refusal, .. } => Some(refusal.code),
+            Self::Server(refusal)
+            | Self::WriteRefused(refusal)
+            | Self::LoginRefused { refusal, .. } => Some(refusal),
             _ => None,
         }
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        self.refusal().map(|refusal| refusal.code)
     }
 
     pub fn is(&self, code: u16) -> bool {
@@ -119,14 +162,19 @@ impl MyError {
         use code::*;
 
         match (self, self.code()) {
-            (Self::Unreachable { .. } | Self::Lost(_), _) => Fault::Passing,
+            (Self::Unreachable { .. } | Self::Lost(_) | Self::TargetAltered, _) => Fault::Passing,
             (_, Some(DEADLOCK | LOCK_TIMEOUT | TOO_MANY_CONNECTIONS | TOO_MANY_OF_USER)) => {
                 Fault::Passing
             }
             (_, Some(SHUTTING_DOWN | INTERRUPTED | CONNECTION_KILLED | SESSION_KILLED)) => {
                 Fault::Passing
             }
-            (_, Some(IDLE_TOO_LONG)) => Fault::Passing,
+            (_, Some(IDLE_TOO_LONG | DEFINITION_CHANGED | PREPARE_AGAIN)) => Fault::Passing,
+            (_, Some(DUPLICATE_KEY | DUPLICATE_ENTRY | DUPLICATE_IN_NAMED_KEY)) => Fault::Duplicate,
+            (Self::WriteRefused(_) | Self::Misfit { .. } | Self::RowTooLarge(_), _) => {
+                Fault::Rejected
+            }
+            (Self::RowsMissing { .. }, _) => Fault::RowMissing,
             _ => Fault::Fatal,
         }
     }
@@ -134,6 +182,11 @@ impl MyError {
 
 impl From<MyError> for crate::Error {
     fn from(error: MyError) -> Self {
-        Self::new(error.fault(), error)
+        match error.refusal().map(|refusal| (refusal.sqlstate.clone(), refusal.code)) {
+            Some((state, code)) => {
+                Self::new(error.fault(), error).with_code(&state, Some(code.into()))
+            }
+            None => Self::new(error.fault(), error),
+        }
     }
 }

@@ -4,9 +4,17 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod apply;
+mod binding;
 mod catalog;
 mod client;
 mod error;
+mod heartbeat;
+mod query;
+mod rights;
+mod rows;
+mod sql_text;
+mod statement;
 mod types;
 mod values;
 
@@ -26,7 +34,11 @@ impl Engine for Mysql {
         Err(MyError::Unsupported("Capture").into())
     }
 
-    fn apply(&self, _login: &Login, _checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
-        Err(MyError::Unsupported("Apply").into())
+    fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
+        Ok(Box::new(apply::MysqlApply::connect(login, checkpoint)?))
+    }
+
+    fn fill(&self, login: &Login) -> Result<Box<dyn crate::Fill>> {
+        Ok(Box::new(apply::MysqlFill::connect(login)?))
     }
 }

@@ -6,18 +6,23 @@
 mod address;
 mod login;
 mod option_files;
+mod prepared;
 mod reply;
 mod wire;
+
+use std::collections::HashMap;
 
 pub use address::{Address, AddressError};
 use bytes::BufMut;
 use ogg_core::login::Login;
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::DatabaseDef;
+pub use prepared::{ARGUMENTS_MAX, ArgumentType, Arguments, Prepared};
 pub use reply::{Reply, ResultColumn, Row};
 pub use wire::{Fields, Packet, Wire, put_counted};
 
 use super::error::{MyError, MyResult};
+use super::sql_text::{backticked, tokens};
 use crate::checkpoint_table::{Sql, Statement};
 
 /// The first byte of a reply.
@@ -34,7 +39,7 @@ pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALI
                             NO_ENGINE_SUBSTITUTION,ANSI_QUOTES,PIPES_AS_CONCAT";
 
 const PINNED_SETTINGS: &str = "
-    NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 0,
+    NAMES utf8mb4, time_zone = '+00:00', completion_type = 0,
     sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_big_selects = 1,
     sql_auto_is_null = 0, sql_quote_show_create = 1, unique_checks = 1,
     group_concat_max_len = 16777216, default_storage_engine = InnoDB,
@@ -62,13 +67,17 @@ pub struct Client {
     pub packet_bytes_max: usize,
     /// Whether one command can run a prepared statement for many rows of values.
     pub takes_bulk: bool,
+    /// The statements of `Queries`, by their SQL.
+    pub prepared: HashMap<String, Prepared>,
 }
 
 impl Client {
     pub fn connect(login: &Login) -> MyResult<Self> {
         let (mut wire, takes_bulk) = login::log_in(&Address::of(login)?)?;
 
-        wire.queue(&format!("SET {PINNED_SETTINGS}, sql_mode = '{SQL_MODE}'; {FACTS}"));
+        wire.queue(&format!(
+            "SET {PINNED_SETTINGS}, sql_mode = '{SQL_MODE}', autocommit = 1; {FACTS}"
+        ));
         let facts = wire.text_rows()?.pop().unwrap_or_default();
 
         let banner = facts.text(0);
@@ -76,12 +85,13 @@ impl Client {
         let mut parts = number.split('.').map(|part| part.parse().unwrap_or(0));
         let version = [(); 3].map(|()| parts.next().unwrap_or(0)).into();
 
-        let (flavor, engine, oldest, no_time_limits) = match banner.contains("MariaDB") {
+        let (flavor, engine, oldest, own_settings) = match banner.contains("MariaDB") {
             true => (
                 Flavor::MariaDb,
                 "MariaDB",
                 (10, 6, 0),
-                "SET max_statement_time = 0, idle_transaction_timeout = 0,
+                "SET in_predicate_conversion_threshold = 0, max_statement_time = 0,
+                     idle_transaction_timeout = 0,
                      idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0",
             ),
             false => (Flavor::MySql, "MySQL", (8, 0, 0), "SET max_execution_time = 0"),
@@ -105,9 +115,17 @@ impl Client {
             account_host: account_host.to_owned(),
             packet_bytes_max: facts.value(4)?,
             takes_bulk,
+            prepared: HashMap::new(),
         };
-        client.execute(no_time_limits)?;
+        client.execute(own_settings)?;
         Ok(client)
+    }
+
+    /// After statements that may have changed them.
+    pub fn pin_settings(&mut self) -> MyResult<()> {
+        let database = backticked(&self.database.name);
+        self.execute(&format!("SET {PINNED_SETTINGS}, sql_mode = '{SQL_MODE}'; USE {database}"))
+            .map(drop)
     }
 
     /// The login's account as SQL writes it, for the grants that errors suggest.
@@ -153,7 +171,7 @@ impl Drop for Client {
 
 impl Sql for Client {
     fn run(&mut self, statement: &Statement) -> crate::Result<Vec<Vec<Option<String>>>> {
-        Ok(self.execute(&with_values(statement))?.into_iter().map(|row| row.0).collect())
+        Ok(self.execute(&in_dialect(statement))?.into_iter().map(|row| row.0).collect())
     }
 
     fn column_names(&mut self, table: &TableName) -> crate::Result<Option<Vec<String>>> {
@@ -167,25 +185,24 @@ pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''").replace('\0', "\\0"))
 }
 
-/// A shared statement with its values in place of `$1`, `$2` and so on, outside quotes.
-pub fn with_values(statement: &Statement) -> String {
-    let (mut sql, mut quote) = (String::new(), None);
-    let mut chars = statement.sql.chars().peekable();
+/// A statement that all engines share, as these two need it. Their `timestamp` is `datetime`, and
+/// by default a table's text may be neither Unicode nor compared exactly.
+pub fn in_dialect(statement: &Statement) -> String {
+    let mut sql = String::new();
 
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            ('$', None) => {
-                let digits = std::iter::from_fn(|| chars.next_if(char::is_ascii_digit));
-                let number: usize = digits.collect::<String>().parse().unwrap_or(0);
-                let value = statement.values.get(number.wrapping_sub(1)).and_then(Option::as_ref);
-                sql += &value.map_or("NULL".to_owned(), |value| literal(value));
-                continue;
-            }
-            ('"' | '\'', None) => quote = Some(c),
-            (_, Some(open)) if c == open => quote = None,
-            _ => {}
+    for token in tokens(&statement.sql) {
+        let number = token.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok());
+
+        match (token, number.and_then(|it| statement.values.get(it.wrapping_sub(1)))) {
+            (_, Some(Some(value))) => sql += &literal(value),
+            (_, Some(None)) => sql += "NULL",
+            ("timestamp", _) => sql += "datetime(6)",
+            ("varchar", _) if sql.ends_with(" AS ") => sql += "char",
+            _ => sql += token,
         }
-        sql.push(c);
+    }
+    if sql.starts_with("CREATE TABLE") {
+        sql += " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARSET = utf8mb4 COLLATE = utf8mb4_bin";
     }
     sql
 }

@@ -8,6 +8,7 @@ use crate::mysql::error::{MyError, MyResult, ServerError};
 
 const NULL: u8 = 0xFB;
 const MORE_RESULTS: u16 = 1 << 3;
+const BINARY: u16 = 63;
 const UNSIGNED: u16 = 1 << 5;
 /// A longer packet that begins with `END` is a row.
 const END_BYTES_MAX: usize = 8;
@@ -20,8 +21,10 @@ pub enum Reply {
     Rows(Vec<ResultColumn>),
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct ResultColumn {
+    pub name: String,
+    pub is_binary: bool,
     /// The protocol's number for its type.
     pub code: u8,
     pub unsigned: bool,
@@ -99,11 +102,19 @@ impl Wire {
 
         while let Ok(packet) = self.next_row()? {
             let mut fields = Fields(self.body(packet));
-            // The names of the column and its table, then its character set and length.
-            (0..6).try_for_each(|_| fields.counted().map(drop))?;
-            fields.bytes(7)?;
-            columns
-                .push(ResultColumn { code: fields.u8()?, unsigned: fields.u16()? & UNSIGNED != 0 });
+            // The catalog, the database, and the table's name in the query and in itself.
+            (0..4).try_for_each(|_| fields.counted().map(drop))?;
+            let name = String::from_utf8_lossy(fields.counted()?).into_owned();
+            let (_own_name, _size) = (fields.counted()?, fields.u8()?);
+            let (charset, _length, code, flags) =
+                (fields.u16()?, fields.u32()?, fields.u8()?, fields.u16()?);
+
+            columns.push(ResultColumn {
+                name,
+                is_binary: charset == BINARY,
+                code,
+                unsigned: flags & UNSIGNED != 0,
+            });
         }
         Ok(columns)
     }

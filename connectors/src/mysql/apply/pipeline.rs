@@ -1,0 +1,165 @@
+//! Commands that are sent ahead, and the check of each reply against what was expected of it.
+//!
+//! The server goes on after a failed statement, and after a deadlock even in a new transaction. So
+//! autocommit is off while work is under way, and COMMIT is sent only once every reply was good.
+
+use std::collections::VecDeque;
+
+use ogg_core::row::{ImageBuffer, ImageSpan};
+
+use super::describe::read_shape;
+use crate::checkpoint_table::fenced;
+use crate::mysql::client::{Client, Reply};
+use crate::mysql::error::{MyError, MyResult, code};
+use crate::mysql::rows::RowDecoder;
+use crate::{CheckpointKey, Error, Result, WriteId};
+
+/// The replies to so many fit in the socket's buffers, so neither side can block the other.
+const DUE_MAX: usize = 256;
+const QUEUED_BYTES_MAX: usize = 32 << 10;
+
+pub enum Expected {
+    Anything,
+    CheckpointMoved(CheckpointKey),
+    /// `None` allows any number.
+    Rows {
+        write: WriteId,
+        count: Option<usize>,
+    },
+    /// One row, which is kept.
+    Lifted(WriteId),
+    Shape(Vec<u8>),
+}
+
+pub struct Pipeline {
+    pub client: Client,
+    due: VecDeque<Expected>,
+    /// The first failure that has not been reported yet.
+    failure: Option<Error>,
+    /// Something in the open transaction has failed.
+    pub is_spoiled: bool,
+    /// The rows changed by all writes so far.
+    pub changed: u64,
+    pub lifted: Lifted,
+}
+
+#[derive(Default)]
+pub struct Lifted {
+    pub images: ImageBuffer,
+    pub rows: Vec<ImageSpan>,
+}
+
+impl Pipeline {
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            due: VecDeque::new(),
+            failure: None,
+            is_spoiled: false,
+            changed: 0,
+            lifted: Lifted::default(),
+        }
+    }
+
+    pub fn run(&mut self, sql: &str, expected: Expected) -> Result<()> {
+        self.client.wire.queue(sql);
+        self.sent(expected)
+    }
+
+    /// Notes a command that has just been queued.
+    pub fn sent(&mut self, expected: Expected) -> Result<()> {
+        self.due.push_back(expected);
+
+        if self.client.wire.output.len() >= QUEUED_BYTES_MAX {
+            self.client.wire.flush().map_err(MyError::from)?;
+        }
+        if self.due.len() >= DUE_MAX {
+            self.read_until(DUE_MAX / 2)?;
+        }
+        if self.failure.is_some() { self.settle() } else { Ok(()) }
+    }
+
+    /// Waits for all replies, and reports the first failure.
+    pub fn settle(&mut self) -> Result<()> {
+        self.read_until(0)?;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Reports a failure on our side, unless an earlier command has failed too.
+    pub fn fail(&mut self, write: WriteId, error: MyError) -> Error {
+        self.is_spoiled = true;
+        self.settle().err().unwrap_or_else(|| in_write(write, error))
+    }
+
+    fn read_until(&mut self, due: usize) -> MyResult<()> {
+        self.client.wire.flush()?;
+
+        while self.due.len() > due
+            && let Some(expected) = self.due.pop_front()
+        {
+            let failure = match (self.check(&expected), expected) {
+                (Ok(failure), _) => failure,
+                (
+                    Err(error @ MyError::Server(_)),
+                    Expected::Rows { write, .. } | Expected::Lifted(write),
+                ) => Some(in_write(write, error)),
+                (Err(error), Expected::Shape(_)) if error.is(code::NO_SUCH_TABLE) => {
+                    Some(MyError::TargetAltered.into())
+                }
+                (Err(error @ MyError::Server(_)), _) => Some(error.into()),
+                (Err(broken), _) => return Err(broken),
+            };
+            self.is_spoiled |= failure.is_some();
+            // A deadlock has ended the whole transaction, which matters more than what failed before.
+            self.failure = match failure {
+                Some(passing) if passing.is_passing() => Some(passing),
+                later => self.failure.take().or(later),
+            };
+        }
+        Ok(())
+    }
+
+    /// Reads one reply. Gives the failure if it is not as expected.
+    fn check(&mut self, expected: &Expected) -> MyResult<Option<Error>> {
+        if let Expected::Shape(shape) = expected {
+            let differs = read_shape(&mut self.client.wire)? != *shape;
+            return Ok(differs.then(|| MyError::TargetAltered.into()));
+        }
+        let found = self.count_rows()?;
+        let missing = |write, wanted| in_write(write, MyError::RowsMissing { wanted, found });
+
+        Ok(match *expected {
+            Expected::CheckpointMoved(ref owner) if found != 1 => Some(fenced(owner)),
+            Expected::Lifted(write) if found != 1 => Some(missing(write, 1)),
+            Expected::Rows { write, count } => {
+                self.changed += found;
+                count.filter(|&wanted| wanted as u64 != found).map(|wanted| missing(write, wanted))
+            }
+            _ => None,
+        })
+    }
+
+    fn count_rows(&mut self) -> MyResult<u64> {
+        let (wire, Lifted { images, rows }) = (&mut self.client.wire, &mut self.lifted);
+
+        let columns = match wire.reply()? {
+            Reply::Done { rows, .. } => return Ok(rows),
+            Reply::Rows(columns) => columns,
+        };
+        let (mut decoder, before) = (RowDecoder::default(), rows.len());
+
+        while let Ok(packet) = wire.next_row()? {
+            decoder.push(&columns, wire.body(packet), images)?;
+            rows.push(images.finish());
+        }
+        Ok((rows.len() - before) as u64)
+    }
+}
+
+fn in_write(write: WriteId, error: MyError) -> Error {
+    let error = match error {
+        MyError::Server(refusal) => MyError::WriteRefused(refusal),
+        other => other,
+    };
+    Error::from(error).in_write(write)
+}

@@ -1,0 +1,133 @@
+//! SQL that is not the connector's own, as prepared statements.
+
+use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
+use ogg_core::schema::{Column, DataType, Derivation};
+
+use super::client::{ArgumentType, Arguments, Client, Prepared, Reply};
+use super::error::{MyError, MyResult};
+use super::rows::{RowDecoder, data_type};
+use super::sql_text::tokens;
+use super::values::UTC;
+use crate::{Queries, Result};
+
+const PREPARED_MAX: usize = 256;
+
+impl Client {
+    fn prepared(&mut self, sql: &str) -> MyResult<Prepared> {
+        if let Some(&known) = self.prepared.get(sql) {
+            return Ok(known);
+        }
+        if self.prepared.len() >= PREPARED_MAX {
+            self.prepared.drain().for_each(|(_, statement)| self.wire.close(statement));
+        }
+        let (statement, _) = self.wire.prepare(&with_question_marks(sql))?;
+        self.prepared.insert(sql.to_owned(), statement);
+        Ok(statement)
+    }
+}
+
+impl Queries for Client {
+    fn result_columns(&mut self, sql: &str) -> Result<Vec<Column>> {
+        let (statement, columns) = self.wire.prepare(&with_question_marks(sql))?;
+        self.wire.close(statement);
+
+        let columns = columns.into_iter().map(|column| Column {
+            data_type: data_type(&column),
+            name: column.name,
+            native: String::new(),
+            derivation: Derivation::None,
+        });
+        Ok(columns.collect())
+    }
+
+    fn rows(
+        &mut self,
+        sql: &str,
+        values: &[(DataType, Cell<'_>)],
+        _columns: &[Column],
+        rows_max: usize,
+        images: &mut ImageBuffer,
+    ) -> Result<Vec<ImageSpan>> {
+        let statement = self.prepared(sql)?;
+        let mut arguments = Arguments::default();
+        let types = Vec::from_iter(
+            values.iter().map(|&(its_type, cell)| push(its_type, cell, &mut arguments)),
+        );
+
+        self.wire.call(statement, &types, &arguments);
+        self.wire.flush().map_err(MyError::from)?;
+        let (mut decoder, mut rows) = (RowDecoder::default(), Vec::new());
+
+        // A procedure can give several results, and ends with a reply of its own.
+        while let Reply::Rows(columns) = self.wire.reply()? {
+            let more = loop {
+                match self.wire.next_row()? {
+                    Ok(_) if rows.len() >= rows_max => {}
+                    Ok(packet) => {
+                        decoder.push(&columns, self.wire.body(packet), images)?;
+                        rows.push(images.finish());
+                    }
+                    Err(more) => break more,
+                }
+            };
+            if !more {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
+    fn run_script(&mut self, sql: &str) -> Result<()> {
+        let outcome = self.execute(sql);
+        self.pin_settings()?;
+        Ok(outcome.map(drop)?)
+    }
+}
+
+fn push(data_type: DataType, cell: Cell<'_>, arguments: &mut Arguments) -> ArgumentType {
+    let Cell::Value(value) = cell else {
+        arguments.push_null();
+        return ArgumentType::Text;
+    };
+    let (data_type, value) = data_type.resolve(value);
+    let text = || str::from_utf8(value).unwrap_or_default();
+
+    let number = match data_type {
+        DataType::Boolean => Some((ArgumentType::Signed, i64::from(value == b"t").to_le_bytes())),
+        DataType::Integer => {
+            (text().parse().ok().map(|it: i64| (ArgumentType::Signed, it.to_le_bytes()))).or_else(
+                || text().parse().ok().map(|it: u64| (ArgumentType::Unsigned, it.to_le_bytes())),
+            )
+        }
+        DataType::Float32 => {
+            text().parse::<f32>().ok().map(|it| (ArgumentType::Double, f64::from(it).to_le_bytes()))
+        }
+        DataType::Float64 => {
+            text().parse::<f64>().ok().map(|it| (ArgumentType::Double, it.to_le_bytes()))
+        }
+        _ => None,
+    };
+    if let Some((argument_type, bytes)) = number {
+        arguments.push_fixed(bytes);
+        return argument_type;
+    }
+    let (argument_type, value) = match data_type {
+        DataType::Binary => (ArgumentType::Bytes, value),
+        DataType::Integer | DataType::Decimal { .. } => (ArgumentType::Decimal, value),
+        DataType::TimestampTz { .. } => {
+            (ArgumentType::Text, value.strip_suffix(UTC).unwrap_or(value))
+        }
+        _ => (ArgumentType::Text, value),
+    };
+    arguments.push_counted(value);
+    argument_type
+}
+
+/// `?` in place of `$1`, `$2` and so on, outside quotes and names.
+fn with_question_marks(sql: &str) -> String {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+
+    tokens(sql)
+        .map(|token| if token.strip_prefix('$').is_some_and(is_number) { "?" } else { token })
+        .collect()
+}

@@ -1,0 +1,5 @@
+//! The MySQL connector's own side of its traits, on every installed MariaDB and MySQL.
+
+mod apply;
+mod logins;
+mod rig;
