@@ -7,6 +7,7 @@
 mod arguments;
 mod commands;
 mod render;
+mod scripts;
 mod shell;
 
 pub use arguments::main;

@@ -17,6 +17,7 @@ use ogg_prompt::{Call, Console, Failure, Interpreter, Names, StatusLine, Table};
 
 use crate::commands::{self, Action, Plan, Question, Step};
 use crate::render::{View, progress_line, render};
+use crate::scripts;
 
 /// The commands that GoldenGate records in `ggserr.log`, and the others that change something.
 const LOGGED: [&str; 17] = [
@@ -146,8 +147,15 @@ impl Shell {
         view: &View,
         console: &mut Console,
     ) -> Result<(), Failure> {
-        let response = self.handle(request.clone(), console);
+        let mut response = self.handle(request.clone(), console);
 
+        match &mut response.outcome {
+            Outcome::Ok(Reply::FileChecked { report, .. }) => scripts::check(report),
+            Outcome::Ok(Reply::FolderChecked { files, .. }) => {
+                files.iter_mut().for_each(scripts::check);
+            }
+            _ => {}
+        }
         if let (Request::DbLogin(login), Outcome::Ok(Reply::LoggedIn { who, .. })) =
             (request, &response.outcome)
         {

@@ -34,6 +34,10 @@ pub enum Error {
     Database(#[from] ogg_connectors::Error),
     #[error(transparent)]
     Parameters(#[from] ogg_params::ParamError),
+    #[error("{} holds no file to check. Name a home, or its dirprm.", .0.display())]
+    NothingToCheck(PathBuf),
+    #[error("{0}")]
+    UnknownParameter(String),
     #[error(transparent)]
     Trail(#[from] TrailError),
     #[error(transparent)]

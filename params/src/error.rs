@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::FILE_MEGABYTES_MAX;
 
 /// A place in a parameter file. Shown as `dirprm/ext1.prm, line 4`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: Arc<Path>,
     pub line: usize,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Location;
 
 /// A file with more than this is hardly a parameter file, and is read no further.
-pub(crate) const FINDINGS_MAX: usize = 1000;
+pub const FINDINGS_MAX: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

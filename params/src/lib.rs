@@ -37,7 +37,7 @@ pub use cursor::Cursor;
 pub use discards::Discards;
 pub use error::{Location, ParamError, SyntaxError};
 pub use file::Parsed;
-pub use finding::{Class, Excerpt, Finding};
+pub use finding::{Class, Excerpt, FINDINGS_MAX, Finding};
 pub use globals::Globals;
 pub use groups::{ExtractParams, ReplicatParams, TrailParams};
 pub use login::{LOGIN_KEYWORDS, login_clause};

@@ -22,6 +22,7 @@ use std::path::PathBuf;
 pub use console::{Colour, Console, printable};
 pub use driver::{Options, run};
 pub use failure::Failure;
+pub use lines::commands_in;
 pub use status_line::StatusLine;
 pub use table::{Call, Command, Section, Table};
 

@@ -60,6 +60,22 @@ impl Lines {
     }
 }
 
+/// The commands of a script, each with the number of its line, without answers to questions.
+pub fn commands_in(
+    script: impl Read + 'static,
+) -> impl Iterator<Item = (usize, Result<String, Failure>)> {
+    let mut lines = Some(Lines::new(script));
+
+    std::iter::from_fn(move || {
+        let reading = lines.as_mut()?;
+        let (line, number) = (reading.read().transpose()?, reading.number);
+        lines.take_if(|_| line.is_err());
+        Some((number, line))
+    })
+    .filter(|(_, line)| !line.as_ref().is_ok_and(|it| !is_command(it) || yes_or_no(it).is_some()))
+    .map(|(number, line)| (number, line.and_then(|line| check(&line).map(|()| line))))
+}
+
 pub(crate) fn yes_or_no(line: &str) -> Option<bool> {
     match line.trim().trim_end_matches(';').to_ascii_lowercase().as_str() {
         "y" | "yes" => Some(true),

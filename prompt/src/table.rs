@@ -158,7 +158,7 @@ impl<A> Table<A> {
     }
 
     /// Quotes nothing from `line`, which could be a password typed at the wrong moment.
-    pub(crate) fn invalid(&self, line: &str) -> Failure {
+    pub fn invalid(&self, line: &str) -> Failure {
         let mut typed = words(line).map(|(_, word)| word);
         let mut known: Vec<&str> = Vec::new();
         let mut corrected = false;

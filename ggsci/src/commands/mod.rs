@@ -10,6 +10,7 @@ mod heartbeat;
 mod home;
 mod manager;
 mod operate;
+mod parameters;
 mod replication;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub const TABLE: Table<Action> = Table {
     sections: &[
         replication::SECTION,
         home::SECTION,
+        parameters::SECTION,
         manager::SECTION,
         database::SECTION,
         credentials::SECTION,

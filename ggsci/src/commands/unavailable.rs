@@ -14,12 +14,6 @@ pub const SECTION: Section = Section {
     title: "GoldenGate commands that are refused",
     commands: &[
         refused(
-            "CHECKPARAMS",
-            &["INFO PARAMS"],
-            "GGSCI cannot check or explain parameters yet. START names the file and line of a \
-             fault, and docs/parameters.md lists the parameters.",
-        ),
-        refused(
             "ENCRYPT PASSWORD",
             &[],
             "OpenGG does not encrypt passwords for parameter files. Store the password with ALTER \

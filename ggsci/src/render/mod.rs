@@ -9,6 +9,7 @@ mod home;
 mod info;
 mod manager;
 mod page;
+mod parameters;
 mod progress;
 mod replication;
 mod stats;
@@ -62,6 +63,9 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Versions(versions) => home::versions(page, versions),
         Reply::Text { text, .. } => text.lines().for_each(|line| page.line(line)),
         Reply::Path(path) => page.line(path.display()),
+        Reply::FileChecked { report, depth } => parameters::file(page, report, *depth),
+        Reply::FolderChecked { path, files } => parameters::folder(page, path, files),
+        Reply::Explanations(all) => parameters::explanations(page, all),
 
         Reply::ManagerStarted(effect) => manager::started(page, *effect),
         Reply::ManagerStopped(effect) => manager::stopped(page, *effect),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ogg_checkparams::FileReport;
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress, Retention, TrailKind};
 use ogg_core::message::Message;
 use ogg_core::names::{Group, GroupName, TableName};
@@ -13,6 +14,7 @@ use ogg_core::schema::DatabaseDef;
 use ogg_core::stats::StatsSnapshot;
 use ogg_core::time::Timestamp;
 use ogg_core::trail::TrailName;
+use ogg_params::{Depth, Explanation};
 use serde::{Deserialize, Serialize};
 
 /// All that one command gave.
@@ -151,6 +153,15 @@ pub enum Reply {
         text: String,
     },
     Path(PathBuf),
+    FileChecked {
+        report: FileReport,
+        depth: Depth,
+    },
+    FolderChecked {
+        path: PathBuf,
+        files: Vec<FileReport>,
+    },
+    Explanations(Vec<Explanation>),
 }
 
 impl Reply {
@@ -176,6 +187,8 @@ impl Reply {
             Self::CutOver(answer) => !answer.safe,
             Self::Replication(super::ReplicationReply::Problems(_)) => true,
             Self::Replication(super::ReplicationReply::Stopped { groups, .. }) => any(groups),
+            Self::FileChecked { report, .. } => report.has_errors(),
+            Self::FolderChecked { files, .. } => files.iter().any(FileReport::has_errors),
             Self::Purge(report) => any(&report.trails),
             _ => false,
         }

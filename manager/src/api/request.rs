@@ -64,12 +64,21 @@ pub enum Request {
     /// DELETE: `Deleted`.
     Delete(Groups),
     /// CLEANUP, which keeps the newest `save` runs of the history: `CleanedUp`.
-    Cleanup { groups: Groups, save: Option<usize> },
+    Cleanup {
+        groups: Groups,
+        save: Option<usize>,
+    },
 
     /// START, which waits for the outcome: `Started`.
-    Start { groups: Groups, options: StartOptions },
+    Start {
+        groups: Groups,
+        options: StartOptions,
+    },
     /// STOP and SEND STOP, which wait for the end: `Stopped`. `force` is `!` or SEND FORCESTOP.
-    Stop { groups: Groups, force: bool },
+    Stop {
+        groups: Groups,
+        force: bool,
+    },
     /// KILL: `Killed`.
     Kill(Groups),
 
@@ -78,7 +87,10 @@ pub enum Request {
     /// STATUS: `Statuses`.
     Status(Groups),
     /// INFO, with all that SHOWCH shows: `Info`. DETAIL also reads a Replicat's checkpoint row.
-    Info { groups: Groups, detail: bool },
+    Info {
+        groups: Groups,
+        detail: bool,
+    },
     /// SEND STATUS: `Live`.
     LiveStatus(Groups),
     /// SEND EXTRACT SHOWTRANS: `OpenTransactions`.
@@ -88,13 +100,21 @@ pub enum Request {
     /// SEND LOGEND: `Lag`, without heartbeats.
     LogEnd(Groups),
     /// STATS: `Stats`. `tables` is that of TABLE or TOTALSONLY, and matches source or target.
-    Stats { groups: Groups, tables: Option<TablePattern>, reset: bool },
+    Stats {
+        groups: Groups,
+        tables: Option<TablePattern>,
+        reset: bool,
+    },
     /// SEND REPORT: `Sent`.
     Report(Groups),
     /// SEND EXTRACT ROLLOVER: `Sent`.
     Rollover(Groups),
     /// SEND REPLICAT HANDLECOLLISIONS and its opposite: `Sent`.
-    Collisions { groups: Groups, handle: bool, tables: Option<TablePattern> },
+    Collisions {
+        groups: Groups,
+        handle: bool,
+        tables: Option<TablePattern>,
+    },
 
     /// ADD EXTTRAIL and RMTTRAIL, as are the next three: `TrailAdded`.
     AddTrail {
@@ -105,9 +125,18 @@ pub enum Request {
         seqno: Option<Seqno>,
     },
     /// ALTER EXTTRAIL: `TrailAltered`.
-    AlterTrail { kind: TrailKind, trail: TrailName, extract: Option<GroupName>, megabytes: u32 },
+    AlterTrail {
+        kind: TrailKind,
+        trail: TrailName,
+        extract: Option<GroupName>,
+        megabytes: u32,
+    },
     /// DELETE EXTTRAIL, which leaves the files: `TrailsDeleted`. The name may hold wildcards.
-    DeleteTrails { kind: TrailKind, pattern: String, extract: Option<GroupName> },
+    DeleteTrails {
+        kind: TrailKind,
+        pattern: String,
+        extract: Option<GroupName>,
+    },
     /// INFO EXTTRAIL, which shows both kinds: `Trails`. The name may hold wildcards.
     InfoTrails(String),
 
@@ -116,7 +145,10 @@ pub enum Request {
 
     /// ADD, INFO, DELETE and CLEANUP CHECKPOINTTABLE: `CheckpointTable`. Without a name it is the
     /// table of GLOBALS, or else the database's default.
-    CheckpointTable { action: CheckpointTableAction, table: Option<TablePattern> },
+    CheckpointTable {
+        action: CheckpointTableAction,
+        table: Option<TablePattern>,
+    },
 
     /// The HEARTBEATTABLE commands, and LAG ... HISTORY: `Heartbeat`.
     Heartbeat(super::HeartbeatRequest),
@@ -129,7 +161,9 @@ pub enum Request {
     /// ALTER CREDENTIALSTORE: `CredentialStoreAltered`.
     AlterCredentialStore(AlterCredential),
     /// INFO CREDENTIALSTORE: `Credentials`.
-    InfoCredentialStore { domain: Option<String> },
+    InfoCredentialStore {
+        domain: Option<String>,
+    },
     /// DELETE CREDENTIALSTORE: `CredentialStoreDeleted`.
     DeleteCredentialStore,
 
@@ -138,6 +172,12 @@ pub enum Request {
 
     /// VIEW PARAMS: `Text`. The name is as typed: a group, `MGR`, `GLOBALS`, or a file in `dirprm`.
     ViewParameters(String),
+    /// Of a group, a file or a folder. Obey scripts come back unchecked, for the shell to parse.
+    CheckParameters {
+        name: String,
+        depth: ogg_params::Depth,
+    },
+    ExplainParameter(String),
     /// The file that EDIT PARAMS is to open, which need not exist: `Path`. Named as for VIEW.
     FindParameters(String),
     /// VIEW REPORT: `Text`. The name is as typed: a group or `MGR`, with a digit for an aged

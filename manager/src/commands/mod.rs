@@ -8,6 +8,7 @@ mod heartbeat;
 mod info;
 mod jobs;
 pub mod manager;
+mod parameters;
 mod position;
 mod pumps;
 mod replication;
@@ -262,6 +263,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
 
         Request::Wallet(request) => wallet::carry_out(context, request).map(Reply::Wallet),
 
+        Request::CheckParameters { name, depth } => parameters::check(context, &name, depth),
+        Request::ExplainParameter(name) => parameters::explain(&name),
         Request::ViewParameters(name) => view::parameters(home, &name),
         Request::FindParameters(name) => view::parameter_path(home, &name).map(Reply::Path),
         Request::ViewReport(name) => view::report(home, &name),

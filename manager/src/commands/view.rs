@@ -8,6 +8,7 @@ use ogg_core::files::{self, OnFile};
 use ogg_core::home::{Home, Subdir};
 use ogg_core::names::GroupName;
 use ogg_core::report::aged_path;
+use ogg_params::ParamError;
 
 use crate::Reply;
 use crate::error::{Error, Result};
@@ -18,7 +19,12 @@ const TEXT_BYTES_MAX: u64 = 64 << 20;
 
 pub fn parameters(home: &Home, name: &str) -> Result<Reply> {
     let path = parameter_path(home, name)?;
-    let text = ogg_params::mask_secrets(&read(&path, "Create it with EDIT PARAMS.")?);
+    let text = match ogg_params::masked_file(&path) {
+        Err(ParamError::Missing(path)) => {
+            return Err(Error::NothingToView { path, remedy: "Create it with EDIT PARAMS." });
+        }
+        text => text?,
+    };
     Ok(Reply::Text { path, text })
 }
 

@@ -104,18 +104,23 @@ impl Manager {
             Ok(status) if status.signal().is_none() => Ending::Exit,
             _ => Ending::Other,
         };
-        let cause = match status {
-            Ok(status) if status.success() => "It was stopped as it was starting.".to_owned(),
+        let was_stopped =
+            hold::is_placed(home, &group.name) && !hold::is_for_trial(home, &group.name);
+
+        let outcome = match status {
+            // END or CHECKPARAMS can end a run before it is seen running.
+            Ok(status) if status.success() && !was_stopped => Ok(()),
+            Ok(status) if status.success() => Err("It was stopped as it was starting.".to_owned()),
             status => {
                 let words = program::last_words(&home.output(&group.name), status);
                 // This fails if another process has the group, which `ended` then adopts.
                 _ = History::Abended { cause: &words, run_before }.record(home, &group);
-                Standing::read(home, &group).ok().and_then(|now| now.cause()).unwrap_or(words)
+                Err(Standing::read(home, &group).ok().and_then(|now| now.cause()).unwrap_or(words))
             }
         };
 
         self.report_failure(&group, self.ended(&group, ending));
-        _ = tell.send(Err(cause));
+        _ = tell.send(outcome);
     }
 
     pub fn adopt(self: &Arc<Self>, group: &Group, pid: u32) {

@@ -22,6 +22,18 @@ pub(super) struct Assignment<'a> {
 /// Takes `(NAME = value)`. A value without quotes runs to the last parenthesis of the line.
 pub(super) fn assignment<'a>(cursor: &mut Cursor<'a>) -> Result<Assignment<'a>, SyntaxError> {
     let is_enclosed = cursor.accept_symbol('(');
+    let (start, quoted_whole) = (cursor.rest().len(), cursor.peek().unwrap_or_default());
+
+    // The whole may stand in one pair of quotes.
+    if let Some((name, value)) = quoted_whole.trim_matches(['"', '\'']).split_once('=')
+        && !name.is_empty()
+    {
+        cursor.conceal();
+        cursor.skip_token();
+        cursor.accept_symbol(')');
+        let from = start - quoted_whole.find('=').unwrap_or(0) - 1;
+        return Ok(Assignment { name, value: value.into(), value_place: from..from - value.len() });
+    }
     let name = cursor.word("the name of a variable")?.trim_matches(['"', '\'']);
     cursor.conceal();
 
@@ -85,12 +97,19 @@ pub(crate) fn check(
     let cursor = &mut *statement.cursor;
 
     match statement.name {
-        "MACROCHAR" => mark(cursor).map(drop),
-        "SETENV" => assignment(cursor).map(drop),
-        "CHARSET" => charset(statement),
-        "MACRO" => Err(cursor.error("MACRO must start a line. Put a line end before it.")),
-        _ => file_name(cursor).map(drop),
+        "CHARSET" => return charset(statement),
+        "MACRO" => {}
+        "MACROCHAR" => _ = mark(cursor)?,
+        "SETENV" => _ = assignment(cursor)?,
+        _ => _ = file_name(cursor)?,
     }
+    if statement.text.carried_out.contains(&statement.at) {
+        return Ok(());
+    }
+    Err(cursor.error(format_args!(
+        "{} seems to be part of the statement before it. Close the quotes there, and end it.",
+        statement.name
+    )))
 }
 
 fn charset(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {

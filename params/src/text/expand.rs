@@ -147,6 +147,7 @@ impl Expander {
                     self.is_continued = next_line.starts_with("--");
                 }
                 Kind::LineEnd if self.within == Within::Spanning => {}
+                Kind::Quoted if self.within == Within::Spanning => scanner.close_quote(token),
                 Kind::LineEnd => {
                     if let Within::Directive(start) = self.within {
                         self.copy(scope, copied..token.end);
@@ -290,7 +291,7 @@ impl Expander {
         written: Range<usize>,
         name: &str,
     ) -> Result<(), Stopped> {
-        let (at, length) = (self.locate(scope, written.start), self.out.text.len());
+        let (at, cost) = (self.locate(scope, written.start), self.out.text.cost());
 
         if let Some(value) = self.variables.get(name) {
             self.out.text.append(value, scope.used_at().unwrap_or(at.into()));
@@ -310,7 +311,7 @@ impl Expander {
             return self.report(Class::MustChange, at, text);
         }
         self.follows_password = false;
-        self.spend(self.out.text.len() - length, scope, written.start)
+        self.spend(self.out.text.cost() - cost, scope, written.start)
     }
 
     /// A directive that cannot be read is left for the parser to report.
@@ -319,6 +320,7 @@ impl Expander {
         let has_gap = self.out.has_gap(start..self.out.text.len());
         let mut cursor = Cursor::new(line.as_str());
         self.within = Within::Nothing;
+        self.out.carried_out.insert(self.out.locate(line.len()));
 
         match cursor.accept_any(&DIRECTIVES) {
             Some("MACROCHAR") => self.mark = directives::mark(&mut cursor).unwrap_or(self.mark),

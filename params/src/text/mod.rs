@@ -9,6 +9,7 @@ mod macros;
 mod scan;
 mod source;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -54,6 +55,11 @@ impl Text {
 
     fn len(&self) -> usize {
         self.string.len()
+    }
+
+    /// The bytes of memory that it takes.
+    fn cost(&self) -> usize {
+        self.len() + self.pieces.len() * size_of::<Piece>()
     }
 
     fn push(&mut self, text: &str, file: usize, offset: usize, used_at: Option<Arc<Location>>) {
@@ -106,6 +112,8 @@ pub(crate) struct Expanded {
     /// What could not be expanded, each with its place in the text.
     pub findings: Vec<(usize, Finding)>,
     gaps: Vec<usize>,
+    /// Where the directives stand that were acted on.
+    carried_out: HashSet<Location>,
     /// What SETENV sets, in order.
     pub environment: Vec<(String, Secret)>,
     /// For each source, in order and apart.

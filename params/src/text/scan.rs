@@ -51,6 +51,15 @@ impl<'a> Scanner<'a> {
         self.at += line_length(self.rest());
     }
 
+    /// Lets a quote that `token` has left open run on to its end, as SQL in a MAP may.
+    pub fn close_quote(&mut self, token: Token) {
+        let (quote, inner) = self.text_of(token).split_at(1);
+
+        if !inner.ends_with(quote) {
+            self.at += self.rest().find(quote).map_or(0, |length| length + 1);
+        }
+    }
+
     /// Takes the word that follows with no space before it.
     pub fn attached_word(&mut self) -> Option<&'a str> {
         let word = &self.rest()[..word_length(self.rest())];
