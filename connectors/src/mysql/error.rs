@@ -103,8 +103,8 @@ pub enum MyError {
     NoSuchTable(TableName),
 
     #[error(
-        "Target table {table} is kept by {engine}, which cannot roll back, so a crash could apply \
-         changes twice. Run ALTER TABLE {table} ENGINE = InnoDB;"
+        "Table {table} is kept by {engine}, which has no transactions, so rows could be copied or \
+         applied twice. Run ALTER TABLE {table} ENGINE = InnoDB;"
     )]
     NotTransactional { table: TableName, engine: String },
 
@@ -118,6 +118,19 @@ pub enum MyError {
         "A target table was altered, so the open batch is rolled back and applied to its new shape."
     )]
     TargetAltered,
+
+    #[error("Table {0} was made or altered after the snapshot was taken, so a new one is needed.")]
+    SourceAltered(TableName),
+
+    #[error("The server writes no binlog. Set log_bin in its configuration, and restart it.")]
+    NoBinlog,
+
+    #[error(
+        "A snapshot needs a moment in which no transaction that has written is open, and for a minute \
+         there was none. Try again when these have ended: {}.",
+        if .0.is_empty() { "the long transactions of the server".to_owned() } else { .0.join(", ") }
+    )]
+    CannotLock(Vec<String>),
 
     #[error("Column {column} cannot hold {value}: {misfit}")]
     Misfit { column: String, value: String, misfit: Misfit },
@@ -162,7 +175,13 @@ impl MyError {
         use code::*;
 
         match (self, self.code()) {
-            (Self::Unreachable { .. } | Self::Lost(_) | Self::TargetAltered, _) => Fault::Passing,
+            (
+                Self::Unreachable { .. }
+                | Self::Lost(_)
+                | Self::TargetAltered
+                | Self::SourceAltered(_),
+                _,
+            ) => Fault::Passing,
             (_, Some(DEADLOCK | LOCK_TIMEOUT | TOO_MANY_CONNECTIONS | TOO_MANY_OF_USER)) => {
                 Fault::Passing
             }

@@ -8,11 +8,14 @@ mod apply;
 mod binding;
 mod catalog;
 mod client;
+mod cutover;
 mod error;
 mod heartbeat;
 mod query;
 mod rights;
 mod rows;
+mod schema;
+mod snapshot;
 mod sql_text;
 mod statement;
 mod types;
@@ -40,5 +43,17 @@ impl Engine for Mysql {
 
     fn fill(&self, login: &Login) -> Result<Box<dyn crate::Fill>> {
         Ok(Box::new(apply::MysqlFill::connect(login)?))
+    }
+
+    fn snapshot(&self, login: &Login, request: crate::SnapshotRequest) -> Result<crate::Snapshot> {
+        Ok(snapshot::take(login, request)?)
+    }
+
+    fn schema(&self, login: &Login) -> Result<Box<dyn crate::Schema>> {
+        Ok(Box::new(schema::MysqlSchema::connect(login)?))
+    }
+
+    fn cutover(&self, login: &Login) -> Result<Box<dyn crate::Cutover>> {
+        Ok(Box::new(cutover::MysqlCutover::connect(login)?))
     }
 }

@@ -3,7 +3,8 @@
 use ogg_core::names::TableName;
 
 use super::client::Client;
-use super::error::MyResult;
+use super::error::{MyError, MyResult};
+use super::sql_text::backticked;
 
 pub struct Rights(Vec<Grant>);
 
@@ -23,19 +24,22 @@ impl Rights {
         Ok(Self(rows.iter().filter_map(|row| Grant::parse(row.text(0))).collect()))
     }
 
-    /// Those of `wanted` that the login lacks on a table, and the statement that gives them.
-    pub fn missing(
-        &self,
-        client: &Client,
-        wanted: &[&str],
-        table: &TableName,
-    ) -> Option<(String, String)> {
-        let lacking =
-            Vec::from_iter(wanted.iter().copied().filter(|right| !self.has(right, table)));
-        let (lacking, database) = (lacking.join(", "), table.schema.replace('`', "``"));
-        let grant = format!("GRANT {lacking} ON `{database}`.* TO {}", client.account());
+    /// Fails with the grant that is needed unless the login has all of `wanted` on a table.
+    pub fn require(&self, client: &Client, wanted: &[&str], table: &TableName) -> MyResult<()> {
+        let lacking = wanted.iter().copied().filter(|right| !self.has(right, table));
+        let lacking = Vec::from_iter(lacking).join(", ");
 
-        (!lacking.is_empty()).then_some((lacking, grant))
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        Err(MyError::MissingRight {
+            problem: format!("{} lacks {lacking} on table {table}", client.user),
+            grant: format!(
+                "GRANT {lacking} ON {}.* TO {}",
+                backticked(&table.schema),
+                client.account()
+            ),
+        })
     }
 
     pub fn has(&self, right: &str, table: &TableName) -> bool {

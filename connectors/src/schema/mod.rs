@@ -31,6 +31,16 @@ pub trait Schema: Send {
     /// The schema of this target in which a source's `schema` belongs, unless the operator names one.
     fn schema_for(&self, source: &DatabaseDef, schema: &str) -> String;
 
+    /// Whether this target holds days that do not exist, and NUL in text.
+    fn is_lenient(&self) -> bool {
+        false
+    }
+
+    /// Looks for such values in the source tables of `request`, if this engine can have them.
+    fn odd_values(&mut self, _request: &SchemaRequest) -> Result<Vec<Problem>> {
+        Ok(Vec::new())
+    }
+
     /// Describes the source tables of `request` for another engine, under their target names.
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline>;
 
@@ -171,6 +181,9 @@ pub fn plan_schema(source: &Login, target: &Login, request: &SchemaRequest) -> R
     let outline = from.outline(request)?;
     let mut plan = to.plan_outlined(&outline.tables)?;
 
+    if !to.is_lenient() {
+        plan.problems.extend(from.odd_values(request)?);
+    }
     plan.omissions.splice(..0, outline.omissions);
     Ok(plan)
 }

@@ -32,7 +32,7 @@ pub struct ColumnOutline {
     /// The source's name for the type, for messages.
     pub native: String,
     pub nullable: bool,
-    /// For `Integer`: the values that it can hold.
+    /// For `Integer`: the values that it can hold. For a `Time` that is a span: its seconds.
     pub range: Option<RangeInclusive<i128>>,
     /// For `Decimal`: its digits in all, if they are limited.
     pub digits: Option<u16>,

@@ -66,10 +66,8 @@ pub fn describe(client: &mut Client, name: &TableName) -> MyResult<Option<Descri
     let Some(found) = catalog::describe(client, name)? else { return Ok(None) };
     let name = found.name;
 
-    if let Some((lacking, grant)) = Rights::of(client)?.missing(client, &NEEDED_RIGHTS, &name) {
-        let problem = format!("{} lacks {lacking} on target table {name}", client.user);
-        return Err(MyError::MissingRight { problem, grant });
-    }
+    Rights::of(client)?.require(client, &NEEDED_RIGHTS, &name)?;
+
     // The shape comes first: if the table changes after it, the next commit finds out.
     client.wire.queue(&shape_query(&name));
     client.wire.flush()?;

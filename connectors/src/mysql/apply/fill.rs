@@ -9,7 +9,7 @@ use super::pipeline::Expected;
 use super::plan::Work;
 use super::writer::Writer;
 use crate::checkpoint_table::{MARKER_COLUMN, qualified};
-use crate::fill::stage_name;
+use crate::fill::{insertions, stage_name};
 use crate::mysql::error::{MyError, MyResult, code};
 use crate::{
     Durability, Fill, Ledger, NativeFormat, NativeRows, Result, Route, Row, TargetTable, WriteId,
@@ -58,8 +58,7 @@ impl Fill for MysqlFill {
     }
 
     fn insert(&mut self, route: &Route, rows: &[Image<'_>]) -> Result<()> {
-        let rows = Vec::from_iter(rows.iter().map(|&new| Row { old: Image::EMPTY, new }));
-        self.0.send(WRITE, route, Work::Insert, &rows)
+        self.0.send(WRITE, route, Work::Insert, &insertions(rows))
     }
 
     fn native_format(&mut self, _route: &Route) -> Result<Option<NativeFormat>> {

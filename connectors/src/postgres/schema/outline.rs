@@ -229,6 +229,7 @@ fn definition(column: &ColumnOutline) -> Option<String> {
             format!("varchar({chars})")
         }
         DataType::Text { .. } | DataType::Other => "text".to_owned(),
+        DataType::Time { .. } if column.range.is_some() => "interval".to_owned(),
         DataType::Time { precision } => format!("time({precision})"),
         DataType::Timestamp { precision } => format!("timestamp({precision})"),
         DataType::TimestampTz { precision } => format!("timestamptz({precision})"),

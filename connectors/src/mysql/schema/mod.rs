@@ -1,0 +1,199 @@
+//! Checks of either end, and the target's schema.
+//!
+//! DDL commits by itself here, so no step can commit together with a note that it is done. Instead
+//! each makes one object, and one that is there already counts as made.
+
+mod like;
+mod odd_values;
+mod outline;
+mod outlined;
+mod programs;
+
+use ogg_core::login::Login;
+use ogg_core::names::TableName;
+use ogg_core::schema::DatabaseDef;
+
+use super::apply::{MysqlFill, describe};
+use super::catalog;
+use super::client::{Client, Flavor};
+use super::error::{MyError, MyResult};
+use super::rights::Rights;
+use super::snapshot::LOCKING_RIGHTS;
+use super::sql_text::backticked;
+use crate::checkpoint_table::DEFAULT_TABLE;
+use crate::{
+    CaptureState, Outline, Problem, Result, Schema, SchemaPlan, SchemaRequest, Step, TableOutline,
+};
+
+/// A database, table or view, index, routine, or trigger of that name exists.
+const ALREADY_MADE: [u16; 5] = [1007, 1050, 1061, 1304, 1359];
+
+const OWN_TABLE_RIGHTS: [&str; 6] = ["CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"];
+const CREATING_RIGHTS: [&str; 4] = ["CREATE", "ALTER", "INDEX", "REFERENCES"];
+
+pub struct MysqlSchema {
+    client: Client,
+    login: Login,
+}
+
+impl MysqlSchema {
+    pub fn connect(login: &Login) -> MyResult<Self> {
+        Ok(Self { client: Client::connect(login)?, login: login.clone() })
+    }
+
+    /// One problem for each database in which rights are lacking, the one of OpenGG's tables included.
+    fn lacking(
+        &mut self,
+        needs: impl IntoIterator<Item = (TableName, Vec<&'static str>)>,
+    ) -> MyResult<Vec<Problem>> {
+        let rights = Rights::of(&mut self.client)?;
+        let own =
+            (TableName::new(&self.client.database.name, DEFAULT_TABLE), OWN_TABLE_RIGHTS.to_vec());
+        let mut problems: Vec<Problem> = Vec::new();
+
+        for (table, needed) in needs.into_iter().chain([own]) {
+            if let Err(error) = rights.require(&self.client, &needed, &table) {
+                let problem = Problem::of(error);
+                if problems.iter().all(|known| known.remedy != problem.remedy) {
+                    problems.push(problem);
+                }
+            }
+        }
+        Ok(problems)
+    }
+}
+
+impl Schema for MysqlSchema {
+    fn database(&self) -> &DatabaseDef {
+        &self.client.database
+    }
+
+    fn source_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>> {
+        let mut admin = crate::admin(&self.login)?;
+        let mut problems = Vec::from_iter(admin.check_capture_possible().err().map(Problem::of));
+        let wanted = std::collections::BTreeSet::from_iter(tables);
+
+        for table in admin.tables()?.into_iter().filter(|table| wanted.contains(&table.name)) {
+            if let CaptureState::Impossible(why) = table.capture {
+                let cause = format!("Table {} cannot be captured, as {why}.", table.name);
+                problems.push(Problem::new(cause, "Change that, or leave the table out."));
+            }
+        }
+        for table in catalog::list(&mut self.client)? {
+            if !table.transactional && wanted.contains(&table.name) {
+                problems.push(Problem::of(MyError::NotTransactional {
+                    table: table.name,
+                    engine: table.engine,
+                }));
+            }
+        }
+        let needed =
+            if self.client.flavor == Flavor::MySql { &LOCKING_RIGHTS[..] } else { &["SELECT"] };
+        problems.extend(self.lacking(tables.iter().map(|table| (table.clone(), needed.to_vec())))?);
+        Ok(problems)
+    }
+
+    fn target_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>> {
+        let mut problems = Vec::from_iter(MysqlFill::connect(&self.login).err().map(Problem::of));
+        let mut needs = Vec::new();
+
+        if self.client.query_one("SELECT @@read_only", &[])?.flag(0) {
+            problems.push(Problem::new(
+                "The target server is read-only.",
+                "Name its primary, or turn read_only off.",
+            ));
+        }
+        for table in tables {
+            match describe::describe(&mut self.client, table) {
+                Ok(Some(_)) => {}
+                Ok(None) => needs.push((
+                    table.clone(),
+                    [&CREATING_RIGHTS[..], &describe::NEEDED_RIGHTS].concat(),
+                )),
+                Err(MyError::MissingRight { .. }) => {
+                    needs.push((table.clone(), describe::NEEDED_RIGHTS.to_vec()))
+                }
+                Err(
+                    error @ (MyError::NotTransactional { .. } | MyError::UnguardedTrigger { .. }),
+                ) => {
+                    problems.push(Problem::of(error));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        problems.extend(self.lacking(needs)?);
+        Ok(problems)
+    }
+
+    fn schema_for(&self, source: &DatabaseDef, schema: &str) -> String {
+        let is_default = schema == source.name || ["public", "main"].contains(&schema);
+        if is_default { &self.client.database.name } else { schema }.to_owned()
+    }
+
+    fn is_lenient(&self) -> bool {
+        true
+    }
+
+    fn odd_values(&mut self, request: &SchemaRequest) -> Result<Vec<Problem>> {
+        Ok(odd_values::find(&mut self.client, request)?)
+    }
+
+    fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {
+        Ok(outline::give(&mut self.client, request)?)
+    }
+
+    fn plan_outlined(&mut self, tables: &[TableOutline]) -> Result<SchemaPlan> {
+        Ok(outlined::plan(&mut self.client, tables)?)
+    }
+
+    fn plan_like(&mut self, source: &Login, request: &SchemaRequest) -> Result<SchemaPlan> {
+        Ok(like::plan(&mut Client::connect(source)?, &mut self.client, request)?)
+    }
+
+    fn run(&mut self, _owner: &str, step: &Step) -> Result<()> {
+        let outcome = self.client.execute(&format!("SET foreign_key_checks = 0; {}", step.sql));
+        self.client.pin_settings()?;
+
+        match outcome {
+            Err(error) if !ALREADY_MADE.iter().any(|&code| error.is(code)) => {
+                Err(step.failed(error.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Begins a plan for target tables: it makes their databases, and refuses names that would collide.
+/// Gives for each table whether it is still to be made.
+fn begin_plan(client: &mut Client, tables: &[&TableName]) -> MyResult<(SchemaPlan, Vec<bool>)> {
+    let mut plan = SchemaPlan::default();
+    let folds = client.database.name_case == ogg_core::names::NameCase::Ignored;
+    let mut databases =
+        Vec::from_iter(client.execute("SHOW DATABASES")?.iter().map(|it| it.text(0).to_owned()));
+    let (mut seen, mut is_new) = (std::collections::BTreeMap::new(), Vec::new());
+
+    for &table in tables {
+        let key = if folds {
+            table.to_string().to_lowercase().replace('"', "")
+        } else {
+            table.to_string()
+        };
+
+        if let Some(rival) = seen.insert(key, table).filter(|&rival| rival != table) {
+            let cause = format!(
+                "Tables {rival} and {table} would be one table in the target, which ignores letter case."
+            );
+            plan.problems.push(Problem::new(cause, "Rename one of them, or leave it out."));
+        }
+        if !databases.contains(&table.schema) {
+            let sql = format!("CREATE DATABASE {} CHARSET utf8mb4", backticked(&table.schema));
+            plan.before_rows.push(Step::new(format!("database {}", table.schema), None, sql));
+            databases.push(table.schema.clone());
+        }
+        let is_missing =
+            catalog::columns(client, table)?.is_empty() && !plan.created.contains(table);
+        plan.created.extend(is_missing.then(|| table.clone()));
+        is_new.push(is_missing);
+    }
+    Ok((plan, is_new))
+}

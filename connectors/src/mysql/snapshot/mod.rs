@@ -1,0 +1,150 @@
+//! Consistent views, and their place in the binlog, without FLUSH TABLES WITH READ LOCK.
+//!
+//! MariaDB tells the position of each view, so it needs no lock: sessions that took theirs at the same
+//! position share one. MySQL does not, so writes to the tables are held off while the views are taken.
+
+mod chunks;
+mod reader;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use ogg_core::login::Login;
+use ogg_core::names::TableName;
+use ogg_core::position::{BinlogPosition, Csn};
+use reader::MysqlReader;
+
+use super::catalog;
+use super::client::{Client, Flavor};
+use super::error::{MyError, MyResult, code};
+use super::rights::Rights;
+use crate::checkpoint_table::qualified;
+use crate::{Reader, Snapshot, SnapshotRequest};
+
+/// Going back to the savepoint lets go of a table, so that the application's DDL need not wait.
+const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; SAVEPOINT opened";
+const RELEASE_TABLES: &str = "ROLLBACK TO SAVEPOINT opened";
+
+/// On a busy MariaDB, after so many tries, fewer readers will do.
+const TRIES_MAX: usize = 50;
+
+/// The application queues behind our wish for the lock, so that is given up after a second.
+const LOCK_PAUSE: Duration = Duration::from_secs(2);
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+pub const LOCKING_RIGHTS: [&str; 2] = ["SELECT", "LOCK TABLES"];
+
+pub fn take(login: &Login, request: SnapshotRequest) -> MyResult<Snapshot> {
+    let mut first = Client::connect(login)?;
+    let database = first.database.clone();
+    let can_share = match first.flavor {
+        Flavor::MariaDb => first.query_one("SELECT @@log_bin", &[])?.flag(0),
+        Flavor::MySql => request.positioned,
+    };
+    let flavor = first.flavor;
+    let others = (1..request.readers).take_while(|_| can_share).map(|_| Client::connect(login));
+    let mut clients = [Ok(first)].into_iter().chain(others).collect::<MyResult<Vec<_>>>()?;
+
+    let (csn, locked) = match flavor {
+        _ if !can_share && request.positioned => return Err(MyError::NoBinlog),
+        _ if !can_share => (clients[0].execute(BEGIN).map(|_| None)?, None),
+        Flavor::MariaDb => (Some(begin_together(&mut clients)?), None),
+        Flavor::MySql => {
+            let (csn, locked) = begin_under_lock(login, &mut clients)?;
+            (Some(csn), Some(Arc::new(locked)))
+        }
+    };
+    let reader = |client| Box::new(MysqlReader::new(client, locked.clone())) as Box<dyn Reader>;
+
+    Ok(Snapshot {
+        database,
+        csn: csn.filter(|_| request.positioned),
+        readers: clients.into_iter().map(reader).collect(),
+    })
+}
+
+/// Keeps only the sessions that share a view.
+fn begin_together(clients: &mut Vec<Client>) -> MyResult<Csn> {
+    let mut tries = 0;
+
+    loop {
+        let places = on_all(clients, &format!("{BEGIN}; SHOW STATUS LIKE 'binlog_snapshot%'"))?;
+        let places = places.iter().map(|rows| match &rows[..] {
+            [file, offset] => csn_at(file.text(1), offset.text(1)),
+            _ => Err(MyError::NoBinlog),
+        });
+        let places = places.collect::<MyResult<Vec<_>>>()?;
+
+        let sharing = |place: &Csn| places.iter().filter(|other| *other == place).count();
+        let commonest = places.iter().copied().max_by_key(sharing).ok_or(MyError::NoBinlog)?;
+        tries += 1;
+
+        if sharing(&commonest) == places.len() || tries >= TRIES_MAX {
+            let mut places = places.iter();
+            clients.retain(|_| places.next() == Some(&commonest));
+            return Ok(commonest);
+        }
+    }
+}
+
+/// Gives the tables for which the position holds.
+fn begin_under_lock(login: &Login, clients: &mut [Client]) -> MyResult<(Csn, BTreeSet<TableName>)> {
+    let mut locker = Client::connect(login)?;
+    locker.execute("SET lock_wait_timeout = 1")?;
+    let (rights, started) = (Rights::of(&mut locker)?, Instant::now());
+
+    let tables = loop {
+        let listed = catalog::list(&mut locker)?.into_iter().map(|table| table.name);
+        let tables = BTreeSet::from_iter(
+            listed.filter(|it| LOCKING_RIGHTS.iter().all(|right| rights.has(right, it))),
+        );
+        let locks = Vec::from_iter(tables.iter().map(|table| format!("{} READ", qualified(table))));
+
+        if tables.is_empty() {
+            break tables;
+        }
+        match locker.execute(&format!("LOCK TABLES {}", locks.join(", "))) {
+            Ok(_) => break tables,
+            Err(error)
+                if ![code::LOCK_TIMEOUT, code::DEADLOCK, code::NO_SUCH_TABLE]
+                    .iter()
+                    .any(|&it| error.is(it)) =>
+            {
+                return Err(error);
+            }
+            Err(_) if started.elapsed() < LOCK_PATIENCE => thread::sleep(LOCK_PAUSE),
+            Err(_) => return Err(MyError::CannotLock(super::cutover::open_writers(&mut locker)?)),
+        }
+    };
+    on_all(clients, BEGIN)?;
+    let csn = end_of_binlog(&mut locker)?;
+
+    locker.execute("UNLOCK TABLES")?;
+    Ok((csn, tables))
+}
+
+/// Runs statements on all sessions at as nearly the same moment as can be.
+fn on_all(clients: &mut [Client], sql: &str) -> MyResult<Vec<Vec<super::client::Row>>> {
+    for client in &mut *clients {
+        client.wire.queue(sql);
+        client.wire.flush()?;
+    }
+    clients.iter_mut().map(|client| client.wire.text_rows()).collect()
+}
+
+/// It lies after every transaction that has committed, and before all that begin later.
+pub fn end_of_binlog(client: &mut Client) -> MyResult<Csn> {
+    let is_renamed = client.flavor == Flavor::MySql && client.version >= (8, 2, 0);
+    let rows =
+        client.execute(if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" })?;
+
+    rows.first().map_or(Err(MyError::NoBinlog), |row| csn_at(row.text(0), row.text(1)))
+}
+
+fn csn_at(file: &str, offset: &str) -> MyResult<Csn> {
+    let position =
+        || BinlogPosition::new(file.rsplit('.').next()?.parse().ok()?, offset.parse().ok()?);
+    position().map(Csn::Binlog).ok_or(MyError::NoBinlog)
+}
