@@ -32,7 +32,11 @@ impl Renamer {
             let Some(schema) = schemas.get(&entry.schema) else { continue };
             let without_arguments = entry.name.split('(').next().unwrap_or_default();
 
-            for name in [&entry.name, without_arguments] {
+            // A key is listed after the name of its table, and gives its own to its index.
+            let spaces = entry.name.match_indices(' ').filter(|_| entry.kind == "CONSTRAINT");
+            let index_names = spaces.map(|(at, _)| &entry.name[at + 1..]);
+
+            for name in index_names.chain([&entry.name, without_arguments]) {
                 objects.insert(TableName::new(&entry.schema, name), TableName::new(schema, name));
             }
         }
