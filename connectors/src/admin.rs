@@ -44,6 +44,11 @@ pub trait Admin: Send {
     /// False if the table was not captured.
     fn delete_trandata(&mut self, table: &TableName) -> Result<bool>;
 
+    /// False if the source keeps its log by rules of its own, so that registering means nothing.
+    fn keeps_log_for_extracts(&self) -> bool {
+        true
+    }
+
     /// Makes the source keep its log under `name` from now on. False if it already does.
     fn register(&mut self, name: &str) -> Result<bool>;
 
@@ -78,8 +83,8 @@ pub trait Admin: Send {
         Err(crate::Error::fatal(NoGtids(self.database().engine.clone())))
     }
 
-    /// How far back the log goes, where the source keeps it whether anybody is registered or not.
-    fn log_kept_since(&mut self) -> Result<Option<Timestamp>> {
+    /// The place before the first commit at `time` or later. `None` if the log cannot be searched.
+    fn csn_at_time(&mut self, _time: Timestamp) -> Result<Option<Csn>> {
         Ok(None)
     }
 

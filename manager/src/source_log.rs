@@ -61,6 +61,21 @@ pub fn concern(group: &GroupName, retention: Option<&Retention>) -> Option<Messa
     Some(Message::warning(Code::SOURCE_LOG_RETAINED, text))
 }
 
+/// The same, or a warning that the log is about to expire. One that runs warns of that itself.
+pub fn concern_of(
+    checkpoint: &Checkpoint<ExtractProgress>,
+    retention: Option<&Retention>,
+    is_running: bool,
+) -> Option<Message> {
+    let (group, read) = (&checkpoint.group, &checkpoint.progress.read);
+
+    concern(group, retention).or_else(|| {
+        let text =
+            retention.filter(|_| !is_running)?.expiry_warning(read.position.csn, read.time)?;
+        Some(Message::warning(Code::SOURCE_NOTICE, format!("EXTRACT {group}: {text}")))
+    })
+}
+
 /// The warning for an Extract that does not exist, if it is still registered.
 pub fn left_behind(registry: &Registry, group: &GroupName) -> Option<Message> {
     let text = format!(
@@ -92,6 +107,7 @@ mod tests {
                 newest: csn,
                 bytes,
                 bytes_left,
+                expires_after: None,
             };
             concern(&group, Some(&retention)).map(|message| message.code)
         };

@@ -338,6 +338,24 @@ pub struct Retention {
     pub bytes: u64,
     /// How much more may pile up before the source gives up on the group, if it ever does.
     pub bytes_left: Option<u64>,
+    /// The age at which the source drops its log, whether the group has read it or not.
+    pub expires_after: Option<Duration>,
+}
+
+impl Retention {
+    /// For a group that has read up to `read`, of source time `time`, once half of that age is gone.
+    pub fn expiry_warning(&self, read: Csn, time: Timestamp) -> Option<String> {
+        let is_near =
+            |age: &Duration| read < self.newest && Timestamp::now().since(time) > *age / 2;
+        let expiry = Timestamp(time.0 + self.expires_after.filter(is_near)?.as_micros() as i64);
+
+        Some(format!(
+            "The source may purge the log that this Extract has yet to read from about {} on. Let \
+             the group catch up, or make the source keep its log for longer.",
+            // To the hour, so that a group that is working through it is not warned at every look.
+            expiry.local().format("%Y-%m-%d %H:00")
+        ))
+    }
 }
 
 impl ExtractProgress {

@@ -4,8 +4,10 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod admin;
 mod apply;
 mod binding;
+mod capture;
 mod catalog;
 mod client;
 mod cutover;
@@ -29,12 +31,12 @@ use error::MyError;
 pub(crate) struct Mysql;
 
 impl Engine for Mysql {
-    fn admin(&self, _login: &Login) -> Result<Box<dyn Admin>> {
-        Err(MyError::Unsupported("DBLOGIN").into())
+    fn admin(&self, login: &Login) -> Result<Box<dyn Admin>> {
+        Ok(Box::new(admin::MysqlAdmin::connect(login)?))
     }
 
-    fn capture(&self, _login: &Login, _setup: CaptureSetup) -> Result<Box<dyn Capture>> {
-        Err(MyError::Unsupported("Capture").into())
+    fn capture(&self, login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
+        Ok(Box::new(capture::BinlogCapture::start(login, setup)?))
     }
 
     fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {

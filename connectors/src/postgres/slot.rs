@@ -45,6 +45,7 @@ impl Slot {
             newest,
             bytes: newest.number().saturating_sub(oldest.number()),
             bytes_left: row.optional::<i64>(5).map(|bytes| bytes.max(0).unsigned_abs()),
+            expires_after: None,
         };
         Ok(Some(Self { name: name.to_owned(), retention, lost: row.flag(6) }))
     }

@@ -262,5 +262,6 @@ pub(super) fn retention(connection: &Connection, reader: &str) -> Result<Option<
         newest: csn(newest),
         bytes: ((newest - acknowledged) as f64 * row_bytes) as u64,
         bytes_left: None,
+        expires_after: None,
     }))
 }

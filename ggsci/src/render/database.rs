@@ -47,7 +47,10 @@ pub fn trandata_deleted(page: &mut Page, table: &TableName, effect: &Effect) {
 
 pub fn registered(page: &mut Page, change: &RegistrationChange) {
     let RegistrationChange { group, name, holder, database, effect } = change;
-    let holder = holder.as_deref().unwrap_or("registration").to_lowercase();
+    let Some(holder) = holder.as_deref().map(str::to_lowercase) else {
+        return page
+            .line(format!("EXTRACT {group} needs no registration with database {database}."));
+    };
 
     match effect {
         Effect::Changed => page.line(Message::info(

@@ -118,8 +118,16 @@ fn head<P>(page: &mut Page, group: &Group, summary: &Summary, checkpoint: &Check
 }
 
 fn retained_log(page: &mut Page, name: &str, database: Option<&str>, retention: &Retention) {
-    let Retention { holder, reader_pid, oldest, acknowledged, newest, bytes, bytes_left } =
-        retention;
+    let Retention {
+        holder,
+        reader_pid,
+        oldest,
+        acknowledged,
+        newest,
+        bytes,
+        bytes_left,
+        expires_after,
+    } = retention;
     let (oldest_label, acknowledged_label) = match oldest {
         Csn::Lsn(_) => ("Slot Restart LSN", "Slot Flush LSN"),
         Csn::Serial(_) => ("Oldest Position", "Acknowledged"),
@@ -134,7 +142,11 @@ fn retained_log(page: &mut Page, name: &str, database: Option<&str>, retention: 
     page.field(oldest_label, oldest);
     page.field(acknowledged_label, acknowledged);
     page.field("Current Log Position", newest);
-    page.field("Log Retained", format!("{}{}", size(*bytes), limit.unwrap_or_default()));
+
+    match expires_after {
+        Some(age) => page.field("Log Expires After", clock(*age)),
+        None => page.field("Log Retained", size(*bytes) + &limit.unwrap_or_default()),
+    }
 }
 
 fn size(bytes: u64) -> String {

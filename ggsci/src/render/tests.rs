@@ -72,6 +72,7 @@ fn an_extracts_detail_has_its_values_in_their_columns() {
         newest: lsn("0/3A1B2F8"),
         bytes: 2_500_000,
         bytes_left: Some(64_000_000),
+        expires_after: None,
     };
     let info = GroupInfo {
         summary: running(2),

@@ -152,6 +152,11 @@ pub fn register(context: &Context, group: GroupName) -> Result<Reply> {
     let created = admin.register(&name)?;
     let database = admin.database().name.clone();
 
+    if !admin.keeps_log_for_extracts() {
+        let (holder, effect) = (None, created.into());
+        return Ok(Reply::Registered(RegistrationChange { group, name, holder, database, effect }));
+    }
+
     Registry::update(home, &HomeLock::take(home)?, |registry| {
         registry.note(&group, &database, created);
     })?;
@@ -181,7 +186,8 @@ pub fn unregister(context: &Context, group: GroupName) -> Result<Reply> {
     // A target often has its source's name, and a script is often still logged in to it.
     let is_kept_by_source = || {
         let login = source_log::login_in(&parameter_file(home, &group), &group)?;
-        Ok::<_, Error>(context.connect(&login)?.retention(&name)?.is_some())
+        let mut source = context.connect(&login)?;
+        Ok::<_, Error>(source.keeps_log_for_extracts() && source.retention(&name)?.is_some())
     };
     if !removed && is_kept_by_source().unwrap_or(false) {
         return Err(Error::RegisteredElsewhere(group));

@@ -83,11 +83,9 @@ impl Inquiry<'_> {
                     .map(|saved| (Some(saved), checkpoint.updated));
                 let known = asked.map(|answer| (answer, Timestamp::now())).or(saved);
 
-                concerns.extend(
-                    known
-                        .iter()
-                        .filter_map(|(known, _)| source_log::concern(&group.name, known.as_ref())),
-                );
+                concerns.extend(known.iter().filter_map(|(known, _)| {
+                    source_log::concern_of(&checkpoint, known.as_ref(), state.pid.is_some())
+                }));
                 let retention = known.and_then(|(retention, time)| Some((retention?, time)));
                 let entry = self.registry.as_ref().and_then(|it| it.entries.get(&group.name));
                 let database = entry.map(|entry| entry.database.clone());

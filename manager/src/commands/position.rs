@@ -50,13 +50,15 @@ pub fn in_source(
     // What the home remembers holds only while the source has the registration.
     let is_registered = admin.retention(&name).is_ok_and(|found| found.is_some());
     let entry = registry.entries.get(group).filter(|_| is_registered);
-    let kept_since = admin.log_kept_since()?.or(entry.map(|entry| entry.kept_since));
-    let kept_since = kept_since.unwrap_or_else(Timestamp::now);
+    let kept_since = entry.map_or_else(Timestamp::now, |entry| entry.kept_since);
 
     let (at, skip) = match begin {
         Begin::AfterGtids(ref set) => (StartAt::Csn(admin.csn_after_gtids(set)?), None),
         Begin::Now => (StartAt::Now, None),
         Begin::Csn(csn) => (StartAt::Csn(csn), None),
+        Begin::Time(time) if let Some(csn) = admin.csn_at_time(time)? => {
+            (StartAt::Csn(csn), Some(Skip::BeforeTime(time)))
+        }
         Begin::Time(asked) if asked < kept_since => {
             // Times are typed in whole seconds.
             let earliest = Timestamp(kept_since.0.saturating_add(999_999));
@@ -76,7 +78,9 @@ pub fn in_source(
 
     // Some engines register as they locate.
     Registry::update(home, &HomeLock::take(home)?, |registry| {
-        registry.note(group, &admin.database().name, !is_registered)
+        if admin.keeps_log_for_extracts() {
+            registry.note(group, &admin.database().name, !is_registered);
+        }
     })?;
     context.go_on()?;
 

@@ -141,14 +141,16 @@ impl Manager {
         let home = &self.home;
 
         for checkpoint in self.extracts()? {
-            let retention = match group::running_process(home, &checkpoint.identity())? {
+            let process = group::running_process(home, &checkpoint.identity())?;
+            let retention = match process {
                 Some(_) => {
                     checkpoint.progress.log().and_then(|log| log.retention.clone()).map(Some)
                 }
                 None => source_log::ask(home, &checkpoint).ok(),
             };
-            let concern =
-                retention.and_then(|known| source_log::concern(&checkpoint.group, known.as_ref()));
+            let concern = retention.and_then(|known| {
+                source_log::concern_of(&checkpoint, known.as_ref(), process.is_some())
+            });
             concern.iter().for_each(|warning| self.log.write(warning));
         }
 

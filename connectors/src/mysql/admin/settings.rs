@@ -1,0 +1,159 @@
+//! The server's settings that capture depends on. All that are wrong are reported together.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use ogg_core::checkpoint::Retention;
+use ogg_core::names::TableName;
+use ogg_core::position::Csn;
+
+use crate::mysql::capture::dump::Files;
+use crate::mysql::capture::error::{BinlogError, BinlogResult};
+use crate::mysql::client::{Client, Flavor};
+use crate::mysql::error::{MyResult, code};
+
+const VARIABLES: &str = "
+    SHOW GLOBAL VARIABLES WHERE variable_name IN (
+        'log_bin', 'log_slave_updates', 'log_replica_updates', 'binlog_format', 'binlog_row_image',
+        'binlog_row_metadata', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge',
+        'gtid_slave_pos', 'wsrep_on', 'server_id', 'server_uuid')";
+
+const REQUIRED: [(&str, &str); 3] =
+    [("binlog_format", "ROW"), ("binlog_row_image", "FULL"), ("binlog_row_metadata", "FULL")];
+
+struct Variables(HashMap<String, String>);
+
+impl Variables {
+    fn read(client: &mut Client) -> MyResult<Self> {
+        let rows = client.execute(VARIABLES)?;
+        Ok(Self(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect()))
+    }
+
+    /// Empty if this server has no such variable.
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+}
+
+/// For set-up. A session can still choose otherwise, which its events then show.
+pub fn require_all(client: &mut Client) -> BinlogResult<()> {
+    let variables = Variables::read(client)?;
+    let mut problems = Vec::from_iter(gap_in_log(client, &variables)?);
+    let scope = if client.flavor == Flavor::MySql { "PERSIST" } else { "GLOBAL" };
+
+    for (name, wanted) in REQUIRED {
+        if variables.get(name) != wanted {
+            problems.push(format!(
+                "{name} is {}: run SET {scope} {name} = '{wanted}'; and put that in the server's \
+                 option file too.",
+                variables.get(name)
+            ));
+        }
+    }
+    match problems.is_empty() {
+        true => Ok(()),
+        false => Err(BinlogError::Settings(
+            problems.join(" ") + " Sessions that are open keep the settings that they have.",
+        )),
+    }
+}
+
+pub fn require_complete_log(client: &mut Client) -> BinlogResult<()> {
+    let variables = Variables::read(client)?;
+    gap_in_log(client, &variables)?.map_or(Ok(()), |problem| Err(BinlogError::Settings(problem)))
+}
+
+fn gap_in_log(client: &mut Client, variables: &Variables) -> MyResult<Option<String>> {
+    if variables.get("log_bin") != "ON" {
+        let problem = "It keeps no binlog: put log_bin in its option file, and restart it.";
+        return Ok(Some(problem.to_owned()));
+    }
+    if ["log_slave_updates", "log_replica_updates"].iter().any(|it| variables.get(it) == "ON") {
+        return Ok(None);
+    }
+    let status = match client.flavor {
+        Flavor::MariaDb => "SHOW ALL SLAVES STATUS",
+        Flavor::MySql if client.version < (8, 0, 22) => "SHOW SLAVE STATUS",
+        Flavor::MySql => "SHOW REPLICA STATUS",
+    };
+    let is_replica = match client.execute(status) {
+        Err(error) if error.is(code::NO_GLOBAL_RIGHT) => {
+            !variables.get("gtid_slave_pos").is_empty()
+        }
+        rows => !rows?.is_empty(),
+    };
+    Ok((is_replica || variables.get("wsrep_on") == "ON").then(|| {
+        "It is a replica that does not log what it applies: put log_slave_updates in its option \
+         file, restart it, and load again any target that it has fed."
+            .to_owned()
+    }))
+}
+
+pub fn source_id(client: &mut Client) -> MyResult<String> {
+    let variables = Variables::read(client)?;
+
+    Ok(match client.flavor {
+        Flavor::MariaDb => format!("MariaDB with server_id {}", variables.get("server_id")),
+        Flavor::MySql => format!("MySQL with server_uuid {}", variables.get("server_uuid")),
+    })
+}
+
+/// The stream itself then shows whether the position's file is the same.
+pub fn require_same_server(client: &mut Client, expected: &str) -> BinlogResult<()> {
+    let found = source_id(client)?;
+
+    if found != expected {
+        return Err(BinlogError::OtherServer { expected: expected.to_owned(), found });
+    }
+    Ok(())
+}
+
+/// No Extract makes the server keep anything.
+pub fn retention(client: &mut Client) -> BinlogResult<Retention> {
+    let (files, variables) = (Files::list(client)?, Variables::read(client)?);
+    let oldest = Csn::Binlog(files.oldest()?.at);
+    let expires =
+        |seconds: &u64| *seconds > 0 && variables.get("binlog_expire_logs_auto_purge") != "OFF";
+    let seconds = variables.get("binlog_expire_logs_seconds").parse().ok().filter(expires);
+
+    Ok(Retention {
+        holder: "Binlog Reader".to_owned(),
+        reader_pid: None,
+        oldest,
+        acknowledged: oldest,
+        newest: Csn::Binlog(files.end()),
+        bytes: 0,
+        bytes_left: None,
+        expires_after: seconds.map(Duration::from_secs),
+    })
+}
+
+/// `binlog_do_db` and `binlog_ignore_db`.
+#[derive(Debug, Default)]
+pub struct Filters {
+    only: String,
+    except: String,
+}
+
+impl Filters {
+    /// A login that may not ask cannot capture either, and is told so when it tries.
+    pub fn read(client: &mut Client) -> MyResult<Self> {
+        let is_renamed = client.flavor == Flavor::MySql && client.version >= (8, 2, 0);
+        let status = if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" };
+
+        let row = match client.execute(status) {
+            Err(error) if error.is(code::NO_GLOBAL_RIGHT) => None,
+            rows => rows?.pop(),
+        };
+        let filters = row.map(|row| Self { only: row.text(2).into(), except: row.text(3).into() });
+        Ok(filters.unwrap_or_default())
+    }
+
+    pub fn refusal(&self, table: &TableName) -> Option<String> {
+        let has = |list: &str| list.split(',').any(|schema| schema == table.schema);
+        let is_logged = if self.only.is_empty() { !has(&self.except) } else { has(&self.only) };
+
+        (!is_logged)
+            .then(|| "binlog_do_db or binlog_ignore_db keeps it out of the binlog".to_owned())
+    }
+}

@@ -1,0 +1,200 @@
+//! What is known of the source's tables at the position being read. This is the group's memo.
+//!
+//! The catalog shows only the present, which may be later than that position. So it is read when the
+//! Extract is added, and for a table again only at a statement that changes it. Each reading is kept
+//! with its position until it is needed no more, so a restart finds the one that was in force.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ogg_core::names::TableName;
+use ogg_core::position::{BinlogPosition, Csn};
+use serde::{Deserialize, Serialize};
+
+use super::error::BinlogResult;
+use super::lookahead::{Doubt, Lookahead};
+use super::remembered::{self, ForeignKey, Remembered};
+use super::source::Source;
+use crate::mysql::catalog;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Described(Arc<Remembered>),
+    /// It exists, and has no foreign key that is known to cascade.
+    Undescribed,
+    /// Dropped, or renamed to something else.
+    Gone,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    /// Where it was begun, for as long as it reaches back that far.
+    origin: Option<Csn>,
+    /// By schema and table, oldest first.
+    states: BTreeMap<String, BTreeMap<String, Vec<(Csn, State)>>>,
+    pub doubts: Vec<Doubt>,
+    #[serde(skip)]
+    pub is_unsaved: bool,
+    #[serde(skip)]
+    has_past: bool,
+    #[serde(skip)]
+    lookahead: Lookahead,
+}
+
+impl History {
+    /// Tables of other databases are described when first needed, unless they have foreign keys.
+    pub fn begin(source: &mut Source, at: BinlogPosition) -> BinlogResult<Self> {
+        let mut history = Self { origin: Some(Csn::Binlog(at)), ..Self::default() };
+        let children = remembered::tables_with_foreign_keys(&mut source.client)?;
+
+        for table in catalog::list(&mut source.client)? {
+            let name = table.name;
+            let is_needed = name.schema == source.client.database.name || children.contains(&name);
+            let found =
+                is_needed.then(|| Remembered::read(&mut source.client, &name)).transpose()?;
+
+            history.set(&name, at, State::of(found.flatten()));
+        }
+        for change in history.lookahead.after(source, at)? {
+            let parents = history.parents(&change.table);
+            history.doubts.extend(change.doubt_with_unknown_past(at, parents));
+        }
+        Ok(history)
+    }
+
+    pub fn begins_at(&self, at: BinlogPosition) -> bool {
+        self.origin == Some(Csn::Binlog(at))
+    }
+
+    /// Drops what was learned after `at`, since those statements will be read again.
+    pub fn rewind(&mut self, at: BinlogPosition) {
+        for states in self.states.values_mut().flat_map(BTreeMap::values_mut) {
+            states.retain(|(since, _)| *since <= Csn::Binlog(at));
+        }
+        self.doubts.retain(|doubt| doubt.since <= Csn::Binlog(at));
+        self.has_past = true;
+    }
+
+    pub fn forget_before(&mut self, acknowledged: Csn) {
+        if !std::mem::take(&mut self.has_past) {
+            return;
+        }
+        for states in self.states.values_mut().flat_map(BTreeMap::values_mut) {
+            let outdated =
+                states.iter().rposition(|(since, _)| *since <= acknowledged).unwrap_or(0);
+
+            if states.drain(..outdated).len() > 0 {
+                self.origin = None;
+            }
+            self.has_past |= states.len() > 1;
+        }
+        if self.doubts.extract_if(.., |doubt| doubt.until <= acknowledged).count() > 0 {
+            self.origin = None;
+        }
+    }
+
+    pub fn state(&self, name: &TableName) -> Option<&State> {
+        Some(&self.states.get(&name.schema)?.get(&name.table)?.last()?.1)
+    }
+
+    pub fn exists(&self, name: &TableName) -> bool {
+        self.state(name).is_some_and(|state| *state != State::Gone)
+    }
+
+    pub fn get(&self, name: &TableName) -> Option<&Arc<Remembered>> {
+        match self.state(name)? {
+            State::Described(table) => Some(table),
+            State::Undescribed | State::Gone => None,
+        }
+    }
+
+    pub fn tables_in(&self, schema: &str) -> Vec<TableName> {
+        let tables = self.states.get(schema).into_iter().flat_map(BTreeMap::keys);
+        tables.map(|table| TableName::new(schema, table)).collect()
+    }
+
+    /// The keys that refer to `parent`, each with its table.
+    pub fn children(&self, parent: &TableName) -> Vec<(&Arc<Remembered>, &ForeignKey)> {
+        let states = self.states.values().flat_map(BTreeMap::values);
+        let tables = states.filter_map(|states| match states.last()? {
+            (_, State::Described(table)) => Some(table),
+            _ => None,
+        });
+        let keys = tables.flat_map(|table| table.keys.iter().map(move |key| (table, key)));
+        keys.filter(|(_, key)| key.parent == *parent).collect()
+    }
+
+    /// `table`, then all that its changes can cascade to.
+    pub fn reach(&self, table: &TableName) -> Vec<TableName> {
+        let (mut reached, mut next) = (vec![table.clone()], 0);
+
+        while let Some(parent) = reached.get(next) {
+            for (child, _) in self.children(parent) {
+                if !reached.contains(&child.table.name) {
+                    reached.push(child.table.name.clone());
+                }
+            }
+            next += 1;
+        }
+        reached
+    }
+
+    fn parents(&self, child: &TableName) -> BTreeSet<TableName> {
+        self.get(child).iter().flat_map(|it| &it.keys).map(|key| key.parent.clone()).collect()
+    }
+
+    pub fn set(&mut self, name: &TableName, at: BinlogPosition, state: State) {
+        let tables = self.states.entry(name.schema.clone()).or_default();
+        tables.entry(name.table.clone()).or_default().push((Csn::Binlog(at), state));
+        (self.is_unsaved, self.has_past) = (true, true);
+    }
+
+    /// After a statement that leaves foreign keys alone, or when a table is first needed. False if
+    /// a key has lost a column, which has then been renamed.
+    pub fn describe_columns(
+        &mut self,
+        source: &mut Source,
+        name: &TableName,
+        at: BinlogPosition,
+    ) -> BinlogResult<bool> {
+        // One that is gone by now stays as it was last seen.
+        let Some(mut table) = Remembered::read(&mut source.client, name)? else { return Ok(true) };
+        table.keys = self.get(name).map(|old| old.keys.clone()).unwrap_or_default();
+
+        let children = self.children(name);
+        let referenced = children.iter().flat_map(|(_, key)| &key.referenced);
+        let mut in_keys = table.keys.iter().flat_map(|key| &key.columns).chain(referenced);
+
+        if !in_keys.all(|column| table.column(column).is_some()) {
+            return Ok(false);
+        }
+        self.set(name, at, State::Described(table.into()));
+        Ok(true)
+    }
+
+    /// After a statement that may have changed its foreign keys, and has named `parents` for them.
+    /// If a later one changes them again, the catalog cannot show how they were in between.
+    pub fn describe_keys(
+        &mut self,
+        source: &mut Source,
+        name: &TableName,
+        at: BinlogPosition,
+        parents: &[TableName],
+    ) -> BinlogResult<()> {
+        let mut possible = self.parents(name);
+        self.set(name, at, State::of(Remembered::read(&mut source.client, name)?));
+        possible.extend(self.parents(name).into_iter().chain(parents.iter().cloned()));
+
+        if !possible.is_empty() && !remembered::logs_cascades(&mut source.client)? {
+            let later = self.lookahead.after(source, at)?;
+            self.doubts.extend(later.iter().filter_map(|it| it.doubt(name, at, &possible)));
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn of(table: Option<Remembered>) -> Self {
+        table.map_or(Self::Undescribed, |table| Self::Described(table.into()))
+    }
+}

@@ -1,0 +1,63 @@
+//! The connection on which capture asks about what it reads, since a stream takes no queries.
+
+use ogg_core::login::Login;
+use ogg_core::names::NameCase;
+
+use super::charset::Charsets;
+use super::error::{BinlogError, BinlogResult};
+use super::event::Query;
+use super::tokens::Tokens;
+use super::value::Decoder;
+use crate::mysql::client::Client;
+
+pub struct Source {
+    pub login: Login,
+    pub client: Client,
+    pub decoder: Decoder,
+}
+
+/// A logged statement in UTF-8.
+pub struct Text {
+    pub sql: String,
+    schema: String,
+    sql_mode: u64,
+    lowers_names: bool,
+}
+
+impl Text {
+    pub fn tokens(&self) -> Tokens<'_> {
+        Tokens::new(&self.sql, &self.schema, self.sql_mode, self.lowers_names)
+    }
+}
+
+impl Source {
+    pub fn connect(login: &Login) -> BinlogResult<Self> {
+        let mut client = Client::connect(login)?;
+        let decoder = Decoder::new(Charsets::of_server(&mut client, login)?);
+
+        Ok(Self { login: login.clone(), client, decoder })
+    }
+
+    /// Its literals may hold bytes of any kind. Names cannot, and only they matter.
+    pub fn text_of(&mut self, query: &Query<'_>) -> BinlogResult<Text> {
+        let (session, charsets) = (query.session()?, &mut self.decoder.charsets);
+        let mut room = Vec::new();
+
+        let decoded = match session.client_collation.filter(|_| !query.text.is_ascii()) {
+            Some(collation) => {
+                charsets.decode(charsets.of_collation(collation)?, query.text, &mut room)
+            }
+            None => Ok(query.text),
+        };
+        let sql = match decoded {
+            Err(BinlogError::NotText(_)) => query.text,
+            decoded => decoded?,
+        };
+        Ok(Text {
+            sql: String::from_utf8_lossy(sql).into_owned(),
+            schema: String::from_utf8_lossy(query.schema).into_owned(),
+            sql_mode: session.sql_mode,
+            lowers_names: self.client.database.name_case == NameCase::Ignored,
+        })
+    }
+}
