@@ -36,6 +36,24 @@ pub trait Queries {
 
     /// Runs statements that have no values, and passes over their results.
     fn run_script(&mut self, sql: &str) -> Result<()>;
+
+    /// Lets the open transaction outlive a failure of what comes before `end_savepoint`.
+    fn set_savepoint(&mut self) -> Result<()> {
+        self.run_script(SET_SAVEPOINT)
+    }
+
+    fn end_savepoint(&mut self, keep: bool) -> Result<()> {
+        savepoint_ending(keep).split(';').try_for_each(|sql| self.run_script(sql))
+    }
+}
+
+pub(crate) const SET_SAVEPOINT: &str = "SAVEPOINT opengg_sqlexec";
+
+pub(crate) fn savepoint_ending(keep: bool) -> &'static str {
+    match keep {
+        true => "RELEASE SAVEPOINT opengg_sqlexec",
+        false => "ROLLBACK TO SAVEPOINT opengg_sqlexec; RELEASE SAVEPOINT opengg_sqlexec",
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -14,8 +14,10 @@ use ogg_core::position::SourcePosition;
 use ogg_core::process::{Activity, PATIENCE, Pace, Process};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{Begin, LastCommit, Record, TrailName};
+use ogg_mapping::{Events, Watch};
 use ogg_params::End;
 
+use crate::actions::Actions;
 use crate::error::{ExtractError, Result};
 use crate::output::Output;
 use crate::source::{Event, Feed, Place};
@@ -36,7 +38,7 @@ struct Question {
     lasts: Vec<Option<LastCommit>>,
 }
 
-pub struct Copier<'a> {
+pub struct Copier<'a, 'r> {
     process: &'a Process<ExtractProgress>,
     /// What every trail has confirmed. Only this is ever saved.
     progress: ExtractProgress,
@@ -44,6 +46,7 @@ pub struct Copier<'a> {
     /// The end of the last whole transaction.
     read: SourcePoint,
     outputs: Vec<Output<'a>>,
+    actions: &'r mut Actions<'a>,
     end: Option<End>,
     transaction: Option<Begin>,
     records_in_transaction: u64,
@@ -53,11 +56,12 @@ pub struct Copier<'a> {
     surveyed: Instant,
 }
 
-impl<'a> Copier<'a> {
+impl<'a, 'r> Copier<'a, 'r> {
     pub fn new(
         process: &'a Process<ExtractProgress>,
         progress: ExtractProgress,
         outputs: Vec<Output<'a>>,
+        actions: &'r mut Actions<'a>,
         end: Option<End>,
     ) -> Self {
         Self {
@@ -66,6 +70,7 @@ impl<'a> Copier<'a> {
             progress,
             question: None,
             outputs,
+            actions,
             end,
             transaction: None,
             records_in_transaction: 0,
@@ -147,7 +152,11 @@ impl<'a> Copier<'a> {
                 }
                 Event::Record(Record::Abandon) => self.abandon()?,
                 Event::Record(record) => {
-                    self.outputs.iter_mut().try_for_each(|output| output.take(&record))?;
+                    let Actions { watch, connection, .. } = &mut *self.actions;
+
+                    if watch.as_mut().is_none_or(|watch| watch.take(&record)) {
+                        self.outputs.iter_mut().try_for_each(|it| it.take(&record, connection))?;
+                    }
                     self.records_in_transaction += u64::from(!record.kind().is_definition());
 
                     if !self.records_in_transaction.is_multiple_of(RECORDS_BETWEEN_CHORES) {
@@ -186,6 +195,13 @@ impl<'a> Copier<'a> {
                     self.save()?;
                 }
                 self.outputs.iter_mut().for_each(|output| output.begin(begin, place));
+
+                // A transaction that every trail has was acted on when it was written.
+                let is_new =
+                    self.outputs.iter().any(|output| output.standing.written < Some(place));
+                if let Some(watch) = &mut self.actions.watch {
+                    watch.begin(is_new.then_some(begin));
+                }
             }
         }
         self.transaction = Some(begin);
@@ -193,6 +209,27 @@ impl<'a> Copier<'a> {
     }
 
     fn commit(&mut self, resume: SourcePosition) -> Result<()> {
+        let Some(events) = self.actions.watch.as_mut().and_then(Watch::finish) else {
+            return self.write_commit(resume);
+        };
+        if events.withholds_transaction() {
+            self.outputs.iter_mut().try_for_each(Output::abandon)?;
+        }
+        if !events.aborts() {
+            self.write_commit(resume)?;
+        }
+        self.perform(events)
+    }
+
+    fn perform(&mut self, events: Events<'_>) -> Result<()> {
+        if events.rolls_over() && !events.aborts() {
+            self.outputs.iter_mut().try_for_each(|output| output.sink.roll_over())?;
+        }
+        self.settle()?;
+        Ok(events.perform(self.process)?)
+    }
+
+    fn write_commit(&mut self, resume: SourcePosition) -> Result<()> {
         for output in &mut self.outputs {
             if output.commit(&resume)? && self.unflushed_since.is_none() {
                 self.unflushed_since = Some(Instant::now());
@@ -206,6 +243,7 @@ impl<'a> Copier<'a> {
 
     fn abandon(&mut self) -> Result<()> {
         (self.transaction, self.records_in_transaction) = (None, 0);
+        self.actions.watch.iter_mut().for_each(|watch| watch.begin(None));
         self.outputs.iter_mut().try_for_each(Output::abandon)
     }
 
@@ -237,6 +275,9 @@ impl<'a> Copier<'a> {
         }
         if self.transaction.is_none() && now - self.surveyed > SURVEY_INTERVAL {
             self.survey(feed)?;
+        }
+        if self.transaction.is_none() {
+            self.actions.sql.run_due(&mut self.actions.connection)?;
         }
         if must_save {
             self.save()?;

@@ -9,6 +9,7 @@ use ogg_core::pattern::TablePattern;
 use ogg_core::position::Csn;
 use ogg_core::process::Abend;
 use ogg_core::trail::{TrailError, TrailName};
+use ogg_mapping::MappingError;
 use ogg_params::{Location, ParamError};
 use ogg_pump::SendError;
 
@@ -30,6 +31,8 @@ pub enum ExtractError {
     Trail(#[from] TrailError),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Mapping(#[from] Box<MappingError>),
 
     #[error(
         "{at}: trail {trail} has not been added to this group. Run ADD {kind} {trail}, EXTRACT {group}."
@@ -71,6 +74,7 @@ impl ExtractError {
         match self {
             Self::Source(error) => error.is_passing(),
             Self::Remote(error) => error.is_passing(),
+            Self::Mapping(error) => error.is_passing(),
             _ => false,
         }
     }
@@ -87,6 +91,7 @@ impl Abend for ExtractError {
             Self::Trail(_) | Self::SourceTrail(_) | Self::ForeignCommit => Code::TRAIL_FAILED,
             Self::Remote(_) => Code::REMOTE_TRAIL_FAILED,
             Self::CsnInTheFuture { .. } => Code::CHECKPOINT_FAILED,
+            Self::Mapping(_) => Code::MAPPING_FAILED,
             Self::File(_) => Code::FILE_FAILED,
             Self::NoSuchTable { .. } | Self::NotCaptured { .. } => Code::TABLE_NOT_CAPTURED,
         }

@@ -4,6 +4,7 @@
 //! The order is always: sync the trails, save the checkpoint, acknowledge to the source. Readers may
 //! go on as soon as the first is done, so a restart resumes after whatever its trails end with.
 
+mod actions;
 mod copy;
 mod coverage;
 mod error;
@@ -11,6 +12,7 @@ mod output;
 mod run;
 mod sink;
 mod source;
+mod tables;
 
 use std::fs;
 use std::process::ExitCode;

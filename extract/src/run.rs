@@ -10,9 +10,11 @@ use ogg_core::message::{Code, Message};
 use ogg_core::position::Csn;
 use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process};
 use ogg_core::time::Timestamp;
+use ogg_mapping::Revision;
 use ogg_params::{ExtractParams, TrailParams};
 use ogg_pump::{Connection, Route};
 
+use crate::actions::Actions;
 use crate::copy::Copier;
 use crate::error::{ExtractError, Result};
 use crate::output::{self, Output, Standing};
@@ -70,9 +72,10 @@ impl<'a> Extract<'a> {
     /// Returns `Ok` only when asked to stop.
     pub fn run(mut self) -> Result<()> {
         let monitor = &self.process.monitor;
+        let mut actions = Actions::new(self.process, self.params)?;
 
         while !monitor.stop_requested() {
-            let Err(error) = self.attempt() else { continue };
+            let Err(error) = self.attempt(&mut actions) else { continue };
 
             // A database that is away at the start is more often a mistake than an outage.
             let may_wait = self.has_started || matches!(error, ExtractError::Remote(_));
@@ -83,10 +86,10 @@ impl<'a> Extract<'a> {
             self.start()?;
             self.outage.wait(monitor, &error);
         }
-        Ok(())
+        Ok(actions.sql.stopping(&mut actions.connection)?)
     }
 
-    fn attempt(&mut self) -> Result<()> {
+    fn attempt(&mut self, actions: &mut Actions<'a>) -> Result<()> {
         // All hosts are called first, so that one which is down leaves the other trails untouched.
         let connections = self.named.iter().map(|trail| self.connect(trail));
         let connections = connections.collect::<Result<Vec<_>>>()?;
@@ -95,11 +98,17 @@ impl<'a> Extract<'a> {
             drop(connections);
             return self.await_source();
         };
-        let outputs = self.open_trails(connections, &definition)?;
+        actions.open(&definition)?;
+        let outputs = self.open_trails(connections, &definition, actions)?;
         let mut feed = self.source.open(&self.progress.read, self.cuts())?;
 
-        let mut copier =
-            Copier::new(self.process, self.progress.clone(), outputs, self.params.process.end);
+        let mut copier = Copier::new(
+            self.process,
+            self.progress.clone(),
+            outputs,
+            actions,
+            self.params.process.end,
+        );
         let ending = copier.prepare(feed.as_mut()).and_then(|()| {
             self.show_waiting(None);
             self.start()?;
@@ -143,6 +152,7 @@ impl<'a> Extract<'a> {
         &mut self,
         connections: Vec<Option<Connection>>,
         definition: &Definition,
+        actions: &Actions<'_>,
     ) -> Result<Vec<Output<'a>>> {
         let mut progress = self.progress.clone();
         let (mut outputs, mut resumes) = (Vec::new(), Vec::new());
@@ -164,7 +174,14 @@ impl<'a> Extract<'a> {
 
             let written = state.last.as_ref().map(|last| self.source.place(last.csn, &last.resume));
             let standing = Standing { written: written.transpose()?, counted: self.counted[index] };
-            outputs.push(Output::new(sink, state, standing, definition, self.params, named));
+            outputs.push(Output::new(
+                sink,
+                state,
+                standing,
+                definition,
+                actions.environment.clone(),
+                named,
+            ));
         }
 
         if let Some((_, position)) = resumes.into_iter().min_by_key(|(place, _)| *place) {
@@ -192,6 +209,7 @@ impl<'a> Extract<'a> {
         if !mem::replace(&mut self.has_started, true) {
             // START's ATCSN must outlast a crash, even if no trail has been reached yet.
             self.process.save(self.progress.clone())?;
+            Revision::of_extract(self.params).adopt(self.process)?;
             self.process.started()?;
         }
         Ok(())

@@ -1,7 +1,17 @@
 //! Why changes cannot go from a source table to its target.
 
+use ogg_core::credentials::LoginError;
 use ogg_core::names::TableName;
-use ogg_params::Location;
+use ogg_core::row::{Image, RowChange};
+use ogg_core::schema::TableDef;
+use ogg_core::state_file::StateError;
+use ogg_expression::EvalError;
+use ogg_params::{Location, OnError, SqlExec};
+
+use crate::filters::Refusal;
+
+/// A row without a key is named by this many of its columns.
+const SHOWN_COLUMNS_MAX: usize = 8;
 
 pub type Result<T> = std::result::Result<T, Box<MappingError>>;
 
@@ -16,7 +26,7 @@ pub enum MappingError {
     NamesCollide { at: Location, first: TableName, second: TableName, target: TableName },
 
     #[error(
-        "Column {column} of {from} has no column in {to}, so its values would be lost. Add the column to the target."
+        "Column {column} of {from} has no column in {to}, so its values would be lost. Add the column to the target, or leave it out with COLSEXCEPT."
     )]
     NoColumn { column: String, from: TableName, to: TableName },
 
@@ -61,7 +71,124 @@ pub enum MappingError {
         cause: ogg_connectors::Error,
     },
 
+    #[error("{at}: there is no column {column} in {owner}.{hint}")]
+    UnknownColumn { at: Location, column: String, owner: String, hint: String },
+
+    /// A clause does not fit a table's definition.
+    #[error("{at}: for table {table}: {problem}")]
+    Clause { at: Location, table: TableName, problem: String },
+
+    #[error(
+        "{at}: this needs column {column} of {table}, which the source does not log with every change. \
+         Run ADD TRANDATA {table}, ALLCOLS, and reload the table if it has changed before that."
+    )]
+    NeedsLogging { at: Location, column: String, table: TableName },
+
+    #[error(
+        "{at}: this and the TABLE on line {} both write {table}, with different clauses. Join them, give one a \
+         TARGET, or keep the table out of a wildcard with TABLEEXCLUDE.", other.line
+    )]
+    TwoTables { at: Location, other: Location, table: TableName },
+
+    #[error("{at}: the expression fails for {record}: {cause} Guard it with @IF and @COLTEST.")]
+    Invalid { at: Location, record: String, cause: EvalError },
+
+    #[error(
+        "{at}: {record} does not pass the FILTER, which raises error {number}. Handle it with REPERROR."
+    )]
+    Raised { at: Location, record: String, number: i64 },
+
+    /// One that `is_raised` counts as a failure of the row, for REPERROR.
+    #[error("{at}: SQLEXEC has failed. {cause}")]
+    Sql { at: Location, cause: ogg_connectors::Error, is_raised: bool },
+
+    #[error(
+        "{at}: EVENTACTIONS (ABORT) for {record}. Nothing of its transaction has gone through. Change \
+         the statement, or skip the transaction, to go on."
+    )]
+    Aborted { at: Location, record: String },
+
+    #[error(
+        "{at}: the SHELL command of EVENTACTIONS has failed ({cause}). Its transaction has gone \
+         through, so it will not run again. Run it by hand if it is needed."
+    )]
+    Shell { at: Location, cause: String },
+
+    #[error(
+        "{at}: one transaction has more than {megabytes} MB of rows for SHELL and DISCARD, which is \
+         the limit. Narrow the filter, or use IGNORE."
+    )]
+    TooManyEvents { at: Location, megabytes: usize },
+
+    #[error(transparent)]
+    Login(LoginError),
+
+    #[error(transparent)]
+    State(StateError),
+
     /// The target refused a table, a truncate or a whole transaction.
     #[error(transparent)]
     Refused(ogg_connectors::Error),
+}
+
+impl MappingError {
+    /// Whether it is a database's passing trouble, which a new connection mends.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Refused(cause) | Self::Sql { cause, .. } if cause.is_passing())
+    }
+
+    /// The place in a parameter file that is at fault, if one is.
+    pub fn location(&self) -> Option<&Location> {
+        match self {
+            Self::NoTarget { at, .. }
+            | Self::NamesCollide { at, .. }
+            | Self::UnknownColumn { at, .. }
+            | Self::Clause { at, .. }
+            | Self::NeedsLogging { at, .. }
+            | Self::TwoTables { at, .. }
+            | Self::Sql { at, .. } => Some(at),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn needs_logging(at: &Location, table: &TableDef, column: usize) -> Box<Self> {
+        let column = table.columns[column].name.clone();
+        Self::NeedsLogging { at: at.clone(), column, table: table.name.clone() }.into()
+    }
+
+    pub(crate) fn sql(clause: &SqlExec, cause: ogg_connectors::Error) -> Box<Self> {
+        let is_raised = clause.on_error == OnError::Raise;
+        Self::Sql { at: clause.at.clone(), cause, is_raised }.into()
+    }
+
+    pub(crate) fn of_row(
+        refusal: Refusal<'_>,
+        table: &TableDef,
+        change: &RowChange<'_>,
+    ) -> Box<Self> {
+        let record = show_change(table, change);
+
+        match refusal {
+            Refusal::Fault((at, EvalError::NotLogged { column })) => {
+                Self::needs_logging(at, table, column)
+            }
+            Refusal::Fault((at, cause)) => Self::Invalid { at: at.clone(), record, cause }.into(),
+            Refusal::Raised(at, number) => Self::Raised { at: at.clone(), record, number }.into(),
+        }
+    }
+}
+
+/// `the insert of public.item with id = 4711`
+pub(crate) fn show_change(table: &TableDef, change: &RowChange<'_>) -> String {
+    let image = if change.before.is_empty() { change.after } else { change.before };
+    format!("the {} of {} with {}", change.operation, table.name, show_key(table, image))
+}
+
+pub(crate) fn show_key(TableDef { columns, key, .. }: &TableDef, image: Image<'_>) -> String {
+    let cells = columns.iter().zip(image.padded()).enumerate();
+
+    let shown = cells
+        .filter(|(at, _)| key.contains(at) || (key.is_empty() && *at < SHOWN_COLUMNS_MAX))
+        .map(|(_, (column, cell))| format!("{} = {}", column.name, cell.shown(column.data_type)));
+    shown.collect::<Vec<_>>().join(", ")
 }

@@ -1,61 +1,96 @@
-//! How one source table's columns and key meet those of one target table.
-//!
-//! Columns meet by name. A source column with nowhere to go is an error, unless the source computes
-//! it from the others, in which case nothing is lost.
+//! One MAP, resolved for one source table and one target table.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ogg_connectors::{Route, RouteId, TargetTable};
+use ogg_connectors::{Action, Apply, Route, RouteId, Row, RowSet, TargetTable, WriteId};
 use ogg_core::names::TableName;
-use ogg_core::row::Image;
-use ogg_core::schema::{Column, Derivation, TableDef};
+use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan, Operation};
+use ogg_core::schema::{DatabaseDef, TableDef};
 use ogg_core::stats::Flow;
+use ogg_expression::{Environment, Input};
 use ogg_params::MapSpec;
 
-use crate::error::MappingError;
-
-/// A row without a key is named by this many of its columns.
-const SHOWN_COLUMNS_MAX: usize = 8;
+use crate::mapper::Statement;
+use crate::shape::COMPUTED;
+use crate::{Connection, Mapped, Mapper, MappingError, Result, Room, error};
 
 #[derive(Debug)]
 pub struct Mapping {
+    pub mapper: Mapper,
+    /// For the mapper's output.
     pub route: Route,
     pub flow: Flow,
     pub spec: MapSpec,
     /// The partitioned table that the MAP matched, if it is not the source table itself.
     pub through_ancestor: Option<TableName>,
+    /// Where the rows go that this one fails on.
+    pub exceptions: Option<Arc<Mapping>>,
+    /// For each output column, whether leaving it out of an insert is known to give NULL. `None` if
+    /// no insert can leave one out.
+    null_by_default: Option<Vec<bool>>,
+    /// By the columns that they write.
+    narrower_routes: Mutex<HashMap<Vec<Option<usize>>, Arc<Route>>>,
+}
+
+/// A source table, as one of its names has matched a MAP.
+pub(crate) struct Match<'a> {
+    pub database: &'a DatabaseDef,
+    pub table: &'a Arc<TableDef>,
+    pub name: &'a TableName,
 }
 
 impl Mapping {
-    pub fn new(
-        id: RouteId,
+    pub(crate) fn new(
         spec: &MapSpec,
-        source: &Arc<TableDef>,
-        matched_name: &TableName,
+        Match { database, table, name }: Match<'_>,
         target: TargetTable,
-        same_engine: bool,
-    ) -> Result<Self, Box<MappingError>> {
-        let through_ancestor = Some(matched_name).filter(|&name| *name != source.name).cloned();
-        let columns = meet_columns(source, &target)?;
-        let (matched, unique) = choose_match(source, &target, &columns, through_ancestor.is_some());
+        environment: &Environment,
+        mut connection: &mut dyn Apply,
+    ) -> Result<Self> {
+        let statement = Statement {
+            clauses: &spec.clauses,
+            switches: spec.switches,
+            at: &spec.at,
+            is_for_exceptions: spec.exceptions_only,
+            environment,
+        };
+        let through_ancestor = Some(name).filter(|&name| *name != table.name).cloned();
+        let (mapper, matched, unique) =
+            statement.compile_map(table, &target, through_ancestor.is_some(), &mut connection)?;
+        let columns: Vec<_> = mapper.outputs.iter().map(|output| output.target).collect();
+
+        let computes = mapper.output.columns.iter().any(|column| column.native == COMPUTED);
+        let null_by_default = if computes || spec.exceptions_only {
+            let names = connection.null_by_default(&target).map_err(MappingError::Refused)?;
+            let is_named = |at: usize| names.contains(&target.columns[at].column.name);
+            Some(columns.iter().map(|column| column.is_some_and(is_named)).collect())
+        } else {
+            None
+        };
 
         Ok(Self {
-            flow: Flow { output: None, source: source.name.clone(), target: target.name.clone() },
+            flow: Flow { output: None, source: table.name.clone(), target: target.name.clone() },
             route: Route {
-                id,
-                source: source.clone(),
-                same_engine,
+                id: new_route_id(),
+                source: mapper.output.clone(),
+                same_engine: database.engine == connection.database().engine,
                 target,
                 columns,
                 matched,
                 unique,
             },
+            mapper,
             spec: spec.clone(),
             through_ancestor,
+            exceptions: None,
+            null_by_default,
+            narrower_routes: Mutex::default(),
         })
     }
 
-    /// Whether the target can find a row without reading the whole table.
+    /// Whether the target can find a row without reading the whole table, or never has to.
     pub fn is_indexed(&self) -> bool {
         let Route { target, columns, matched, .. } = &self.route;
         let is_matched = |target_column: &usize| {
@@ -63,89 +98,133 @@ impl Mapping {
         };
 
         self.route.unique
+            || self.mapper.only_inserts()
             || target.indexes.iter().any(|index| index.first().is_some_and(is_matched))
     }
 
-    /// Names a row for a message: `id = 4711`.
-    pub fn show_key(&self, image: Image<'_>) -> String {
-        let TableDef { columns, key, .. } = &*self.route.source;
-        let cells = columns.iter().zip(image.padded()).enumerate();
-
-        let shown = cells
-            .filter(|(at, _)| key.contains(at) || (key.is_empty() && *at < SHOWN_COLUMNS_MAX))
-            .map(|(_, (column, cell))| {
-                format!("{} = {}", column.name, cell.shown(column.data_type))
-            });
-        shown.collect::<Vec<_>>().join(", ")
-    }
-}
-
-/// For each source column, the target column that it is written to.
-fn meet_columns(
-    source: &TableDef,
-    target: &TargetTable,
-) -> Result<Vec<Option<usize>>, Box<MappingError>> {
-    let meet = |column: &Column| {
-        let found = namesake(column, source, target);
-        let one_sided = |generated_in: &str, plain_in: &str| MappingError::GeneratedOnOneSide {
-            column: format!("{} of {}", column.name, source.name),
-            generated_in: generated_in.to_owned(),
-            plain_in: plain_in.to_owned(),
+    /// The source's columns that USEDEFAULTS finds no place for, and that nothing else reads.
+    pub fn unused_columns(&self) -> Vec<&str> {
+        let clauses = &self.spec.clauses;
+        let is_meant = clauses.columns.is_some()
+            || clauses.column_map.as_ref().is_none_or(|it| !it.use_defaults);
+        let is_used = |at: usize, name: &str| {
+            self.mapper.outputs.iter().any(|it| it.inputs().contains(&at) || it.column.name == name)
         };
 
-        match (column.derivation, found.map(|at| target.columns[at].column.derivation.is_none())) {
-            (Derivation::None, None) => Err(MappingError::NoColumn {
-                column: column.name.clone(),
-                from: source.name.clone(),
-                to: target.name.clone(),
-            }),
-            (Derivation::None, Some(false)) => Err(one_sided("the target", "the source")),
-            (Derivation::GeneratedUnlogged, Some(true)) => {
-                Err(one_sided("the source, which does not log it,", "the target"))
-            }
-            (_, Some(true)) => Ok(found),
-            _ => Ok(None),
-        }
-        .map_err(Box::new)
-    };
-    source.columns.iter().map(meet).collect()
-}
-
-/// By exact name, else ignoring case where that leaves no doubt on either side.
-fn namesake(column: &Column, source: &TableDef, target: &TargetTable) -> Option<usize> {
-    let names = || target.columns.iter().map(|it| &it.column.name);
-    let alike = |name: &&String| name.eq_ignore_ascii_case(&column.name);
-
-    names().position(|name| *name == column.name).or_else(|| {
-        let rivals = source.columns.iter().map(|it| &it.name).chain(names()).filter(alike).count();
-        names().position(|name| alike(&name)).filter(|_| rivals == 2)
-    })
-}
-
-/// The source columns that find a row, and whether they are a key on both sides.
-fn choose_match(
-    source: &TableDef,
-    target: &TargetTable,
-    columns: &[Option<usize>],
-    merged: bool,
-) -> (Vec<usize>, bool) {
-    let key_targets: Option<Vec<usize>> =
-        source.key.iter().map(|&column| columns[column]).collect();
-    let mut key = source.key.clone();
-    key.sort_unstable();
-
-    match key_targets.filter(|targets| !targets.is_empty()) {
-        Some(targets)
-            if target
-                .unique_keys
-                .iter()
-                .any(|unique| unique.iter().all(|it| targets.contains(it))) =>
-        {
-            (key, true)
-        }
-        // A key that the target does not enforce is used only for want of more. It may be newer than
-        // the rows, or hold within one partition only.
-        Some(_) if !source.full_before && !merged => (key, false),
-        _ => ((0..columns.len()).filter(|&column| columns[column].is_some()).collect(), false),
+        let columns = self.mapper.source.columns.iter().enumerate().filter(|_| !is_meant);
+        let unused = columns.filter(|(at, it)| it.derivation.is_none() && !is_used(*at, &it.name));
+        unused.map(|(_, column)| column.name.as_str()).collect()
     }
+
+    /// Names a row of the source for a message: `id = 4711`.
+    pub fn show_key(&self, image: Image<'_>) -> String {
+        error::show_key(&self.mapper.source, image)
+    }
+
+    /// Whether an insert may leave out columns, which then get the target's defaults.
+    #[inline]
+    pub fn may_omit(&self) -> bool {
+        self.null_by_default.is_some()
+    }
+
+    /// Whether the source's changes can go by the route as they are, with no call of `map`.
+    #[inline]
+    pub fn is_direct(&self) -> bool {
+        self.mapper.is_plain() && !self.may_omit()
+    }
+
+    /// Like `Mapper::map`. An insert that it gives may need a `narrower_route`.
+    #[inline]
+    pub fn map(
+        &self,
+        input: Input<'_>,
+        room: &mut Room,
+        connection: &mut dyn Connection,
+        images: &mut ImageBuffer,
+    ) -> Result<[Option<Mapped>; 2]> {
+        let mut mapped = self.mapper.map(input, room, connection, images)?;
+
+        for insert in mapped.iter_mut().flatten().filter(|it| it.operation == Operation::Insert) {
+            room.spare.clear();
+
+            if let Some(filled) = self.with_null_defaults(images.get(insert.after), &mut room.spare)
+            {
+                insert.after = images.copy(room.spare.get(filled));
+            }
+        }
+        Ok(mapped)
+    }
+
+    /// Stores `inserted` with NULL for each cell that it leaves to a default of NULL, so that it
+    /// needs no narrower route. `None` if it has no such cell.
+    #[inline]
+    pub(crate) fn with_null_defaults(
+        &self,
+        inserted: Image<'_>,
+        images: &mut ImageBuffer,
+    ) -> Option<ImageSpan> {
+        let cells = inserted.padded().zip(self.null_by_default.as_ref()?);
+        let filled =
+            cells.clone().map(|(cell, &is_null)| if is_null { cell.or(Cell::Null) } else { cell });
+
+        cells
+            .clone()
+            .any(|(cell, &is_null)| is_null && cell == Cell::Absent)
+            .then(|| images.build(filled))
+    }
+
+    /// Writes mapped rows in their order, each insert by the route that it needs.
+    pub fn write(
+        &self,
+        target: &mut dyn Apply,
+        id: WriteId,
+        action: Action,
+        rows: &[Row<'_>],
+    ) -> ogg_connectors::Result<()> {
+        if action != Action::Insert || !self.may_omit() {
+            return target.write(id, &RowSet { route: &self.route, action, rows });
+        }
+        let route_id = |row: &Row<'_>| self.narrower_route(row.new).map(|route| route.id);
+        let mut rest = rows;
+
+        while let Some(first) = rest.first() {
+            let narrower = self.narrower_route(first.new);
+            let wanted = narrower.as_ref().map(|route| route.id);
+            let rows;
+
+            (rows, rest) =
+                rest.split_at(rest.iter().take_while(|row| route_id(row) == wanted).count());
+            target.write(
+                id,
+                &RowSet { route: narrower.as_deref().unwrap_or(&self.route), action, rows },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The route for an insert that leaves out some columns. `None` if it leaves out none.
+    #[inline]
+    pub fn narrower_route(&self, inserted: Image<'_>) -> Option<Arc<Route>> {
+        let cells = self.route.columns.iter().zip(inserted.padded());
+
+        if !self.may_omit() || cells.clone().all(|(to, cell)| to.is_none() || cell != Cell::Absent)
+        {
+            return None;
+        }
+        let columns = cells.map(|(to, cell)| to.filter(|_| cell != Cell::Absent)).collect();
+        let mut routes = self.narrower_routes.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let route = routes.entry(columns).or_insert_with_key(|columns| {
+            let mut route =
+                Route { id: new_route_id(), columns: columns.clone(), ..self.route.clone() };
+            route.matched.retain(|&column| columns[column].is_some());
+            route.into()
+        });
+        Some(route.clone())
+    }
+}
+
+fn new_route_id() -> RouteId {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    RouteId(COUNT.fetch_add(1, Relaxed))
 }

@@ -1,60 +1,85 @@
-//! Resolves the MAP statements for each source table, when its first change comes.
+//! Resolves a Replicat's MAP statements for each source table.
 //!
-//! Every MAP that matches applies, but a row reaches each target table only once. A partition goes
-//! to the target that its own name leads to, and failing that, to the one for an ancestor's name.
+//! Every MAP that matches applies, but one that names the table outright comes before a wildcard,
+//! and a row reaches each target table only once. A partition goes to the target that its own name
+//! leads to, and failing that, to the one for an ancestor's name.
 
-use std::collections::HashMap;
-use std::slice;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use ogg_connectors::{Apply, RouteId, Selection, TargetTable};
+use ogg_connectors::{Apply, TargetTable};
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::{DatabaseDef, TableDef};
-use ogg_params::{MapSpec, ReplicatParams};
+use ogg_expression::Environment;
+use ogg_params::{MapSpec, ReplicatParams, Switches};
 
-use crate::error::MappingError;
-use crate::mapping::Mapping;
+use crate::index::{Index, lower_case};
+use crate::mapping::Match;
+use crate::{Mapping, MappingError, Result, events, lookups, shape};
 
-type Resolved<T> = Result<T, Box<MappingError>>;
+/// So that a long file starts quickly, the clauses of MAPs past this many wait for their first change.
+const CHECKED_AT_START_MAX: usize = 200;
 
 pub struct Router<'a> {
     params: &'a ReplicatParams,
+    index: Index<'a>,
+    environment: Environment,
     resolved: Vec<Arc<Mapping>>,
-    route_count: u32,
     /// For each target that a wildcard led to, the source's names that did.
     claimed: HashMap<TableName, Vec<TableName>>,
 }
 
 impl<'a> Router<'a> {
-    pub fn new(params: &'a ReplicatParams) -> Self {
-        Self { params, resolved: Vec::new(), route_count: 0, claimed: HashMap::new() }
+    pub fn new(params: &'a ReplicatParams, environment: Environment) -> Self {
+        let index = Index::new(params.maps.iter().map(|spec| &spec.source), &params.excluded);
+        Self { params, index, environment, resolved: Vec::new(), claimed: HashMap::new() }
     }
 
-    /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table or
-    /// right fails the start rather than the first change.
-    pub fn check_targets(&self, target: &mut dyn Apply) -> Resolved<()> {
+    /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table,
+    /// column or right fails the start rather than the first change.
+    pub fn check_targets(&self, mut target: &mut dyn Apply) -> Result<()> {
         let case = target.database().name_case;
         let case_blind = DatabaseDef { name_case: NameCase::Ignored, ..target.database().clone() };
-        let doubtful = target.doubtful_tables().map_err(MappingError::Refused)?;
+        let folded = |name: &TableName| {
+            if case == NameCase::Ignored { lower_case(name) } else { name.clone() }
+        };
 
-        for spec in &self.params.maps {
-            if let Some(name) = spec.target.exact(case) {
-                let missing =
-                    || MappingError::NoTarget { at: spec.at.clone(), target: name.clone() };
-                describe(target, &name)?.ok_or_else(missing)?;
-                continue;
-            }
-            let selection = self.selection(spec);
+        let sound = target.sound_tables().map_err(MappingError::Refused)?;
+        let sound: HashSet<_> = sound.iter().map(folded).collect();
+        let mut doubtful = target.doubtful_tables().map_err(MappingError::Refused)?;
+        doubtful.retain(|table| !sound.contains(&folded(table)));
+        let mut checks_left = CHECKED_AT_START_MAX;
 
-            for table in &doubtful {
-                // The source table that would come here, if it had the same name.
-                let schema = spec.source.schema.spell(&table.schema, NameCase::Ignored);
-                let source = TableName::new(schema, &table.table);
+        for (number, map) in self.params.maps.iter().enumerate() {
+            for spec in [map].into_iter().chain(map.exceptions.as_deref()) {
+                let has_names = spec.clauses.column_map.is_some() || !spec.clauses.sql.is_empty();
+                let checks_clauses = has_names && checks_left > 0;
 
-                if selection.includes(&case_blind, [&source])
-                    && spec.target.spell(&source, case) == *table
-                {
-                    describe(target, table)?;
+                if checks_clauses {
+                    checks_left -= 1;
+                    spec.clauses
+                        .sql
+                        .iter()
+                        .try_for_each(|it| lookups::check(it, &mut target).map(drop))?;
+                }
+                match spec.target.exact(case) {
+                    _ if events::drops_records(&spec.clauses) => {}
+                    Some(name) if !checks_clauses && sound.contains(&folded(&name)) => {}
+                    Some(name) => check_target(spec, name, target)?,
+                    None => {
+                        let is_reached = |table: &&TableName| {
+                            // The source table that would come here, if it had the same name.
+                            let schema = spec.source.schema.spell(&table.schema, NameCase::Ignored);
+                            let source = TableName::new(schema, &table.table);
+
+                            self.index.takes(number, &case_blind, [&source])
+                                && spec.target.spell(&source, case) == **table
+                        };
+                        doubtful
+                            .iter()
+                            .filter(is_reached)
+                            .try_for_each(|it| describe(target, it).map(drop))?;
+                    }
                 }
             }
         }
@@ -66,26 +91,33 @@ impl<'a> Router<'a> {
         source: &DatabaseDef,
         table: &Arc<TableDef>,
         target: &mut dyn Apply,
-    ) -> Resolved<Vec<Arc<Mapping>>> {
+    ) -> Result<Vec<Arc<Mapping>>> {
+        let maps = &self.params.maps;
+        let (for_exceptions, numbers): (Vec<_>, Vec<_>) =
+            self.index.find(source, table).into_iter().partition(|&at| maps[at].exceptions_only);
         let mut found: Vec<Mapping> = Vec::new();
 
-        for spec in &self.params.maps {
-            if !self.selection(spec).includes(source, table.names()) {
+        for number in numbers.into_iter().filter(|&at| !events::drops_records(&maps[at].clauses)) {
+            let spec = &maps[number];
+            let (matched, described) = self.find_target(spec, source, table, target)?;
+            let is_rival = |earlier: &&Mapping| {
+                let name = &earlier.route.target.name;
+                *name == described.name
+                    || (!earlier.mapper.is_plain() && described.ancestors.contains(name))
+            };
+
+            if !found.iter().filter(is_rival).all(|earlier| adds_to(&earlier.spec, spec)) {
                 continue;
             }
-            let (name, described) = self.find_target(spec, source, table, target)?;
+            let mut mapping = Mapping::new(spec, matched, described, &self.environment, target)?;
+            let next = for_exceptions.iter().min_by_key(|&&at| (at < number, at.abs_diff(number)));
 
-            if found.iter().all(|earlier| earlier.route.target.name != described.name) {
-                self.route_count += 1;
-                found.push(Mapping::new(
-                    RouteId(self.route_count),
-                    spec,
-                    table,
-                    name,
-                    described,
-                    source.engine == target.database().engine,
-                )?);
+            if let Some(spec) = spec.exceptions.as_deref().or(next.map(|&at| &maps[at])) {
+                let (matched, described) = self.find_target(spec, source, table, target)?;
+                let exceptions = Mapping::new(spec, matched, described, &self.environment, target)?;
+                mapping.exceptions = Some(exceptions.into());
             }
+            found.push(mapping);
         }
         // A row that is written to a partition is thereby in its ancestors.
         let covered: Vec<_> =
@@ -97,10 +129,14 @@ impl<'a> Router<'a> {
         Ok(found)
     }
 
-    /// Whether MAPEXCLUDE or SCHEMAEXCLUDE names the table.
-    pub fn excludes(&self, source: &DatabaseDef, table: &TableDef) -> bool {
-        let excluded = Selection { included: self.params.excluded.clone(), excluded: Vec::new() };
-        excluded.includes(source, table.names())
+    /// Whether a MAP or an exclusion speaks of the table, even if none of its rows are applied.
+    pub fn is_known(&self, source: &DatabaseDef, table: &TableDef) -> bool {
+        table.names().any(|name| self.index.excludes(source, name))
+            || self
+                .index
+                .find(source, table)
+                .iter()
+                .any(|&at| !self.params.maps[at].exceptions_only)
     }
 
     /// Whether the target of `mapping` may also hold rows of a table that is not among `truncated`.
@@ -131,21 +167,14 @@ impl<'a> Router<'a> {
             })
     }
 
-    fn selection(&self, spec: &MapSpec) -> Selection {
-        Selection {
-            included: slice::from_ref(&spec.source).to_vec(),
-            excluded: self.params.excluded.clone(),
-        }
-    }
-
     /// The name of the table that `spec` takes it by, and the target that this leads to.
     fn find_target<'t>(
         &mut self,
         spec: &MapSpec,
-        source: &DatabaseDef,
-        table: &'t TableDef,
+        source: &'t DatabaseDef,
+        table: &'t Arc<TableDef>,
         target: &mut dyn Apply,
-    ) -> Resolved<(&'t TableName, TargetTable)> {
+    ) -> Result<(Match<'t>, TargetTable)> {
         let target_case = target.database().name_case;
         let matching =
             table.names().filter(|name| spec.source.matches(&source.name, name, source.name_case));
@@ -157,15 +186,11 @@ impl<'a> Router<'a> {
             if described.is_none()
                 && (source.name_case, target_case) == (NameCase::Ignored, NameCase::FoldsToLower)
             {
-                let folded = TableName::new(
-                    name.schema.to_ascii_lowercase(),
-                    name.table.to_ascii_lowercase(),
-                );
-                described = describe(target, &spec.target.spell(&folded, target_case))?;
+                described = describe(target, &spec.target.spell(&lower_case(name), target_case))?;
             }
             if let Some(described) = described {
                 self.claim(spec, name, &described.name)?;
-                return Ok((name, described));
+                return Ok((Match { database: source, table, name }, described));
             }
         }
         let target = spec.target.spell(&table.name, target_case);
@@ -173,7 +198,7 @@ impl<'a> Router<'a> {
     }
 
     /// Refuses two source tables that only the target's blindness to case would bring together.
-    fn claim(&mut self, spec: &MapSpec, source: &TableName, target: &TableName) -> Resolved<()> {
+    fn claim(&mut self, spec: &MapSpec, source: &TableName, target: &TableName) -> Result<()> {
         if !spec.target.table.has_wildcard() {
             return Ok(());
         }
@@ -192,6 +217,23 @@ impl<'a> Router<'a> {
     }
 }
 
-fn describe(target: &mut dyn Apply, name: &TableName) -> Resolved<Option<TargetTable>> {
+/// Whether `later` applies too, though `earlier` leads the same table to the same target.
+fn adds_to(earlier: &MapSpec, later: &MapSpec) -> bool {
+    let effect =
+        |spec: &MapSpec| (spec.clauses.to_string(), Switches { truncates: None, ..spec.switches });
+
+    later.switches.duplicate_targets
+        || (!later.source.has_wildcard() && effect(earlier) != effect(later))
+}
+
+fn check_target(spec: &MapSpec, name: TableName, target: &mut dyn Apply) -> Result<()> {
+    let Some(table) = describe(target, &name)? else {
+        return Err(MappingError::NoTarget { at: spec.at.clone(), target: name }.into());
+    };
+    shape::assignments(&spec.clauses)
+        .try_for_each(|it| shape::find_target_column(it, &table).map(drop))
+}
+
+fn describe(target: &mut dyn Apply, name: &TableName) -> Result<Option<TargetTable>> {
     Ok(target.describe(name).map_err(MappingError::Refused)?)
 }

@@ -7,6 +7,7 @@ use std::mem;
 use ogg_core::message::{Code, Message};
 
 use crate::catalogue::{self, Entry, FileKind};
+use crate::clauses::ClauseSettings;
 use crate::cursor::Cursor;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::finding::{Class, FINDINGS_MAX, Finding};
@@ -42,6 +43,7 @@ impl<T> Parsed<T> {
 pub(crate) struct Settings {
     pub group: GroupSettings,
     pub switches: SwitchSettings,
+    pub clauses: ClauseSettings,
     pub process: ProcessParams,
     pub manager: ManagerParams,
     pub globals: Globals,

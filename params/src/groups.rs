@@ -12,7 +12,7 @@ use ogg_core::pattern::TablePattern;
 use ogg_core::trail::{Storage, TrailName};
 
 use crate::catalogue::FileKind;
-use crate::clauses::{MapSpec, TableSpec};
+use crate::clauses::{ClauseSettings, MapSpec, StandaloneSql, TableSpec};
 use crate::discards::Discards;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{self, Parsed, Settings, Statement};
@@ -33,6 +33,7 @@ pub struct ExtractParams {
     pub excluded: Vec<TablePattern>,
     /// CACHEMGR CACHEDIRECTORY
     pub cache_directory: Option<PathBuf>,
+    pub sql: Vec<StandaloneSql>,
     pub process: ProcessParams,
 }
 
@@ -58,6 +59,9 @@ pub struct ReplicatParams {
     pub maps: Vec<MapSpec>,
     /// MAPEXCLUDE and SCHEMAEXCLUDE, wherever they stand.
     pub excluded: Vec<TablePattern>,
+    /// TABLE statements, which are there for their EVENTACTIONS.
+    pub watched: Vec<TableSpec>,
+    pub sql: Vec<StandaloneSql>,
     pub discards: Discards,
     pub process: ProcessParams,
 }
@@ -96,7 +100,7 @@ impl ExtractParams {
         Ok(load(path, group, FileKind::Extract, false)?.map(Self::new))
     }
 
-    pub(crate) fn new(Settings { group, process, .. }: Settings) -> Self {
+    pub(crate) fn new(Settings { group, clauses, process, .. }: Settings) -> Self {
         let GroupSettings { login, mut trails, mut excluded, cache_directory, .. } = group;
 
         for trail in &mut trails {
@@ -105,7 +109,14 @@ impl ExtractParams {
         if let [only] = &trails[..] {
             excluded = only.excluded.clone();
         }
-        Self { login: login.spec(), trails, excluded, cache_directory, process }
+        Self {
+            login: login.spec(),
+            trails,
+            excluded,
+            cache_directory,
+            sql: clauses.standalone,
+            process,
+        }
     }
 }
 
@@ -114,9 +125,10 @@ impl ReplicatParams {
         Ok(load(path, group, FileKind::Replicat, true)?.map(Self::new))
     }
 
-    pub(crate) fn new(Settings { group, process, .. }: Settings) -> Self {
+    pub(crate) fn new(Settings { group, clauses, process, .. }: Settings) -> Self {
         let GroupSettings { login, maps, excluded, discards, .. } = group;
-        Self { login: login.spec(), maps, excluded, discards, process }
+        let ClauseSettings { watched, standalone: sql, .. } = clauses;
+        Self { login: login.spec(), maps, excluded, watched, sql, discards, process }
     }
 }
 

@@ -32,7 +32,10 @@ mod text;
 pub use access::{AccessRule, Program};
 pub use catalogue::{Explanation, FileKind, explain, reference};
 pub use check::{Checked, Depth, GroupParams, masked_file};
-pub use clauses::{MapSpec, TableSpec};
+pub use clauses::{
+    Assignment, Clauses, ColumnChoice, ColumnMap, ColumnMatch, EventAction, Filter, Frequency,
+    Located, MapSpec, OnError, SqlExec, SqlTiming, StandaloneSql, TableSpec,
+};
 pub use cursor::Cursor;
 pub use discards::Discards;
 pub use error::{Location, ParamError, SyntaxError};

@@ -19,6 +19,7 @@ use crate::ReplicatError;
 use crate::batch::{Batch, Change};
 use crate::discards::DiscardFile;
 use crate::heartbeats::HeartbeatWriter;
+use crate::mapped;
 use crate::router::Router;
 use crate::writes::{Care, Cares, Failure, Tally, Writes};
 
@@ -80,6 +81,10 @@ impl<'a> Applier<'a> {
         self.applied
     }
 
+    pub fn target(&mut self) -> &mut dyn Apply {
+        self.target.as_mut()
+    }
+
     pub fn is_between_parts(&self) -> bool {
         self.open.is_some()
     }
@@ -101,7 +106,8 @@ impl<'a> Applier<'a> {
             }
             let stop_at = |cause| {
                 let transaction = &batch.transactions[attempt.start];
-                let (csn, start, group) = (transaction.csn, transaction.start, self.group.clone());
+                let (csn, start, group) =
+                    (transaction.begin.csn, transaction.start, self.group.clone());
                 Err(ReplicatError::Transaction { cause, csn, start, group })
             };
 
@@ -162,6 +168,7 @@ impl<'a> Applier<'a> {
 
     pub fn roll_back(&mut self) -> Result<(), ogg_connectors::Error> {
         (self.open, self.cares.earlier_changes) = (None, 0);
+        self.router.room().forget_results();
         self.target.rollback()
     }
 
@@ -215,14 +222,8 @@ impl<'a> Applier<'a> {
             };
             for table in tables {
                 if self.router.mappings(table).is_none() {
-                    self.router.resolve(table, self.target.as_mut()).map_err(
-                        |error| match *error {
-                            MappingError::Refused(error) if error.is_passing() => {
-                                Failure::Target(error)
-                            }
-                            _ => Failure::Change(at, error),
-                        },
-                    )?;
+                    let resolved = self.router.resolve(table, self.target.as_mut());
+                    resolved.map_err(|error| mapped::failure(at, error))?;
                 }
             }
         }

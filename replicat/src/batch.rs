@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use ogg_connectors::CheckpointRow;
 use ogg_core::names::TableName;
-use ogg_core::position::{Csn, TrailPosition};
-use ogg_core::row::{ImageBuffer, ImageSpan, Operation};
-use ogg_core::schema::{SourceDef, TableDef};
-use ogg_core::trail::Heartbeat;
+use ogg_core::position::TrailPosition;
+use ogg_core::row::{ImageBuffer, ImageSpan, Operation, RowChange};
+use ogg_core::schema::{SourceDef, TableDef, TableId};
+use ogg_core::trail::{Begin, Heartbeat};
+use ogg_mapping::{Input, Place};
 
 /// A batch takes no new transaction past this, and a transaction that passes it goes on in parts.
 const BATCH_BYTES_MAX: usize = 32 << 20;
@@ -35,6 +36,8 @@ pub struct StoredRow {
     pub operation: Operation,
     pub before: ImageSpan,
     pub after: ImageSpan,
+    pub tokens: ImageSpan,
+    pub position: TrailPosition,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +56,9 @@ pub enum Change {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Transaction {
-    pub csn: Csn,
+    pub begin: Begin,
+    /// Whether an earlier batch had its first part.
+    pub is_continued: bool,
     pub start: TrailPosition,
     /// The index just past its last change.
     pub changes_end: usize,
@@ -108,6 +113,31 @@ impl Batch {
         self.transactions.partition_point(|transaction| transaction.changes_end <= change)
     }
 
+    /// The `row` that is change number `at`, of transaction number `transaction`, as expressions see it.
+    #[inline]
+    pub fn input(&self, transaction: usize, at: usize, row: &StoredRow) -> Input<'_> {
+        let changes = self.changes_of(&(transaction..transaction + 1));
+        let Transaction { begin, is_continued, after: end, .. } = &self.transactions[transaction];
+        let [before, after, tokens] =
+            [row.before, row.after, row.tokens].map(|it| self.images.get(it));
+
+        let place =
+            match (at == changes.start && !is_continued, at + 1 == changes.end && end.is_some()) {
+                (true, true) => Place::Whole,
+                (true, false) => Place::Begin,
+                (false, true) => Place::End,
+                (false, false) => Place::Middle,
+            };
+        let change =
+            RowChange { table: TableId(0), operation: row.operation, before, after, tokens };
+        Input {
+            begin: Some(*begin),
+            position: Some(row.position),
+            place: Some(place),
+            ..Input::new(change)
+        }
+    }
+
     /// Where the changes begin that belong to none of its transactions yet.
     pub fn open_start(&self) -> usize {
         self.changes_of(&(0..self.transactions.len())).end
@@ -119,6 +149,7 @@ impl Batch {
             if let Change::Row(row) = &mut change {
                 row.before = next.images.copy(self.images.get(row.before));
                 row.after = next.images.copy(self.images.get(row.after));
+                row.tokens = next.images.copy(self.images.get(row.tokens));
             }
             next.changes.push(change);
         }

@@ -18,6 +18,7 @@ use ogg_core::time::Timestamp;
 use ogg_core::trail::{
     Begin, Damage, Entry, Heartbeat, Record, TrailError, TrailMark, TrailName, TrailReader,
 };
+use ogg_mapping::{Events, Watch};
 use ogg_params::ProcessParams;
 
 use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
@@ -47,6 +48,8 @@ pub enum Collected {
     UpToDeferred,
     /// The next transaction is at or after END. The batch may be empty.
     UpToEnd,
+    /// The last transaction that was read has fired `events`. The batch ends with it, unless they abort.
+    UpToEvents,
     /// The transaction whose first parts were handed out will not be finished.
     Abandoned,
 }
@@ -90,6 +93,8 @@ pub struct Collector<'a> {
     filling: Batch,
     damage: Option<TrailError>,
     pub passed_over: PassedOver,
+    pub watch: Option<Watch<'a>>,
+    pub events: Option<Events<'a>>,
 }
 
 impl<'a> Collector<'a> {
@@ -113,6 +118,8 @@ impl<'a> Collector<'a> {
             filling: Batch::default(),
             damage: None,
             passed_over: PassedOver::default(),
+            watch: None,
+            events: None,
         }
     }
 
@@ -122,6 +129,7 @@ impl<'a> Collector<'a> {
         *self = Self {
             tables,
             loading,
+            watch: self.watch.take(),
             limit: self.limit,
             ..Self::new(self.params, &self.trail, from, skips)
         };
@@ -163,10 +171,10 @@ impl<'a> Collector<'a> {
                 if let Some(open) =
                     self.open.as_mut().filter(|_| self.filling.transactions.is_empty())
                 {
-                    open.in_parts = true;
                     self.filling
                         .transactions
                         .push(open.transaction(self.filling.changes.len(), None));
+                    open.in_parts = true;
                 }
                 return Ok(Collected::Some);
             }
@@ -176,6 +184,9 @@ impl<'a> Collector<'a> {
             };
             let applying = self.open.as_ref().is_some_and(|open| open.fate == Fate::Apply);
 
+            if self.watch.as_mut().is_some_and(|watch| !watch.take(&record)) {
+                continue;
+            }
             let ending = match record {
                 Record::Row(row) if applying => {
                     let (table, images) = (self.tables.get(row.table), &mut self.filling.images);
@@ -183,11 +194,14 @@ impl<'a> Collector<'a> {
                         continue;
                     }
                     let (before, after) = (images.copy(row.before), images.copy(row.after));
+                    let tokens = images.copy(row.tokens);
                     self.filling.changes.push(Change::Row(StoredRow {
                         table,
                         operation: row.operation,
                         before,
                         after,
+                        tokens,
+                        position: start,
                     }));
                     None
                 }
@@ -263,6 +277,9 @@ impl<'a> Collector<'a> {
         self.loading.enter(begin.csn);
         self.open = Some(Open { begin, start, fate, in_parts: false });
 
+        if let Some(watch) = &mut self.watch {
+            watch.begin(Some(begin).filter(|_| fate == Fate::Apply));
+        }
         match range_ends {
             true => Some(Collected::UpToSkipsEnd),
             false => self.barrier(),
@@ -296,6 +313,14 @@ impl<'a> Collector<'a> {
 
     fn commit(&mut self) -> Option<Collected> {
         let open = self.open.take()?;
+        self.events = self.watch.as_mut().and_then(Watch::finish);
+
+        if self.events.as_ref().is_some_and(Events::withholds_transaction) {
+            self.drop_open_changes();
+        }
+        if self.events.as_ref().is_some_and(Events::aborts) {
+            return Some(Collected::UpToEvents);
+        }
         let (trail, position) = (self.reader.identity(), self.reader.position());
         self.reached.read = TrailPoint { trail, position, time: Some(open.begin.committed) };
 
@@ -323,6 +348,9 @@ impl<'a> Collector<'a> {
         {
             return Some(Collected::UpToSkipsEnd);
         }
+        if self.events.is_some() {
+            return Some(Collected::UpToEvents);
+        }
         let is_grouped =
             self.params.group_operations.is_some_and(|it| self.filling.changes.len() >= it.get());
         (open.in_parts || is_grouped).then_some(Collected::Some)
@@ -330,15 +358,18 @@ impl<'a> Collector<'a> {
 
     fn abandon(&mut self) -> Option<Collected> {
         self.heartbeats.clear();
-
-        // The abandoned changes may have held a barrier that still applies.
-        self.filling.changes.truncate(self.filling.open_start());
-        self.filling.changes.push(Change::Barrier);
+        self.drop_open_changes();
 
         if self.filling.transactions.is_empty() {
             self.filling.clear();
         }
         self.open.take().filter(|open| open.in_parts).map(|_| Collected::Abandoned)
+    }
+
+    /// They may have held a barrier that still applies.
+    fn drop_open_changes(&mut self) {
+        self.filling.changes.truncate(self.filling.open_start());
+        self.filling.changes.push(Change::Barrier);
     }
 
     fn note_boundary(&mut self) {
@@ -351,7 +382,13 @@ impl<'a> Collector<'a> {
 
 impl Open {
     fn transaction(&self, changes_end: usize, after: Option<CheckpointRow>) -> Transaction {
-        Transaction { csn: self.begin.csn, start: self.start, changes_end, after }
+        Transaction {
+            begin: self.begin,
+            is_continued: self.in_parts,
+            start: self.start,
+            changes_end,
+            after,
+        }
     }
 }
 

@@ -8,6 +8,8 @@ use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::files::{self, FileError, OnFile};
 use ogg_core::process::Process;
 use ogg_core::report;
+use ogg_core::row::RowChange;
+use ogg_core::schema::TableDef;
 use ogg_core::time::Timestamp;
 use ogg_params::Discards;
 
@@ -36,33 +38,36 @@ impl DiscardFile {
         Ok(discards)
     }
 
-    pub fn record(&self, batch: &Batch, change: usize, cause: &impl Display) {
-        let cause = cause.to_string().replace(char::is_control, " ");
-        let mut text = format!("\nCurrent time: {}\n\n{cause}\n", Timestamp::now());
-
-        if let Change::Row(row) = &batch.changes[change] {
-            let table = &row.table.definition;
-            _ = writeln!(text, "Problem replicating {} with {} record", table.name, row.operation);
-
-            for (title, span) in [("Before", row.before), ("After", row.after)] {
-                let image = batch.images.get(span);
-                if image.is_empty() {
-                    continue;
-                }
-                _ = writeln!(text, "*\n{title} image:");
-
-                for (column, cell) in table.columns.iter().zip(image.padded()) {
-                    _ = writeln!(
-                        text,
-                        "{} = {}",
-                        column.name.escape_debug(),
-                        cell.shown(column.data_type)
-                    );
-                }
+    pub fn record(&self, batch: &Batch, at: usize, cause: &impl Display) {
+        match &batch.changes[at] {
+            Change::Row(row) => {
+                let change = batch.input(batch.transaction_of(at), at, row).change;
+                self.record_row(&row.table.definition, &change, cause);
             }
-            text.push_str("*\n");
+            _ => self.write(&heading(cause)),
         }
-        self.write(&text);
+    }
+
+    pub fn record_row(&self, table: &TableDef, row: &RowChange<'_>, cause: &impl Display) {
+        let mut text = heading(cause);
+        _ = writeln!(text, "Problem replicating {} with {} record", table.name, row.operation);
+
+        for (title, image) in [("Before", row.before), ("After", row.after)] {
+            if image.is_empty() {
+                continue;
+            }
+            _ = writeln!(text, "*\n{title} image:");
+
+            for (column, cell) in table.columns.iter().zip(image.padded()) {
+                _ = writeln!(
+                    text,
+                    "{} = {}",
+                    column.name.escape_debug(),
+                    cell.shown(column.data_type)
+                );
+            }
+        }
+        self.write(&(text + "*\n"));
     }
 
     /// A failure here must not hide the cause of the abend, and the row is still in the trail.
@@ -71,4 +76,9 @@ impl DiscardFile {
             _ = file.write_all(text.as_bytes());
         }
     }
+}
+
+fn heading(cause: &impl Display) -> String {
+    let cause = cause.to_string().replace(char::is_control, " ");
+    format!("\nCurrent time: {}\n\n{cause}\n", Timestamp::now())
 }

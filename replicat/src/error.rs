@@ -47,7 +47,11 @@ pub enum ReplicatError {
 
 impl ReplicatError {
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Target(error) if error.is_passing())
+        match self {
+            Self::Target(error) => error.is_passing(),
+            Self::Mapping(error) => error.is_passing(),
+            _ => false,
+        }
     }
 }
 

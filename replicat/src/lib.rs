@@ -12,6 +12,7 @@ mod error;
 mod fold;
 mod heartbeats;
 mod loading;
+mod mapped;
 mod router;
 mod run;
 mod writes;

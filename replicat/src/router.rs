@@ -1,26 +1,42 @@
 //! Remembers where each source table goes, from when its first change comes.
 
+use std::cell::{RefCell, RefMut};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ogg_connectors::Apply;
 use ogg_core::message::{Code, Message};
+use ogg_core::names::TableName;
 use ogg_core::report::Report;
 use ogg_core::schema::DatabaseDef;
-use ogg_mapping::{Mapping, Result};
+use ogg_mapping::{Environment, Mapping, Result, Room};
 use ogg_params::ReplicatParams;
 
 use crate::batch::SourceTable;
 
 pub struct Router<'a> {
     maps: ogg_mapping::Router<'a>,
-    report: &'a Report,
+    pub report: &'a Report,
     /// By the number of the source table.
     mappings: Vec<Option<Vec<Arc<Mapping>>>>,
+    by_target: HashMap<TableName, Vec<Arc<Mapping>>>,
+    /// The targets whose changes must arrive one by one.
+    ordered: HashSet<TableName>,
+    has_clauses: bool,
+    room: RefCell<Room>,
 }
 
 impl<'a> Router<'a> {
-    pub fn new(params: &'a ReplicatParams, report: &'a Report) -> Self {
-        Self { maps: ogg_mapping::Router::new(params), report, mappings: Vec::new() }
+    pub fn new(params: &'a ReplicatParams, environment: Environment, report: &'a Report) -> Self {
+        Self {
+            maps: ogg_mapping::Router::new(params, environment),
+            report,
+            mappings: Vec::new(),
+            by_target: HashMap::new(),
+            ordered: HashSet::new(),
+            has_clauses: false,
+            room: RefCell::default(),
+        }
     }
 
     pub fn check_targets(&self, target: &mut dyn Apply) -> Result<()> {
@@ -33,12 +49,36 @@ impl<'a> Router<'a> {
         self.mappings.get(table.number)?.as_deref()
     }
 
+    /// Whether any table so far has a mapping that is not direct.
+    #[inline]
+    pub fn has_clauses(&self) -> bool {
+        self.has_clauses
+    }
+
+    #[inline]
+    pub fn runs_sql(&self, table: &SourceTable) -> bool {
+        self.has_clauses
+            && self.mappings(table).unwrap_or_default().iter().any(|it| it.mapper.runs_sql())
+    }
+
+    /// Whether folding could change what the target of `mapping` ends up with.
+    pub fn needs_every_row(&self, mapping: &Mapping) -> bool {
+        self.ordered.contains(&mapping.flow.target)
+    }
+
+    pub fn room(&self) -> RefMut<'_, Room> {
+        self.room.borrow_mut()
+    }
+
     pub fn resolve(&mut self, table: &SourceTable, target: &mut dyn Apply) -> Result<()> {
         let (source, definition) = (&table.source.database, &table.definition);
         let found = self.maps.resolve(source, definition, target)?;
-        found.iter().for_each(|mapping| self.announce(mapping));
 
-        if found.is_empty() && !self.maps.excludes(source, definition) {
+        for mapping in &found {
+            self.announce(mapping);
+            self.add(mapping);
+        }
+        if found.is_empty() && !self.maps.is_known(source, definition) {
             let text = format!(
                 "No MAP takes table {}, so its changes are passed over. If that is meant, say so with MAPEXCLUDE.",
                 definition.name
@@ -64,6 +104,22 @@ impl<'a> Router<'a> {
         source.is_some_and(|source| self.maps.is_shared(mapping, source, &tables, database))
     }
 
+    fn add(&mut self, mapping: &Arc<Mapping>) {
+        let Mapping { mapper, flow, .. } = &**mapping;
+        let others = self.by_target.entry(flow.target.clone()).or_default();
+
+        // The inserts of one route keep their order in a fold. Nothing else does.
+        let is_entangled = |other: &Arc<Mapping>| match other.flow.source == flow.source {
+            true => Arc::ptr_eq(&other.mapper.source, &mapper.source),
+            false => other.mapper.converts() || mapper.converts(),
+        };
+        if (mapper.converts() && !mapper.only_inserts()) || others.iter().any(is_entangled) {
+            self.ordered.insert(flow.target.clone());
+        }
+        others.push(mapping.clone());
+        self.has_clauses |= !mapping.is_direct();
+    }
+
     fn announce(&self, mapping: &Mapping) {
         let (source, target) = (&mapping.flow.source, &mapping.flow.target);
         self.report.text(
@@ -71,6 +127,14 @@ impl<'a> Router<'a> {
                 .to_string(),
         );
 
+        if let unused @ [_, ..] = &mapping.unused_columns()[..] {
+            let text = format!(
+                "{}: the COLMAP writes these columns of {source} nowhere in {target}: {}. If that is meant, say so with COLSEXCEPT.",
+                mapping.spec.at,
+                unused.join(", ")
+            );
+            self.report.message(&Message::warning(Code::COLUMNS_NOT_MAPPED, text));
+        }
         if mapping.is_indexed() {
             return;
         }

@@ -12,7 +12,9 @@ use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
 use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process, Standing};
+use ogg_core::stats::{Counts, Flow};
 use ogg_core::time::Timestamp;
+use ogg_mapping::{Environment, Events, Revision, Standalone, Watch};
 use ogg_params::ReplicatParams;
 
 use crate::ReplicatError;
@@ -36,6 +38,7 @@ pub struct Replicat<'a> {
     /// SKIPTRANSACTION holds at this position only, so that no reconnect can skip a second one.
     skip_at: Option<TrailPosition>,
     pace: Pace,
+    sql: Standalone<'a>,
 }
 
 impl<'a> Replicat<'a> {
@@ -48,7 +51,8 @@ impl<'a> Replicat<'a> {
         let mut progress = process.progress();
         progress.skip = process.options.skip.or(progress.skip);
 
-        Self { process, params, discards, login, progress, skip_at: None, pace: Pace::default() }
+        let (pace, sql) = (Pace::default(), Standalone::new(&params.sql));
+        Self { process, params, discards, login, progress, skip_at: None, pace, sql }
     }
 
     pub fn run(mut self) -> Result<(), ReplicatError> {
@@ -62,7 +66,7 @@ impl<'a> Replicat<'a> {
                 // Also after an abend, what was applied should show in the checkpoint file.
                 let saved =
                     applier.roll_back().map_err(Into::into).and_then(|()| self.save(&mut applier));
-                ending.and(saved)
+                ending.and(saved).and_then(|()| Ok(self.sql.stopping(&mut applier.target())?))
             });
 
             match ending {
@@ -81,7 +85,8 @@ impl<'a> Replicat<'a> {
     fn start(&mut self) -> Result<Applier<'a>, ReplicatError> {
         let options = self.process.options;
         let (mut target, found) = self.connect()?;
-        Router::new(self.params, &self.process.monitor.report).check_targets(target.as_mut())?;
+        self.router(target.as_ref()).check_targets(target.as_mut())?;
+        Revision::of_replicat(self.params).adopt(self.process)?;
 
         let mut row = found;
         if self.progress.row == CheckpointRowState::Overruled {
@@ -103,7 +108,7 @@ impl<'a> Replicat<'a> {
         Ok(applier)
     }
 
-    fn connect(&self) -> Result<(Box<dyn Apply>, CheckpointRow), ReplicatError> {
+    fn connect(&mut self) -> Result<(Box<dyn Apply>, CheckpointRow), ReplicatError> {
         let group = &self.process.group.name;
         let key = CheckpointKey {
             table: self.progress.checkpoint_table.clone(),
@@ -112,6 +117,7 @@ impl<'a> Replicat<'a> {
             home: self.process.home.root().display().to_string(),
         };
         let mut target = ogg_connectors::apply(&self.login, key)?;
+        self.sql.connected(&mut target.as_mut())?;
 
         let row = match target.load_checkpoint()? {
             Some(row) => row,
@@ -127,15 +133,24 @@ impl<'a> Replicat<'a> {
     }
 
     fn applier(&self, target: Box<dyn Apply>, row: CheckpointRow) -> Applier<'a> {
-        let monitor = &self.process.monitor;
+        let router = self.router(target.as_ref());
         Applier::new(
             target,
-            Router::new(self.params, &monitor.report),
+            router,
             HeartbeatWriter::new(self.process),
             self.process,
             self.discards,
             row,
         )
+    }
+
+    fn router(&self, target: &dyn Apply) -> Router<'a> {
+        Router::new(self.params, self.environment(target), &self.process.monitor.report)
+    }
+
+    fn environment(&self, target: &dyn Apply) -> Environment {
+        let general = ogg_mapping::environment(&self.process.home, Some(&self.process.group));
+        Environment { database: Some(target.database().clone()), ..general }
     }
 
     /// Returns `Ok` only when asked to stop.
@@ -144,6 +159,7 @@ impl<'a> Replicat<'a> {
         let mut collector =
             Collector::new(steering, &self.progress.trail, applier.applied(), self.skips(applier));
         collector.loading = Loading::new(&self.progress.loading);
+        collector.watch = Watch::of_replicat(self.params, self.environment(applier.target()));
         let (mut batch, mut next) = (Batch::default(), Batch::default());
         let mut read_ahead = None;
         let mut last_work = Instant::now();
@@ -169,6 +185,13 @@ impl<'a> Replicat<'a> {
                 None => collector.collect(&mut batch),
             }?;
             let has_work = !batch.transactions.is_empty();
+            let events = collector.events.take_if(|_| collected == Collected::UpToEvents);
+
+            if applier.is_between_parts()
+                && events.as_ref().is_some_and(Events::withholds_transaction)
+            {
+                applier.roll_back()?;
+            }
 
             let outcome = if collected == Collected::Abandoned {
                 starved = false;
@@ -188,6 +211,13 @@ impl<'a> Replicat<'a> {
                 read_ahead = None;
                 collector.rewind(applier.applied(), self.skips(applier));
                 continue;
+            }
+
+            if let Some(events) = events {
+                self.perform(events, applier)?;
+            }
+            if !applier.is_between_parts() {
+                self.sql.run_due(&mut applier.target())?;
             }
 
             if has_work {
@@ -227,6 +257,26 @@ impl<'a> Replicat<'a> {
         }
         self.report(collector.passed_over);
         Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        events: Events<'_>,
+        applier: &mut Applier<'_>,
+    ) -> Result<(), ReplicatError> {
+        self.save(applier)?;
+
+        for (at, table, change) in events.discarded() {
+            self.discards.record_row(
+                table,
+                &change,
+                &format_args!("{at}: EVENTACTIONS (DISCARD)."),
+            );
+            let flow =
+                Flow { output: None, source: table.name.clone(), target: table.name.clone() };
+            self.process.monitor.count([(&flow, Counts { discards: 1, ..Counts::default() })]);
+        }
+        Ok(events.perform(self.process)?)
     }
 
     fn skips(&self, applier: &Applier<'_>) -> Skips {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ogg_connectors::{Action, Apply, Fault, RouteId, Row, RowSet, TargetTable, WriteId};
+use ogg_connectors::{Action, Apply, Fault, RouteId, Row, TargetTable, WriteId};
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_core::stats::Counts;
@@ -15,6 +15,7 @@ use ogg_mapping::{Mapping, MappingError};
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
 use crate::fold::{self, Fold, PHASES, Unlogged};
+use crate::mapped::MappedRun;
 use crate::router::Router;
 
 /// How gently a target table's changes must be applied.
@@ -68,6 +69,21 @@ enum Sent {
     Truncate(usize),
 }
 
+/// A change of a route's source table, which is what its MAP has made of a change of the batch.
+#[derive(Clone, Copy)]
+struct Images<'a> {
+    operation: Operation,
+    before: Image<'a>,
+    after: Image<'a>,
+}
+
+impl<'a> Images<'a> {
+    /// The image that names the row.
+    fn old(self) -> Image<'a> {
+        if self.before.is_empty() { self.after } else { self.before }
+    }
+}
+
 /// The changes to one route between two barriers.
 struct Pending<'a> {
     mapping: &'a Arc<Mapping>,
@@ -100,8 +116,10 @@ impl<'a> Writes<'a> {
 
         for at in changes.clone() {
             let change = &self.batch.changes[at];
-            if matches!(change, Change::Row(_)) {
-                if self.cares.cuts.contains(&(self.cares.earlier_changes + at)) {
+            if let Change::Row(row) = change {
+                if self.cares.cuts.contains(&(self.cares.earlier_changes + at))
+                    || self.router.runs_sql(&row.table)
+                {
                     self.send_rows(target, start..at, tally)?;
                     start = at;
                 }
@@ -131,7 +149,7 @@ impl<'a> Writes<'a> {
                 let row = self.row(*at);
                 let (from, to) = (mapping.flow.source.clone(), mapping.flow.target.clone());
                 let (operation, key) =
-                    (row.operation.to_string(), mapping.show_key(self.images(row).old));
+                    (row.operation.to_string(), mapping.show_key(self.images(row).old()));
 
                 let cause = match error.fault {
                     Fault::RowMissing => MappingError::RowMissing { from, to, operation, key },
@@ -148,36 +166,49 @@ impl<'a> Writes<'a> {
         changes: Range<usize>,
         tally: &mut Tally,
     ) -> Result<(), Failure> {
-        let (batch, router) = (self.batch, self.router);
-        let mut pending: BTreeMap<RouteId, Pending<'a>> = BTreeMap::new();
+        let router = self.router;
+
+        if !changes.is_empty() && router.runs_sql(&self.row(changes.start).table) {
+            target.flush().map_err(|error| self.blame(error))?;
+        }
+        let run = MappedRun::new(self.batch, router, changes.clone(), target)?;
+        let mut mapped = run.rows.iter().peekable();
+        let mut pending: BTreeMap<RouteId, Pending<'_>> = BTreeMap::new();
         let mut one_by_one = Vec::new();
 
         // A lone change needs no folding, and its failure names its row.
-        let least = if changes.len() == 1 { Care::OneByOne } else { Care::Folded };
+        let is_lone = changes.len() == 1;
 
+        let mut add = |at: usize, mapping: &'a Arc<Mapping>, change| {
+            let (route, Images { operation, before, after }) = (&mapping.route, change);
+            let table = pending.entry(route.id).or_insert_with(|| Pending {
+                mapping,
+                care: match is_lone || router.needs_every_row(mapping) {
+                    true => Care::OneByOne,
+                    false => self.cares.of(&route.target),
+                },
+                fold: Fold::new(route),
+                counts: Counts::default(),
+            });
+            table.counts.count(operation);
+
+            if table.care == Care::OneByOne {
+                one_by_one.push((at, mapping, change));
+                return Ok(());
+            }
+            table.fold.add(operation, before, after).map_err(|column| unlogged(at, mapping, column))
+        };
         for at in changes.clone() {
             let row = self.row(at);
 
             for mapping in router.mappings(&row.table).unwrap_or_default() {
-                let route = &mapping.route;
-                let table = pending.entry(route.id).or_insert_with(|| Pending {
-                    mapping,
-                    care: self.cares.of(&route.target).max(least),
-                    fold: Fold::new(route),
-                    counts: Counts::default(),
-                });
-                table.counts.count(row.operation);
-
-                if table.care == Care::OneByOne {
-                    one_by_one.push((at, mapping));
-                } else {
-                    let (before, after) =
-                        (batch.images.get(row.before), batch.images.get(row.after));
-                    table
-                        .fold
-                        .add(row.operation, before, after)
-                        .map_err(|column| unlogged(at, mapping, column))?;
+                if mapping.is_direct() {
+                    add(at, mapping, self.images(row))?;
                 }
+            }
+            while let Some((_, mapping, row)) = mapped.next_if(|(from, ..)| *from == at) {
+                let (before, after) = (run.images.get(row.before), run.images.get(row.after));
+                add(at, mapping, Images { operation: row.operation, before, after })?;
             }
         }
 
@@ -192,18 +223,15 @@ impl<'a> Writes<'a> {
             for (mapping, net) in &nets {
                 let rows = net.rows(action);
                 if !rows.is_empty() {
-                    self.write(
-                        target,
-                        Sent::Set(Arc::clone(mapping), changes.clone()),
-                        &RowSet { route: &mapping.route, action, rows: &rows },
-                    )?;
+                    let id = self.note(Sent::Set(Arc::clone(mapping), changes.clone()));
+                    self.write(target, id, mapping, action, &rows)?;
                 }
             }
         }
         let mut keys = ImageBuffer::default();
-        one_by_one
-            .into_iter()
-            .try_for_each(|(at, mapping)| self.send_row(target, at, mapping, &mut keys))
+        one_by_one.into_iter().try_for_each(|(at, mapping, change)| {
+            self.send_row(target, at, mapping, change, &mut keys)
+        })
     }
 
     fn send_row(
@@ -211,10 +239,11 @@ impl<'a> Writes<'a> {
         target: &mut dyn Apply,
         at: usize,
         mapping: &Arc<Mapping>,
+        change: Images<'_>,
         keys: &mut ImageBuffer,
     ) -> Result<(), Failure> {
-        let (route, operation) = (&mapping.route, self.row(at).operation);
-        let Row { old, new } = self.images(self.row(at));
+        let (route, operation) = (&mapping.route, change.operation);
+        let (old, new) = (change.old(), change.after);
 
         let (action, old) = if operation == Operation::Insert {
             (Action::Insert, Image::EMPTY)
@@ -234,11 +263,8 @@ impl<'a> Writes<'a> {
                 _ => (Action::Move, key),
             }
         };
-        self.write(
-            target,
-            Sent::Row(at, mapping.clone()),
-            &RowSet { route, action, rows: &[Row { old, new }] },
-        )
+        let id = self.note(Sent::Row(at, mapping.clone()));
+        self.write(target, id, mapping, action, &[Row { old, new }])
     }
 
     fn send_truncate(
@@ -263,6 +289,8 @@ impl<'a> Writes<'a> {
 
             let refusal = match mapping.spec.switches.truncates {
                 Some(false) => continue,
+                // A history is not erased with the rows that it is about.
+                Some(true) if mapping.spec.switches.insert_all_records => continue,
                 None => {
                     MappingError::TruncateUndecided { at: mapping.spec.at.clone(), table: source }
                 }
@@ -287,13 +315,14 @@ impl<'a> Writes<'a> {
     }
 
     fn write(
-        &mut self,
+        &self,
         target: &mut dyn Apply,
-        sent: Sent,
-        set: &RowSet<'_>,
+        id: WriteId,
+        mapping: &Mapping,
+        action: Action,
+        rows: &[Row<'_>],
     ) -> Result<(), Failure> {
-        let id = self.note(sent);
-        target.write(id, set).map_err(|error| self.blame(error))
+        mapping.write(target, id, action, rows).map_err(|error| self.blame(error))
     }
 
     fn note(&mut self, sent: Sent) -> WriteId {
@@ -309,10 +338,10 @@ impl<'a> Writes<'a> {
         }
     }
 
-    /// `old` is the image that names the row.
-    fn images(&self, row: &StoredRow) -> Row<'a> {
-        let (before, new) = (self.batch.images.get(row.before), self.batch.images.get(row.after));
-        Row { old: if before.is_empty() { new } else { before }, new }
+    #[inline]
+    fn images(&self, row: &StoredRow) -> Images<'a> {
+        let (before, after) = (self.batch.images.get(row.before), self.batch.images.get(row.after));
+        Images { operation: row.operation, before, after }
     }
 }
 

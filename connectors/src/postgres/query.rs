@@ -10,6 +10,7 @@ use postgres_protocol::message::frontend;
 use super::client::{Client, Fields, put_call};
 use super::error::{PgError, PgResult, ServerError};
 use super::types::{TypeRef, Types};
+use crate::query::{SET_SAVEPOINT, savepoint_ending};
 use crate::{Queries, Result};
 
 const OWN_PATH: &str = "SET search_path TO DEFAULT";
@@ -73,6 +74,15 @@ impl Queries for Client {
         self.execute(sql)?;
         self.execute(OUR_PATH)?;
         Ok(())
+    }
+
+    fn set_savepoint(&mut self) -> Result<()> {
+        Ok(self.execute(SET_SAVEPOINT).map(drop)?)
+    }
+
+    /// A transaction that has failed would not take the search path.
+    fn end_savepoint(&mut self, keep: bool) -> Result<()> {
+        Ok(self.execute(savepoint_ending(keep)).map(drop)?)
     }
 }
 

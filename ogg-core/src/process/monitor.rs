@@ -34,6 +34,8 @@ pub enum GroupRequest {
     },
     /// Add the statistics to the report.
     Report,
+    /// Go on after EVENTACTIONS (SUSPEND).
+    Resume,
     /// Extract only: go on in a new file of each trail. The reply comes when that is done.
     Rollover,
     /// Extract only: the `Status`, with `open_transactions` brought up to date.
@@ -73,6 +75,8 @@ pub enum Activity {
     Held,
     /// The next transaction is younger than DEFERAPPLYINTERVAL.
     Deferring,
+    /// Stopped by EVENTACTIONS, until SEND RESUME.
+    Suspended,
     /// Waiting to connect again, and why.
     Reconnecting(String),
 }
@@ -85,6 +89,7 @@ impl fmt::Display for Activity {
             Self::AtEof => f.write_str("At EOF"),
             Self::Held => f.write_str("Held by a VERIFY or a load"),
             Self::Deferring => f.write_str("Waiting on deferred apply"),
+            Self::Suspended => f.write_str("Suspended by EVENTACTIONS, until SEND RESUME"),
             Self::Reconnecting(cause) => write!(f, "Waiting to reconnect: {cause}"),
         }
     }
@@ -126,6 +131,7 @@ pub struct Monitor {
     pub rollover: Errand,
     pub list_transactions: Errand,
     stop: AtomicBool,
+    suspended: AtomicBool,
     live: Mutex<Live>,
     stats: Mutex<Stats>,
     tally: Mutex<Option<Tally>>,
@@ -137,6 +143,7 @@ impl Monitor {
         Self {
             report,
             stop: AtomicBool::new(false),
+            suspended: AtomicBool::new(false),
             rollover: Errand::default(),
             list_transactions: Errand::default(),
             live: Mutex::default(),
@@ -182,6 +189,17 @@ impl Monitor {
         }
     }
 
+    /// Waits for SEND RESUME, or until a stop is requested.
+    pub fn suspend(&self) {
+        self.suspended.store(true, Relaxed);
+        self.live().activity = Activity::Suspended;
+
+        while self.suspended.load(Relaxed) && !self.stop_requested() {
+            self.pause(PATIENCE);
+        }
+        self.live().activity = Activity::Processing;
+    }
+
     /// A group that has nothing left to do is not behind, however late its last transaction was.
     pub(super) fn current_lag(&self) -> Duration {
         let live = self.live();
@@ -192,6 +210,7 @@ impl Monitor {
         match request {
             GroupRequest::Stop | GroupRequest::ForceStop => self.request_stop(),
             GroupRequest::Report => self.report_statistics(),
+            GroupRequest::Resume => self.suspended.store(false, Relaxed),
             GroupRequest::Collisions(switch) => {
                 let mut switches = self.collision_switches();
                 switches
@@ -219,7 +238,7 @@ impl Monitor {
         GroupReply::Done
     }
 
-    pub(super) fn report_statistics(&self) {
+    pub fn report_statistics(&self) {
         let stats = self.stats().snapshot(Timestamp::now());
         if stats.flows.is_empty() {
             return;

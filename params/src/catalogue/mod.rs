@@ -23,7 +23,6 @@ use crate::error::SyntaxError;
 use crate::file::{Settings, Statement};
 
 pub use reference::{Explanation, explain, reference};
-pub(crate) use refused::CLAUSES;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

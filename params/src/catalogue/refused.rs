@@ -2,14 +2,6 @@
 
 use super::{EXTRACT, Family, GLOBALS, GROUPS, REPLICAT};
 
-/// Of TABLE and MAP, with spaces between them.
-pub(crate) const CLAUSES: &str = "\
-    COLMAP COLS COLSEXCEPT COMPARECOLS COORDINATED DEF EVENTACTIONS EXCEPTIONSONLY EXITPARAM \
-    FETCHBEFOREFILTER FETCHCOLS FETCHCOLSEXCEPT FETCHMODCOLS FETCHMODCOLSEXCEPT FILTER \
-    GETBEFORECOLS HANDLECOLLISIONS INSERTALLRECORDS INSERTAPPEND KEYCOLS MAPEXCEPTION \
-    NOHANDLECOLLISIONS REPERROR RESOLVECONFLICT SQLEXEC SQLPREDICATE TARGETDEF THREAD \
-    THREADRANGE TOKENS TRIMSPACES TRIMVARSPACES WHERE";
-
 pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: GROUPS,
@@ -164,18 +156,6 @@ pub(super) const FAMILIES: &[Family] = &[
         forms: &["EXTTRAIL trail"],
     },
     Family {
-        files: REPLICAT,
-        option_of: None,
-        about: "Replicat takes MAP source, TARGET target; instead.",
-        forms: &["TABLE text;"],
-    },
-    Family {
-        files: GROUPS,
-        option_of: None,
-        about: "Remove it, and map the columns with COLMAP.",
-        forms: &["COLMATCH text"],
-    },
-    Family {
         files: GROUPS,
         option_of: None,
         about: "Position the group with ALTER and BEGIN.",
@@ -193,7 +173,7 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "OpenGG loads no libraries and runs no such code. Remove it if replication does \
                 not depend on it.",
         forms: &[
-            "SQLEXEC, CUSEREXIT, VAM, DSOPTIONS text",
+            "CUSEREXIT, VAM, DSOPTIONS text",
             "SHOWSYNTAX [APPLY | NOAPPLY] [INCLUDELOB [size | ALL]]",
         ],
     },

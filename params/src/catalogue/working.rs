@@ -112,14 +112,18 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "PASSTHRU NOPASSTHRU",
         files: EXTRACT,
-        about: "With either or neither, a pump passes rows on unchanged and needs no login.",
+        about: "With either or neither, a pump passes rows on as its TABLE statements say.",
         support: Support::Works { syntax: "{PASSTHRU | NOPASSTHRU}", read: remote::pass_through },
     },
     Parameter {
         names: "TABLE",
-        files: EXTRACT,
-        about: "Captures the tables that match.",
-        support: Support::Works { syntax: "TABLE schema.table;", read: crate::clauses::table },
+        files: GROUPS,
+        about: "Captures the tables that match. A Replicat takes it for its EVENTACTIONS only. The \
+                clauses are in [mapping.md](mapping.md).",
+        support: Support::Works {
+            syntax: "TABLE schema.table [, clause]...;",
+            read: crate::clauses::table,
+        },
     },
     Parameter {
         names: "MAP",
@@ -127,8 +131,26 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         about: "Applies the changes of the tables that match. A `*` in the target stands for the \
                 whole of the source's schema or table name.",
         support: Support::Works {
-            syntax: "MAP schema.table, TARGET schema.table;",
+            syntax: "MAP schema.table, TARGET schema.table [, clause]...;",
             read: crate::clauses::map,
+        },
+    },
+    Parameter {
+        names: "COLMATCH",
+        files: GROUPS,
+        about: "Lets columns meet whose names differ, in the MAP statements below it.",
+        support: Support::Works {
+            syntax: "COLMATCH {NAMES target = source | PREFIX text | SUFFIX text | RESET}",
+            read: crate::clauses::column_match,
+        },
+    },
+    Parameter {
+        names: "SQLEXEC",
+        files: GROUPS,
+        about: "Runs SQL as the group starts, now and then, or when it is stopped.",
+        support: Support::Works {
+            syntax: "SQLEXEC 'sql' [EVERY n {SECONDS | MINUTES | HOURS | DAYS} | ONEXIT]",
+            read: crate::clauses::standalone_sql,
         },
     },
     Parameter {

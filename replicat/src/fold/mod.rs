@@ -186,7 +186,12 @@ impl<'a> Fold<'a> {
             };
             let heir = self.take_living(origin, self.hash(origin));
 
-            if let Some(heir) = heir.filter(|&heir| self.lives[heir].origin.is_none()) {
+            // An insert that leaves a column to its default must not keep the old value.
+            let is_new = |life: &Life<'_>| {
+                life.origin.is_none() && life.newest.is_some_and(|it| is_complete(self.route, it))
+            };
+
+            if let Some(heir) = heir.filter(|&heir| is_new(&self.lives[heir])) {
                 self.lives[heir].origin = self.lives[at].origin.take();
             }
         }

@@ -1,0 +1,151 @@
+//! The tables that one trail takes: how each is mapped, its number in the trail, and its counts.
+//!
+//! A table keeps the number that its source gave it. One that is written under several names gets
+//! further numbers, which nothing else in the trail has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::Arc;
+
+use ogg_core::process::Monitor;
+use ogg_core::schema::{DatabaseDef, TableDef, TableId};
+use ogg_core::stats::{Counts, Flow};
+use ogg_core::trail::Truncate;
+use ogg_mapping::{Captured, Connection, MappingError, Tables};
+
+use crate::error::Result;
+
+/// One way of a source table into the trail.
+pub struct Way {
+    pub id: TableId,
+    pub captured: Captured,
+    /// Its place in the `Tally`.
+    pub counter: usize,
+}
+
+pub struct TrailTables<'a> {
+    statements: Tables<'a>,
+    trail: String,
+    /// By the source's number.
+    ways: BTreeMap<TableId, Vec<Way>>,
+    taken: BTreeSet<TableId>,
+}
+
+impl<'a> TrailTables<'a> {
+    pub fn new(statements: Tables<'a>, trail: String) -> Self {
+        Self { statements, trail, ways: BTreeMap::new(), taken: BTreeSet::new() }
+    }
+
+    #[inline]
+    pub fn ways(&self, id: TableId) -> &[Way] {
+        self.ways.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn define(
+        &mut self,
+        id: TableId,
+        database: &DatabaseDef,
+        table: &Arc<TableDef>,
+        connection: &mut dyn Connection,
+        tally: &mut Tally,
+    ) -> Result<&[Way]> {
+        for earlier in self.ways.remove(&id).unwrap_or_default() {
+            self.taken.remove(&earlier.id);
+        }
+        let found = self.statements.resolve(database, table, connection)?;
+
+        let ways = found.into_iter().map(|captured| {
+            let mut free = [id].into_iter().chain((0..=u32::MAX).rev().map(TableId));
+            let id = free.find(|&it| self.taken.insert(it)).unwrap_or(id);
+
+            let (output, target) = (Some(self.trail.clone()), captured.mapper.output.name.clone());
+            let counter = tally.counter(Flow { output, source: table.name.clone(), target });
+            Way { id, captured, counter }
+        });
+        let ways = ways.collect();
+        Ok(self.ways.entry(id).or_insert(ways))
+    }
+
+    /// What a truncate of the source is in this trail, if anything.
+    pub fn truncate(&self, truncate: &Truncate, tally: &mut Tally) -> Result<Option<Truncate>> {
+        let ways = truncate.tables.iter().flat_map(|&id| self.ways(id));
+        let ways: Vec<_> = ways.filter(|way| way.captured.takes_truncates).collect();
+        let mut emptied_ancestors = truncate.emptied_ancestors.clone();
+
+        for Way { captured: Captured { matched, renamed, may_be_shared, .. }, counter, .. } in &ways
+        {
+            if *may_be_shared {
+                let (table, target) = (matched.clone(), renamed.clone());
+                return Err(Box::new(MappingError::PartialTruncate { table, target }).into());
+            }
+            if truncate.emptied_ancestors.contains(matched) && !emptied_ancestors.contains(renamed)
+            {
+                emptied_ancestors.push(renamed.clone());
+            }
+            tally.open(*counter).truncates += 1;
+        }
+        let tables: Vec<_> = ways.iter().map(|way| way.id).collect();
+        Ok((!tables.is_empty()).then_some(Truncate { tables, emptied_ancestors }))
+    }
+}
+
+struct Counter {
+    flow: Flow,
+    /// Operations of the open transaction, and committed ones that STATS has not been told of.
+    open: Counts,
+    committed: Counts,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    counters: Vec<Counter>,
+    by_flow: BTreeMap<Flow, usize>,
+    /// The counters whose `open` counts are not zero, and those whose `committed` counts are not.
+    touched: Vec<usize>,
+    uncounted: Vec<usize>,
+}
+
+impl Tally {
+    fn counter(&mut self, flow: Flow) -> usize {
+        *self.by_flow.entry(flow).or_insert_with_key(|flow| {
+            let (open, committed) = Default::default();
+            self.counters.push(Counter { flow: flow.clone(), open, committed });
+            self.counters.len() - 1
+        })
+    }
+
+    /// The caller must add an operation.
+    #[inline]
+    pub fn open(&mut self, counter: usize) -> &mut Counts {
+        let open = &mut self.counters[counter].open;
+
+        if open.operations() == 0 {
+            self.touched.push(counter);
+        }
+        open
+    }
+
+    /// Ends the open transaction, whose operations are forgotten unless it `counts`.
+    #[inline]
+    pub fn end(&mut self, counts: bool) {
+        for at in self.touched.drain(..) {
+            let counter = &mut self.counters[at];
+            let open = mem::take(&mut counter.open);
+
+            if counts {
+                self.uncounted.extend((counter.committed.operations() == 0).then_some(at));
+                counter.committed += open;
+            }
+        }
+    }
+
+    /// Adds the transactions that have been committed to STATS.
+    pub fn report(&mut self, monitor: &Monitor) {
+        let counters = self.uncounted.iter().map(|&at| &self.counters[at]);
+        monitor.count(counters.map(|counter| (&counter.flow, counter.committed)));
+
+        for at in self.uncounted.drain(..) {
+            self.counters[at].committed = Counts::default();
+        }
+    }
+}

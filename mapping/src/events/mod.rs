@@ -1,0 +1,221 @@
+//! EVENTACTIONS. A `Watch` sees every record on its way, and gathers each transaction's `Events`.
+//!
+//! Nothing is done until the transaction's end is known, so one that is read twice acts only once.
+
+mod perform;
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use ogg_core::pattern::TablePattern;
+use ogg_core::row::{Cell, RowChange};
+use ogg_core::schema::{SourceDef, TableDef, TableId};
+use ogg_core::trail::{Begin, Record};
+use ogg_expression::{Environment, Input, Row, Scratch};
+use ogg_params::{Clauses, EventAction, ExtractParams, Location, ReplicatParams, Switches};
+
+pub use perform::Events;
+use perform::{Hit, Shell};
+
+use crate::compile::{Compiler, Formula};
+use crate::filters::{Filters, Refusal};
+use crate::index::Index;
+use crate::{MappingError, Result, error, mapper};
+
+/// Whether the statement is there to keep records out, and so writes none.
+pub(crate) fn drops_records(clauses: &Clauses) -> bool {
+    use EventAction::{Abort, Discard, IgnoreRecord, IgnoreTransaction};
+
+    clauses.events.iter().any(|it| matches!(it, IgnoreRecord | IgnoreTransaction | Discard | Abort))
+}
+
+struct Watched<'a> {
+    clauses: &'a Clauses,
+    switches: Switches,
+    at: &'a Location,
+}
+
+/// One statement, compiled for one table.
+struct Trigger {
+    statement: usize,
+    filters: Filters,
+    /// Of all its SHELL actions, in order.
+    variables: Vec<Formula>,
+}
+
+pub struct Watch<'a> {
+    statements: Vec<Watched<'a>>,
+    index: Index<'a>,
+    environment: Environment,
+    source: Option<Arc<SourceDef>>,
+    /// Each is compiled when its first change comes.
+    tables: BTreeMap<TableId, (Arc<TableDef>, Option<Vec<Trigger>>)>,
+    begin: Option<Begin>,
+    events: Events<'a>,
+    scratch: Scratch,
+}
+
+impl<'a> Watch<'a> {
+    /// `None` if no statement has EVENTACTIONS.
+    pub fn of_extract(params: &'a ExtractParams, environment: Environment) -> Option<Self> {
+        let tables = params.trails.iter().flat_map(|trail| &trail.tables);
+        let statements = tables.map(|it| (&it.pattern, &*it.clauses, it.switches, &it.at));
+        Self::new(statements, &params.excluded, environment)
+    }
+
+    pub fn of_replicat(params: &'a ReplicatParams, environment: Environment) -> Option<Self> {
+        let maps = params.maps.iter().filter(|spec| !spec.exceptions_only);
+        let maps = maps.map(|it| (&it.source, &*it.clauses, it.switches, &it.at));
+        let tables =
+            params.watched.iter().map(|it| (&it.pattern, &*it.clauses, it.switches, &it.at));
+        Self::new(maps.chain(tables), &params.excluded, environment)
+    }
+
+    fn new(
+        statements: impl Iterator<Item = (&'a TablePattern, &'a Clauses, Switches, &'a Location)>,
+        excluded: &'a [TablePattern],
+        environment: Environment,
+    ) -> Option<Self> {
+        let (patterns, statements): (Vec<_>, Vec<_>) = statements
+            .filter(|(_, clauses, ..)| !clauses.events.is_empty())
+            .map(|(pattern, clauses, switches, at)| (pattern, Watched { clauses, switches, at }))
+            .unzip();
+
+        (!statements.is_empty()).then(|| Self {
+            statements,
+            index: Index::new(patterns, excluded),
+            environment,
+            source: None,
+            tables: BTreeMap::new(),
+            begin: None,
+            events: Events::default(),
+            scratch: Scratch::default(),
+        })
+    }
+
+    /// Watches the changes of a transaction, up to `finish`. With `None` they pass unseen.
+    pub fn begin(&mut self, begin: Option<Begin>) {
+        (self.begin, self.events) = (begin, Events::default());
+    }
+
+    /// Returns whether the record goes on.
+    pub fn take(&mut self, record: &Record<'_>) -> bool {
+        match record {
+            Record::Source(source) => self.source = Some(source.clone()),
+            Record::Table(id, table) => _ = self.tables.insert(*id, (table.clone(), None)),
+            Record::Abandon => _ = self.finish(),
+            Record::Row(change) if self.begin.is_some() && self.events.abort.is_none() => {
+                return self.see(change).unwrap_or_else(|error| {
+                    self.events.abort = Some(error);
+                    false
+                });
+            }
+            _ => {}
+        }
+        true
+    }
+
+    /// Ends the transaction. `None` if nothing has fired in it.
+    pub fn finish(&mut self) -> Option<Events<'a>> {
+        self.begin = None;
+        Some(mem::take(&mut self.events)).filter(|it| it.abort.is_some() || !it.hits.is_empty())
+    }
+
+    fn see(&mut self, change: &RowChange<'_>) -> Result<bool> {
+        let (Some((table, triggers)), Some(source)) =
+            (self.tables.get_mut(&change.table), &self.source)
+        else {
+            return Ok(true);
+        };
+        if triggers.is_none() {
+            let compiler = Compiler::new(table, &self.environment);
+            let found = self.index.find(&source.database, table).into_iter();
+            let compiled =
+                found.map(|at| Trigger::compile(&compiler, at, self.statements[at].clauses));
+            *triggers = Some(compiled.collect::<Result<_>>()?);
+        }
+        let mut goes_on = true;
+
+        for trigger in triggers.iter().flatten() {
+            let statement = &self.statements[trigger.statement];
+            let explain = |refusal| MappingError::of_row(refusal, table, change);
+
+            if !mapper::takes(&statement.switches, change.operation) {
+                continue;
+            }
+            let row = self.scratch.row(Input { begin: self.begin, ..Input::new(*change) });
+
+            match trigger.filters.apply(&row, change.operation, false) {
+                Ok(None) | Err(Refusal::Raised(..)) => continue,
+                verdict => verdict.map_err(explain)?,
+            };
+            let values = trigger.values(&row).map_err(explain)?;
+
+            goes_on &= !drops_records(statement.clauses);
+            statement.fire(trigger.statement, table, change, values, &mut self.events)?;
+        }
+        Ok(goes_on)
+    }
+}
+
+impl Trigger {
+    fn compile(compiler: &Compiler<'_>, statement: usize, clauses: &Clauses) -> Result<Self> {
+        let variables = clauses.events.iter().flat_map(|action| match action {
+            EventAction::Shell { variables, .. } => &variables[..],
+            _ => &[],
+        });
+        let variables =
+            variables.map(|it| compiler.formula(&it.value, None)).collect::<Result<_>>()?;
+
+        Ok(Self {
+            statement,
+            filters: Filters::compile(compiler, &clauses.filters, false)?,
+            variables,
+        })
+    }
+
+    /// NULL and MISSING are empty.
+    fn values(&self, row: &Row<'_>) -> std::result::Result<Vec<Vec<u8>>, Refusal<'_>> {
+        let values = self.variables.iter().map(|formula| {
+            Ok(match formula.evaluate(row).map_err(Refusal::Fault)? {
+                Cell::Value(value) => formula.program.data_type().resolve(value).1.to_vec(),
+                Cell::Null | Cell::Absent => Vec::new(),
+            })
+        });
+        values.collect()
+    }
+}
+
+impl<'a> Watched<'a> {
+    fn fire(
+        &self,
+        number: usize,
+        table: &Arc<TableDef>,
+        change: &RowChange<'_>,
+        values: Vec<Vec<u8>>,
+        events: &mut Events<'a>,
+    ) -> Result<()> {
+        let Self { clauses, at, .. } = *self;
+        let record = || error::show_change(table, change);
+        let first = || Hit { actions: &clauses.events, at, first_record: record(), count: 0 };
+
+        events.hits.entry(number).or_insert_with(first).count += 1;
+        let mut values = values.into_iter();
+
+        for action in &clauses.events {
+            match action {
+                EventAction::Abort => {
+                    return Err(MappingError::Aborted { at: at.clone(), record: record() }.into());
+                }
+                EventAction::Discard => events.discard(at, table, change),
+                EventAction::Shell { command, variables } => {
+                    let values = values.by_ref().take(variables.len()).collect();
+                    events.add_shell(Shell { at, command, variables, values });
+                }
+                _ => {}
+            }
+        }
+        events.check_size(at)
+    }
+}

@@ -1,0 +1,171 @@
+//! The pieces that clauses are made of: names, expressions and lists in parentheses.
+
+use std::fmt::{self, Display};
+
+use ogg_core::pattern::TablePattern;
+use ogg_expression::{Expression, ExpressionError, Name};
+
+use crate::error::{Location, SyntaxError};
+use crate::file::Statement;
+
+/// Something that can turn out wrong only once a table's definition is known.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Located<T> {
+    pub item: T,
+    pub at: Location,
+}
+
+impl<T: Display> Display for Located<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.item.fmt(f)
+    }
+}
+
+pub(super) fn name(
+    statement: &mut Statement<'_, '_>,
+    what: &str,
+) -> Result<Located<Name>, SyntaxError> {
+    let at = statement.here();
+    let word = statement.cursor.word(what)?;
+
+    let item = match word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inner) => Name { text: inner.replace("\"\"", "\""), quoted: true },
+        None if word.contains(['"', '\'', '`', '@']) => {
+            return Err(statement.cursor.error(format_args!(
+                "Expected the name of {what}. Only plain double quotes can stand around one."
+            )));
+        }
+        None => Name { text: word.to_owned(), quoted: false },
+    };
+    Ok(Located { item, at })
+}
+
+pub(super) fn expression(
+    statement: &mut Statement<'_, '_>,
+) -> Result<Located<Expression>, SyntaxError> {
+    let at = statement.here();
+    let cursor = &mut *statement.cursor;
+    let (start, text) = (*cursor, cursor.rest());
+    let located = |error: ExpressionError| SyntaxError {
+        is_unsupported: error.is_unsupported,
+        ..start.error_at(error.at, error.text)
+    };
+
+    let (item, length) = ogg_expression::parse(text, statement.quotes).map_err(located)?;
+    let checked = item.check().map_err(located);
+
+    cursor.advance(length);
+    cursor.check_encoding(&text[..length])?;
+
+    match checked {
+        Err(error) if error.is_unsupported => statement.refuse(error),
+        checked => checked?,
+    }
+    Ok(Located { item, at })
+}
+
+pub(super) fn symbol(statement: &mut Statement<'_, '_>, symbol: char) -> Result<(), SyntaxError> {
+    match statement.cursor.accept_symbol(symbol) {
+        true => Ok(()),
+        false => Err(statement.cursor.expected(&format!("\"{symbol}\""))),
+    }
+}
+
+/// Reads one or more items in parentheses. `item` must take something, or fail.
+pub(super) fn list<T>(
+    statement: &mut Statement<'_, '_>,
+    mut item: impl FnMut(&mut Statement<'_, '_>) -> Result<T, SyntaxError>,
+) -> Result<Vec<T>, SyntaxError> {
+    symbol(statement, '(')?;
+    let mut items = vec![item(statement)?];
+
+    while !statement.cursor.accept_symbol(')') {
+        if statement.cursor.is_done() {
+            return Err(statement.cursor.error("A parenthesis is never closed. Add the )."));
+        }
+        items.push(item(statement)?);
+    }
+    Ok(items)
+}
+
+/// Passes over a list in parentheses, and the lists inside it.
+pub(super) fn skip_list(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
+    symbol(statement, '(')?;
+    let (cursor, mut depth) = (&mut *statement.cursor, 1_usize);
+
+    while depth > 0 {
+        if cursor.accept_symbol('(') {
+            depth += 1;
+        } else if cursor.accept_symbol(')') {
+            depth -= 1;
+        } else if cursor.is_done() {
+            return Err(cursor.error("A parenthesis is never closed. Add the )."));
+        } else {
+            cursor.skip_token();
+        }
+    }
+    Ok(())
+}
+
+/// Takes text in quotes of either kind. It may run over several lines, as long SQL does.
+pub(super) fn quoted_text(
+    statement: &mut Statement<'_, '_>,
+    what: &str,
+) -> Result<String, SyntaxError> {
+    let cursor = &mut *statement.cursor;
+    let Some((quote @ ("'" | "\""), inner)) = cursor.rest().split_at_checked(1) else {
+        return Err(cursor.expected(&format!("{what} in quotes")));
+    };
+    let mut length = 0;
+
+    loop {
+        let unclosed = || cursor.error_ahead("A quote is never closed. Close it.");
+        length += inner[length..].find(quote).ok_or_else(unclosed)?;
+
+        if !inner[length + 1..].starts_with(quote) {
+            break;
+        }
+        length += 2;
+    }
+    cursor.advance(length + 2);
+    cursor.check_encoding(&inner[..length])?;
+
+    let lines = inner[..length].split_inclusive('\n').map(|line| {
+        let continued = line.strip_suffix('\n').and_then(|it| it.trim_end().strip_suffix('&'));
+        continued.map_or(line.to_owned(), |start| format!("{start}\n"))
+    });
+    Ok(lines.collect::<String>().replace(&quote.repeat(2), quote))
+}
+
+pub(crate) fn table_name(statement: &mut Statement<'_, '_>) -> Result<TablePattern, SyntaxError> {
+    let word = statement.cursor.peek().unwrap_or_default();
+    let outside_quotes = || word.split('"').step_by(2);
+
+    // Taken as a name, this would match nothing, and so lose a table in silence.
+    if outside_quotes().any(|part| part.contains(['\'', '`', '“', '”', '‘', '’'])) {
+        return Err(statement.cursor.error_ahead(
+            "Only plain double quotes can stand around a name. Write the name out, as in \
+             public.orders or public.\"Order Lines\".",
+        ));
+    }
+    let has_one_part = !outside_quotes().any(|part| part.contains('.'));
+
+    match (statement.cursor.parse("a table name"), format!("*.{word}").parse()) {
+        // GoldenGate takes it to be in the login's schema.
+        (Err(error), Ok(stand_in)) if has_one_part => {
+            statement.refuse(error);
+            Ok(stand_in)
+        }
+        (parsed, _) => parsed,
+    }
+}
+
+/// `KEYWORD (first, second)`
+pub(super) fn spell(keyword: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    format!("{keyword} ({})", items.join(", "))
+}
+
+pub(super) fn spell_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
