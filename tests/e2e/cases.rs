@@ -9,10 +9,21 @@ use ogg_testkit::{
     assert_same_tables, prepare,
 };
 
-use crate::fixtures::{fill_trail, start_and_abend};
+use crate::fixtures::{fill_trail, replicate, start_and_abend};
 
-const SECTIONS: [&str; 10] =
-    ["both", "source", "target", "maps", "changes", "stops", "query", "expect", "since", "before"];
+const SECTIONS: [&str; 11] = [
+    "both",
+    "source",
+    "target",
+    "maps",
+    "replicate",
+    "changes",
+    "stops",
+    "query",
+    "expect",
+    "since",
+    "before",
+];
 
 #[test]
 fn postgres_to_postgres() {
@@ -110,19 +121,14 @@ impl Case {
         let target = other_server.unwrap_or(server).database("target");
         let (source, target, text) = (&*source, &*target, |name| self.sections.text(name));
 
-        prepare(&[source], &format!("{}\n{}", text("both"), text("source")));
-        prepare(&[target], &format!("{}\n{}", text("both"), text("target")));
+        let sources = ["both", "source", "replicate"].map(text);
+        prepare(&[source], &sources.join("\n"));
         let tables = source.tables();
 
-        let home = Home::start();
-        ExtractGroup::of(source).add(&home);
-        self.replicat(source, target).add(&home);
-
-        // One backlog, so that batching and folding meet every change at once.
-        source.run(&format!("{}\n", text("changes")));
-        home.try_ggsci("START EXTRACT ext1");
-        fill_trail(&home, source);
-        home.try_ggsci("START REPLICAT rep1");
+        let home = match self.sections.get("replicate") {
+            Some(_) => self.replicate(source, target),
+            None => self.drain_backlog(source, target),
+        };
 
         if let Some(cause) = self.sections.get("stops") {
             self.check_stop(&home, target, cause);
@@ -135,6 +141,29 @@ impl Case {
         } else if self.sections.get("stops").is_none() {
             assert_same_tables(source, target, &tables);
         }
+    }
+
+    fn replicate(&self, source: &dyn Database, target: &dyn Database) -> Home {
+        let home = Home::empty();
+
+        home.ggsci(&replicate("one", source, target, ""));
+        source.run(&format!("{}\n", self.sections.text("changes")));
+        home
+    }
+
+    /// One backlog, so that batching and folding meet every change at once.
+    fn drain_backlog(&self, source: &dyn Database, target: &dyn Database) -> Home {
+        let (home, text) = (Home::start(), |name| self.sections.text(name));
+        prepare(&[target], &format!("{}\n{}", text("both"), text("target")));
+
+        ExtractGroup::of(source).add(&home);
+        self.replicat(source, target).add(&home);
+
+        source.run(&format!("{}\n", text("changes")));
+        home.try_ggsci("START EXTRACT ext1");
+        fill_trail(&home, source);
+        home.try_ggsci("START REPLICAT rep1");
+        home
     }
 
     fn replicat(&self, source: &dyn Database, target: &dyn Database) -> ReplicatGroup {

@@ -42,6 +42,16 @@ pub fn write(source: &dyn Database, id: i32) {
     ));
 }
 
+/// The command, with the options that follow the addresses.
+pub fn replicate(
+    name: &str,
+    source: &dyn Database,
+    target: &dyn Database,
+    options: &str,
+) -> String {
+    format!("REPLICATE {name} FROM {} TO {} {options}", source.url(), target.url())
+}
+
 /// Stops Extract, and waits until the server has noticed.
 pub fn stop_extract(home: &Home, source: &dyn Database) {
     home.ggsci("STOP EXTRACT ext1");

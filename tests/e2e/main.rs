@@ -26,6 +26,8 @@ mod pump;
 mod pump_port;
 mod pump_trails;
 mod random;
+mod replicate;
+mod replicate_load;
 mod sealed;
 mod sqlite;
 mod target_guards;

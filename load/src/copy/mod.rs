@@ -105,7 +105,7 @@ impl<'a> Load<'a> {
             work,
             plan: Plan::load(&work.home, &work.replicat)?.unwrap_or_default(),
             owner: plan::owner(&pair.replicat),
-            workers: workers.map_or(DEFAULT_WORKERS, usize::from).min(usize::MAX),
+            workers: workers.map_or(DEFAULT_WORKERS, usize::from).min(fill.writers_max()),
             fill,
             existing_rows,
             reloading,

@@ -34,6 +34,11 @@ impl Installation {
         &ALL
     }
 
+    /// The old version that the test of an upgrade moves from, and no other test runs on.
+    pub fn for_upgrade() -> Option<Self> {
+        env::var_os("PG_UPGRADE_BIN").map(|folder| Self::at(folder.into()))
+    }
+
     fn at(folder: PathBuf) -> Self {
         let mut command = Command::new(folder.join("postgres"));
         command.arg("--version");

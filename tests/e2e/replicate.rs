@@ -1,0 +1,167 @@
+//! REPLICATE's checks and options, and the removal of a replication.
+
+use std::fs;
+
+use ogg_testkit::{
+    Database, Engine, Home, Postgres, PostgresDatabase, Scratch, assert_matches,
+    assert_same_tables, prepare,
+};
+
+use crate::fixtures::{SLOTS, refused, replicate};
+
+const SHOP: &str = "
+    create table item (id int not null primary key, name text);
+    create table log (note text);
+    insert into item values (1, 'kettle'), (2, null);
+    insert into log values ('a'), ('a');";
+
+/// Everything in a database's `public` and any schema of OpenGG's, with each table's identity.
+const CATALOG: &str = "
+    select relname || ' ' || relreplident::text from pg_class
+    where relnamespace::regnamespace::text !~ '^(pg_|information_schema)'
+    union all select proname from pg_proc where pronamespace::regnamespace::text !~ '^(pg_|information_schema)'
+    union all select pubname from pg_publication
+    order by 1";
+
+fn shop_and_empty(server: &Postgres, name: &str) -> (PostgresDatabase, PostgresDatabase) {
+    let (source, target) = (server.create(name), server.create(&format!("{name}_copy")));
+    prepare(&[&source], SHOP);
+    (source, target)
+}
+
+#[test]
+fn every_problem_is_listed_and_nothing_is_changed() {
+    let server = Postgres::start();
+    let (source, target) = shop_and_empty(&server, "shop");
+    server.admin().run("create role plain login password 'hush-hush'");
+    target.run("create table item (id int primary key, name text); insert into item values (9)");
+    let (home, before) = (Home::empty(), source.run(CATALOG));
+
+    let from = source.url_as("plain:hush-hush");
+    let said = home.ggsci_fails(&format!(
+        "REPLICATE shop FROM {from} TO {}, EXCLUDE public.lgo",
+        target.url()
+    ));
+
+    for problem in
+        ["EXCLUDE public.lgo", "ALTER ROLE plain REPLICATION", "public.item of the target has rows"]
+    {
+        assert_matches(problem, &said);
+    }
+    assert!(!said.contains("hush-hush"), "{said}");
+
+    let plan = home.ggsci(&replicate("shop", &source, &target, "REPLACE, DRYRUN"));
+    assert_matches(r"public.item +public.item +replace.*public.log +public.log +create", &plan);
+    assert_matches(r"TABLE public\.\*;.*MAP public\.\*, TARGET public\.\*;", &plan);
+
+    assert_eq!(home.list(".").into_iter().filter(|it| it != "ggserr.log").count(), 0);
+    assert_eq!((source.run(CATALOG), source.run(SLOTS)), (before, String::new()));
+    assert_eq!(target.run("select id from item"), "9");
+}
+
+#[test]
+fn the_targets_rows_are_replaced_or_kept_as_asked_but_the_sources_never() {
+    let server = Postgres::start();
+
+    for (option, expected) in [("replace", "1,2,3"), ("append", "1,2,3,9")] {
+        let (source, target) = shop_and_empty(&server, option);
+        target
+            .run("create table item (id int primary key, name text); insert into item values (9)");
+        let home = Home::empty();
+
+        home.ggsci(&replicate("shop", &source, &target, option));
+        source.run("insert into item values (3)");
+        home.catch_up(&source, &target);
+        assert_eq!(target.run("select string_agg(id::text, ',' order by id) from item"), expected);
+    }
+
+    let (source, _) = shop_and_empty(&server, "own");
+    let command = format!(
+        "REPLICATE shop FROM {} TO {}?application_name=other, REPLACE",
+        source.url(),
+        source.url()
+    );
+    refused(&Home::empty(), &command, &["source's own database"]);
+    assert_eq!(source.run("select count(*) from item"), "2");
+}
+
+#[test]
+fn options_choose_rename_and_map_for_the_load_and_the_stream_alike() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create schema sales; create schema hr;
+         create table sales.line (id int primary key, amount int); create table hr.pay (id int primary key);
+         insert into sales.line values (1, 5), (2, 500)",
+    );
+    let home = Home::empty();
+    let options = "TABLE public.*, TABLE sales.*, EXCLUDE public.log, SCHEMA sales AS archive, \
+                   MAP public.item, TARGET public.article, \
+                   MAP sales.line, TARGET archive.line, WHERE (amount > 100), WORKERS 2";
+
+    home.ggsci(&replicate("shop", &source, &target, options));
+    source.run("insert into item values (3); insert into log values ('b'); insert into sales.line values (3, 7), (4, 700)");
+    home.catch_up(&source, &target);
+
+    let tables =
+        "select string_agg(schemaname || '.' || tablename, ' ' order by tablename) from pg_tables
+                  where tablename in ('item', 'article', 'log', 'line', 'pay')";
+    assert_eq!(target.run(tables), "public.article archive.line");
+    assert_eq!(
+        target.run("select count(*) from article; select id from archive.line order by 1"),
+        "3\n2\n4"
+    );
+    assert_eq!(home.errors(), "");
+}
+
+#[test]
+fn deleting_the_last_replication_leaves_the_source_as_it_was() {
+    let server = Postgres::start();
+    let (source, target) = shop_and_empty(&server, "shop");
+    let other = server.create("other");
+    server.admin().run("create role ogg superuser login password 'hush-hush'");
+    let (home, before) = (Home::empty(), source.run(CATALOG));
+
+    // The two names agree in all that a group's name has room for.
+    let (first, second) = ("orders-to-warehouse", "\"Orders to wärehouse 2\"");
+    let from = source.url_as("ogg:hush-hush");
+    home.ggsci(&format!("REPLICATE {first} FROM {from} TO {}", target.url()));
+    home.ggsci(&format!("REPLICATE {second} FROM {from} TO {}", other.url()));
+
+    let files = home.list("dirprm").into_iter().map(|file| home.read(&format!("dirprm/{file}")));
+    let texts = String::from_iter(files) + &home.log() + &home.ggsci("INFO REPLICATION");
+    assert!(!texts.contains("hush-hush"), "{texts}");
+
+    // The second's restart rule came after Manager had started.
+    home.ggsci(&format!("DELETE REPLICATION {first} !"));
+    home.process("replicat").kill();
+    home.shows("SEND MANAGER CHILDSTATUS", r"REPLICAT \w+ +\d* +1 ");
+    home.ggsci(&format!("START REPLICATION {second}"));
+
+    source.run("update log set note = 'b'");
+    home.catch_up(&source, &other);
+    assert_same_tables(&source, &other, &["item", "log"]);
+    assert_eq!(target.run("select min(note) from log"), "a");
+
+    home.ggsci(&format!("DELETE REPLICATION {second} !"));
+    assert_eq!((source.run(CATALOG), source.run(SLOTS)), (before, String::new()));
+    assert_eq!(target.tables(), ["done", "item", "log"]);
+    assert_eq!((home.list("dirprm"), home.list("dirdat")), (vec!["mgr.prm".to_owned()], vec![]));
+    assert_eq!(home.read("dirprm/mgr.prm").trim(), "");
+    assert!(!home.ggsci("INFO ALL\nINFO CREDENTIALSTORE").to_lowercase().contains("orders"));
+}
+
+#[test]
+fn a_sqlite_target_is_created_and_a_sqlite_source_is_left_as_it_was() {
+    let (source, folder) = (Engine::Sqlite.start().database("shop"), Scratch::new());
+    prepare(&[&*source], SHOP);
+    let objects = || source.run("select name from sqlite_schema order by 1");
+    let (home, before, path) = (Home::empty(), objects(), folder.path().join("new.db"));
+    let command = format!("REPLICATE shop FROM {} TO sqlite:{}", source.url(), path.display());
+
+    home.ggsci(&format!("{command}, DRYRUN"));
+    assert!(!fs::exists(&path).unwrap());
+
+    assert_matches(r"main.item +2 ", &home.ggsci(&command));
+    home.ggsci("DELETE REPLICATION shop !");
+    assert_eq!(objects(), before);
+}
