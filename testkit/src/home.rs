@@ -122,7 +122,8 @@ impl Home {
     pub fn command(&self, name: &str) -> Command {
         let mut command = Command::new(program(name));
         command.current_dir(self.path()).env_clear().env("HOME", self.path());
-        command.envs(env::var_os("PATH").map(|path| ("PATH", path))).envs(self.environment.clone());
+        let folders = ["PATH", "PG_BIN"].map(|name| Some((name, env::var_os(name)?)));
+        command.envs(folders.into_iter().flatten()).envs(self.environment.clone());
         command
     }
 

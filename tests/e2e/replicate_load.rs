@@ -145,7 +145,7 @@ fn postgres_13_moves_to_18_without_a_superuser() {
          insert into sale (customer, amount) select i % 500 + 1, i from generate_series(1, 5000) i",
     );
 
-    let home = Home::empty().with_env("PATH", new.folder());
+    let home = Home::empty();
     let (mut application, [from, to]) =
         (source.session(), [&source, &target].map(|it| it.url_as("app:pw")));
     let write = "insert into sale (customer, amount) select max(id), 1 from customer; select pg_sleep(0.005)";
