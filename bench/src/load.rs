@@ -1,6 +1,7 @@
 //! REPLICATE into an empty database, beside the two ways that PostgreSQL has of its own.
 
 use std::process::Command;
+use std::time::Duration;
 
 use ogg_testkit::{Database, Home, PostgresDatabase, assert_same_tables, execute};
 
@@ -85,7 +86,7 @@ pub fn memory(size: Size) -> String {
 }
 
 /// The target has its indexes beforehand, as a subscription needs its tables to exist.
-fn subscribe(source: &PostgresDatabase, target: &PostgresDatabase) -> std::time::Duration {
+fn subscribe(source: &PostgresDatabase, target: &PostgresDatabase) -> Duration {
     let copying = "select count(*) from pg_subscription_rel where srsubstate in ('i', 'd')";
     target.run(SCHEMA);
 

@@ -3,6 +3,7 @@
 mod backlog;
 mod idle;
 mod live;
+mod load;
 mod measure;
 mod native;
 mod operator;
@@ -56,6 +57,8 @@ impl Benchmark {
             Self::new("pump.loopback", pump::loopback),
             Self::new("pump.distant", pump::distant),
             Self::new("pump.latency", pump::latency),
+            Self::new("load.postgres", load::beside_native),
+            Self::new("load.memory", load::memory),
             Self::new("verify.postgres", |size| verify::compare("postgres", size)),
             Self::new("verify.sqlite", |size| verify::compare("sqlite", size)),
             Self::new("idle.postgres", |size| idle::cost("postgres", size)),

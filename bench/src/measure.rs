@@ -9,7 +9,8 @@ use ogg_testkit::{Database, Home, Process, Session};
 
 /// Short against any backlog, and long enough to leave the cores alone.
 const POLL: Duration = Duration::from_millis(10);
-const LONGEST_RUN: Duration = Duration::from_secs(3600);
+const MEMORY_POLL: Duration = Duration::from_millis(50);
+pub const LONGEST_RUN: Duration = Duration::from_secs(3600);
 
 /// How often a run that takes long is checked for a failure.
 const HEALTH_INTERVAL: Duration = Duration::from_secs(2);
@@ -43,6 +44,23 @@ pub fn time(work: impl FnOnce()) -> Duration {
     let began = Instant::now();
     work();
     began.elapsed()
+}
+
+/// The time of a command that runs as a job, and the peak memory of the job's process.
+pub fn time_loader(home: &Home, command: impl FnOnce() + Send) -> (Duration, u64) {
+    let mut peak = 0;
+
+    let taken = thread::scope(|scope| {
+        let running = scope.spawn(|| time(command));
+
+        while !running.is_finished() {
+            let loader = home.processes().into_iter().find(|process| process.program == "loader");
+            peak = peak.max(loader.and_then(|it| it.try_peak_resident_bytes()).unwrap_or(0));
+            thread::sleep(MEMORY_POLL);
+        }
+        running.join().expect("the command to succeed")
+    });
+    (taken, peak)
 }
 
 /// Polls at an even pace. `errors` tells of a failure that would make the wait endless.

@@ -26,13 +26,27 @@ pub struct Subscription<'a> {
 impl<'a> Subscription<'a> {
     /// For every table of the source, which the target reaches at `url`. Changes are kept from now.
     pub fn create(source: &PostgresDatabase, url: &str, target: &'a PostgresDatabase) -> Self {
+        Self::with_copy(source, url, target, false)
+    }
+
+    /// One that begins by copying the rows that the tables have.
+    pub fn copying(source: &PostgresDatabase, target: &'a PostgresDatabase) -> Self {
+        Self::with_copy(source, &source.url(), target, true)
+    }
+
+    fn with_copy(
+        source: &PostgresDatabase,
+        url: &str,
+        target: &'a PostgresDatabase,
+        copy: bool,
+    ) -> Self {
         let has_binary = target.server().installation().major() >= 14;
         let binary = if has_binary { ", binary = true" } else { "" };
 
         source.run(&format!("create publication native for table {}", source.tables().join(", ")));
         target.run(&format!(
             "create subscription native connection '{url}' publication native
-             with (copy_data = false, enabled = false{binary})"
+             with (copy_data = {copy}, enabled = false{binary})"
         ));
         Self { target }
     }

@@ -1,14 +1,10 @@
 //! VERIFY of one large table: when it is equal, and when a tenth of its rows differ.
 
-use std::thread;
-use std::time::Duration;
-
 use ogg_testkit::{Engine, Home, assert_matches, prepare};
 
-use crate::measure::{Size, megabytes, time};
+use crate::measure::{Size, megabytes, time_loader};
 
 const ROWS: u64 = 2_000_000;
-const MEMORY_POLL: Duration = Duration::from_millis(50);
 
 pub fn compare(engine: &str, size: Size) -> String {
     let [source, target] = [(); 2].map(|()| Engine::named(engine).start().database("shop"));
@@ -43,19 +39,8 @@ fn sales(engine: &str, rows: u64) -> String {
 /// The whole command is timed, as a script meets it.
 fn verify(home: &Home, rows: u64, verdict: &str) -> String {
     let expected = format!("Compared {rows} rows?.*{verdict}");
-    let mut peak = 0;
-
-    let taken = thread::scope(|scope| {
-        let verifying = scope
-            .spawn(|| time(|| _ = assert_matches(&expected, &home.try_ggsci("VERIFY rep1").text)));
-
-        while !verifying.is_finished() {
-            let loader = home.processes().into_iter().find(|process| process.program == "loader");
-            peak = peak.max(loader.and_then(|it| it.try_peak_resident_bytes()).unwrap_or(0));
-            thread::sleep(MEMORY_POLL);
-        }
-        verifying.join().expect("VERIFY to give its verdict")
-    });
+    let (taken, peak) =
+        time_loader(home, || _ = assert_matches(&expected, &home.try_ggsci("VERIFY rep1").text));
     let seconds = taken.as_secs_f64();
     format!("{:.0} rows/s ({seconds:.2} s, {})", rows as f64 / seconds, megabytes(peak))
 }

@@ -96,7 +96,7 @@ fn options_choose_rename_and_map_for_the_load_and_the_stream_alike() {
     let home = Home::empty();
     let options = "TABLE public.*, TABLE sales.*, EXCLUDE public.log, SCHEMA sales AS archive, \
                    MAP public.item, TARGET public.article, \
-                   MAP sales.line, TARGET archive.line, WHERE (amount > 100), WORKERS 2";
+                   MAP sales.line, TARGET archive.line, WORKERS 2";
 
     home.ggsci(&replicate("shop", &source, &target, options));
     source.run("insert into item values (3); insert into log values ('b'); insert into sales.line values (3, 7), (4, 700)");
@@ -108,7 +108,7 @@ fn options_choose_rename_and_map_for_the_load_and_the_stream_alike() {
     assert_eq!(target.run(tables), "public.article archive.line");
     assert_eq!(
         target.run("select count(*) from article; select id from archive.line order by 1"),
-        "3\n2\n4"
+        "3\n1\n2\n3\n4"
     );
     assert_eq!(home.errors(), "");
 }

@@ -104,6 +104,7 @@ pub(super) fn remove_if_unused(connection: &Connection) -> Result<()> {
     if !has_readers(connection)? && !connection.prepare(users)?.exists([])? {
         connection.execute_batch(
             "DROP TABLE IF EXISTS _opengg_log;
+             DROP TABLE IF EXISTS _opengg_cuts;
              DROP TABLE IF EXISTS _opengg_shapes;
              DROP TABLE IF EXISTS _opengg_readers;
              DROP TABLE IF EXISTS _opengg_source;",

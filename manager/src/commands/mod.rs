@@ -72,6 +72,7 @@ pub fn handle_showing(
         home: home.clone(),
         login: session.login.clone(),
         cancelled: Arc::default(),
+        is_step: false,
         messages: Mutex::default(),
         progress: Mutex::default(),
     });
@@ -114,6 +115,8 @@ struct Context {
     home: Home,
     login: Option<LoginSpec>,
     cancelled: Arc<AtomicBool>,
+    /// It is a step of a larger command, for which what it has to tell would be misleading.
+    is_step: bool,
     messages: Mutex<Vec<Message>>,
     /// What the operator has yet to be shown.
     progress: Mutex<Option<Progress>>,
@@ -122,7 +125,9 @@ struct Context {
 impl Context {
     /// Writes to `ggserr.log` alone.
     fn record(&self, message: &Message) {
-        event_log(&self.home).write(message);
+        if !self.is_step {
+            event_log(&self.home).write(message);
+        }
     }
 
     /// Writes to `ggserr.log`, and to the operator.

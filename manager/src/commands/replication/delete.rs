@@ -28,11 +28,10 @@ pub fn delete(
     abandon: bool,
 ) -> Result<ReplicationReply> {
     let home = &context.home;
+    let Replication { extract, replicat, .. } = super::find(home, name)?;
     let _claim = super::claim_setup(home)?;
-    let replicat = super::find(home, name)?.replicat;
 
     // A source that is away is found out while the replication can still go on.
-    let extract = super::find(home, name)?.extract;
     if !abandon && has_login(home, &extract) {
         context.connect(&login_of(&extract)).map_err(|cause| kept(name, &cause))?;
     }

@@ -173,12 +173,13 @@ fn login_of(group: &GroupName) -> LoginSpec {
 }
 
 impl Context {
-    /// For the commands that a replication is made of. What they tell goes to `ggserr.log` alone.
+    /// For the commands that a replication is made of.
     fn logged_in_as(&self, group: &GroupName) -> Self {
         Self {
             home: self.home.clone(),
             login: Some(login_of(group)),
             cancelled: Arc::clone(&self.cancelled),
+            is_step: true,
             messages: Default::default(),
             progress: Default::default(),
         }
