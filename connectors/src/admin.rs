@@ -17,6 +17,11 @@ pub trait Admin: Send {
     /// Who is logged in where, for the prompt: `ogg@shop`. It holds no password.
     fn who(&self) -> String;
 
+    /// The schema that the address names, if `tables` also lists those of the rest of the server.
+    fn named_schema(&self) -> Option<&str> {
+        None
+    }
+
     fn tables(&mut self) -> Result<Vec<ListedTable>>;
 
     fn queries(&mut self) -> Result<&mut dyn Queries> {

@@ -3,3 +3,4 @@
 mod apply;
 mod logins;
 mod rig;
+mod snapshots;

@@ -109,7 +109,7 @@ impl Surveyor<'_> {
 
         let mut problems = Vec::new();
         let statements =
-            Statements::new(scope, &database, &listed, target.as_ref(), &mut problems)?;
+            Statements::new(scope, admin.as_ref(), &listed, target.as_ref(), &mut problems)?;
         let chosen = statements.chosen.clone();
         let files = match addition {
             Some(addition) => addition.files.with(&statements, self.replication, &database)?,

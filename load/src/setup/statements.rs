@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ogg_connectors::{CaptureState, ListedTable, Placement, Problem, Schema, Selection};
+use ogg_connectors::{Admin, CaptureState, ListedTable, Placement, Problem, Schema, Selection};
 use ogg_core::names::{TableName, quoted_if_needed};
 use ogg_core::pattern::TablePattern;
 use ogg_core::schema::DatabaseDef;
@@ -39,15 +39,17 @@ pub struct Statements {
 impl Statements {
     pub fn new(
         scope: &Scope,
-        source: &DatabaseDef,
+        admin: &dyn Admin,
         listed: &[ListedTable],
         target: &dyn Schema,
         problems: &mut Vec<Problem>,
     ) -> Result<Self> {
+        let source = admin.database();
         let schemas = place_schemas(scope, source, listed, target, problems)?;
         let whole = |schema: &String| format!("{}.*", quoted_if_needed(schema));
+        let is_named = |schema: &&String| admin.named_schema().is_none_or(|it| it == *schema);
         let tables = match scope.tables.is_empty() {
-            true => schemas.keys().map(whole).collect(),
+            true => schemas.keys().filter(is_named).map(whole).collect(),
             false => scope.tables.clone(),
         };
 

@@ -51,6 +51,10 @@ impl Admin for MysqlAdmin {
         format!("{}@{}", self.client.user, self.client.database.name)
     }
 
+    fn named_schema(&self) -> Option<&str> {
+        Some(&self.database().name)
+    }
+
     fn tables(&mut self) -> Result<Vec<ListedTable>> {
         Ok(listing::list(&mut self.client)?)
     }

@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
-use ogg_core::position::{BinlogPosition, Csn};
+use ogg_core::position::Csn;
 use reader::MysqlReader;
 
+use super::capture::position;
 use super::catalog;
 use super::client::{Client, Flavor};
 use super::error::{MyError, MyResult, code};
@@ -47,6 +48,10 @@ pub fn take(login: &Login, request: SnapshotRequest) -> MyResult<Snapshot> {
     let others = (1..request.readers).take_while(|_| can_share).map(|_| Client::connect(login));
     let mut clients = [Ok(first)].into_iter().chain(others).collect::<MyResult<Vec<_>>>()?;
 
+    // MariaDB lets go of a table at a savepoint only in a session that logs nothing. It needs a right.
+    for client in clients.iter_mut().filter(|_| flavor == Flavor::MariaDb) {
+        _ = client.execute("SET sql_log_bin = 0");
+    }
     let (csn, locked) = match flavor {
         _ if !can_share && request.positioned => return Err(MyError::NoBinlog),
         _ if !can_share => (clients[0].execute(BEGIN).map(|_| None)?, None),
@@ -144,7 +149,5 @@ pub fn end_of_binlog(client: &mut Client) -> MyResult<Csn> {
 }
 
 fn csn_at(file: &str, offset: &str) -> MyResult<Csn> {
-    let position =
-        || BinlogPosition::new(file.rsplit('.').next()?.parse().ok()?, offset.parse().ok()?);
-    position().map(Csn::Binlog).ok_or(MyError::NoBinlog)
+    offset.parse().ok().and_then(|offset| position::csn(file, offset)).ok_or(MyError::NoBinlog)
 }

@@ -9,6 +9,7 @@ use ogg_core::row::{Image, ImageBuffer};
 use super::{LOCKING_RIGHTS, RELEASE_TABLES, chunks};
 use crate::checkpoint_table::qualified;
 use crate::mysql::binding::Binding;
+use crate::mysql::capture::remembered::Remembered;
 use crate::mysql::catalog::{self, Table};
 use crate::mysql::client::{Arguments, Client, Reply};
 use crate::mysql::error::{MyError, MyResult};
@@ -94,7 +95,8 @@ fn all_of(table: &Table) -> (Statement, Vec<Binding>) {
 impl Reader for MysqlReader {
     fn describe(&mut self, name: &TableName) -> Result<Option<SnapshotTable>> {
         let client = &mut self.client;
-        let Some(table) = catalog::describe(client, name)? else { return Ok(None) };
+        let Some(remembered) = Remembered::read(client, name)? else { return Ok(None) };
+        let (definition, table) = (remembered.definition()?, remembered.table);
         let name = &table.name;
 
         let needed = if self.locked.is_some() { &LOCKING_RIGHTS[..] } else { &["SELECT"] };
@@ -111,7 +113,7 @@ impl Reader for MysqlReader {
         let size = client.query_one(SIZE, &[&name.schema, &name.table])?;
 
         Ok(Some(SnapshotTable {
-            definition: Arc::new(table.definition()),
+            definition: Arc::new(definition),
             rows: size.optional(0).unwrap_or(0),
             bytes: size.optional(1).unwrap_or(0),
             storage: chunks::storage(&table),
