@@ -44,6 +44,7 @@ impl<'a> Extract<'a> {
     ) -> Result<Self> {
         let mut progress = process.progress();
         progress.skip = process.options.skip.or(progress.skip);
+        progress.jumps += u32::from(process.options.skip.is_some());
         let is_added =
             |it: &TrailParams| progress.trails.iter().any(|to| to.is(it.kind(), &it.name));
 

@@ -4,12 +4,12 @@
 //! applies to them too.
 
 use ogg_connectors::Selection;
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, OutputTrail, ReplicatProgress, TrailKind};
 use ogg_core::credentials;
 use ogg_core::home::Home;
 use ogg_core::login::Login;
 use ogg_core::names::{GroupKind, GroupName};
-use ogg_core::trail::TrailName;
+use ogg_core::trail::{self, TrailName};
 use ogg_params::{ExtractParams, ReplicatParams};
 
 use crate::{Error, Result};
@@ -28,7 +28,10 @@ impl Pair {
         let replicat = Checkpoint::<ReplicatProgress>::load(home, group)?
             .ok_or_else(|| Error::NoSuchReplicat(group.clone()))?;
         let trail = &replicat.progress.trail;
-        let extract = writer_of(home, trail)?.ok_or_else(|| Error::SourceUnknown {
+        let extract = writer_of(home, trail)?
+            .map(|(writer, _)| writer)
+            .filter(|it| it.progress.log().is_some());
+        let extract = extract.ok_or_else(|| Error::SourceUnknown {
             replicat: group.clone(),
             trail: trail.clone(),
         })?;
@@ -70,14 +73,22 @@ pub(crate) fn selection(params: &ExtractParams) -> Selection {
     Selection { included, excluded: params.excluded.clone() }
 }
 
-/// The Extract that writes `trail` from a database's log.
-fn writer_of(home: &Home, trail: &TrailName) -> Result<Option<Checkpoint<ExtractProgress>>> {
+/// The Extract or pump of this home that writes `trail`, also if it does so through Manager's port.
+pub(crate) fn writer_of(
+    home: &Home,
+    trail: &TrailName,
+) -> Result<Option<(Checkpoint<ExtractProgress>, OutputTrail)>> {
+    let identity = trail::synced_point(trail)?.map(|mark| mark.trail);
+    let is_it = |output: &&OutputTrail| {
+        output.is(TrailKind::Local, trail)
+            || output.written.is_some_and(|mark| Some(mark.trail) == identity)
+    };
+
     for group in home.groups()?.into_iter().filter(|group| group.kind == GroupKind::Extract) {
         if let Some(found) = Checkpoint::<ExtractProgress>::load(home, &group.name)?
-            && found.progress.log().is_some()
-            && found.progress.local_trails().any(|written| written.name.is_same_trail(trail))
+            && let Some(output) = found.progress.trails.iter().find(is_it).cloned()
         {
-            return Ok(Some(found));
+            return Ok(Some((found, output)));
         }
     }
     Ok(None)

@@ -255,6 +255,8 @@ pub struct ExtractProgress {
     pub read: SourcePoint,
     /// An operator has moved `read`, so it wins over what the ends of the trails say.
     pub repositioned: bool,
+    /// How often an operator has moved it, or told it to skip, so that its trails may lack changes.
+    pub jumps: u32,
     pub skip: Option<Skip>,
     pub trails: Vec<OutputTrail>,
 }
@@ -375,6 +377,7 @@ impl ExtractProgress {
             startup: start.clone(),
             read: start,
             repositioned: false,
+            jumps: 0,
             skip: None,
             trails: Vec::new(),
         }
@@ -406,6 +409,7 @@ impl ExtractProgress {
         }
         self.read = start;
         self.repositioned = true;
+        self.jumps += 1;
         self.skip = None;
         self.trails.iter_mut().for_each(|trail| trail.last = None);
     }

@@ -262,13 +262,13 @@ fn clauses(cursor: &mut Cursor) -> Parsed<String> {
     Ok(if length == 0 { String::new() } else { format!(", {}", &start[..length]) })
 }
 
-fn workers(cursor: &mut Cursor) -> Parsed<NonZero<usize>> {
+pub fn workers(cursor: &mut Cursor) -> Parsed<NonZero<usize>> {
     let workers =
         NonZero::new(cursor.number("a number of workers")?).filter(|it| it.get() <= WORKERS_MAX);
     workers.ok_or_else(|| cursor.error(format_args!("WORKERS must be from 1 to {WORKERS_MAX}.")))
 }
 
-fn rate(cursor: &mut Cursor) -> Parsed<NonZero<u64>> {
+pub fn rate(cursor: &mut Cursor) -> Parsed<NonZero<u64>> {
     let megabytes: f64 = cursor.number("megabytes a second, such as 50")?;
     let bytes = NonZero::new((megabytes * 1e6) as u64).filter(|_| megabytes >= 0.001);
 

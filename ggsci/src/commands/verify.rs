@@ -1,12 +1,12 @@
 //! Proof that a target equals its source, and the switch to it.
 
-use std::num::NonZero;
 use std::time::Duration;
 
 use ogg_manager::{CutoverOptions, Request, VerifyAction, VerifyOptions, VerifyRequest};
 use ogg_params::Cursor;
 
 use super::clauses::{duration, once, table};
+use super::replication::{rate, workers};
 use super::{Action, Command, Parsed, Section};
 
 pub const SECTION: Section = Section {
@@ -54,7 +54,6 @@ pub const SECTION: Section = Section {
 const TIMEOUT: Duration = Duration::from_mins(10);
 const CUTOVER_TIMEOUT: Duration = Duration::from_mins(1);
 const QUIET: Duration = Duration::from_secs(2);
-const WORKERS_MAX: usize = 64;
 
 fn verify(cursor: &mut Cursor) -> Parsed {
     const OPTIONS: [&str; 5] = ["REPAIR", "TABLE", "WORKERS", "MAXRATE", "TIMEOUT"];
@@ -67,17 +66,11 @@ fn verify(cursor: &mut Cursor) -> Parsed {
             "TABLE" => options.tables.push(table(cursor)?),
             "TIMEOUT" => time(cursor, &mut timeout, option)?,
             "WORKERS" => {
-                let workers = NonZero::new(cursor.number("a number of workers")?)
-                    .filter(|it| it.get() <= WORKERS_MAX)
-                    .ok_or_else(|| {
-                        cursor.error(format_args!("WORKERS takes 1 to {WORKERS_MAX}."))
-                    })?;
+                let workers = workers(cursor)?;
                 once(cursor, &mut options.limits.workers, workers, option)?;
             }
             _ => {
-                let megabytes: u32 = cursor.number("a number of megabytes a second")?;
-                let rate = NonZero::new(u64::from(megabytes) << 20)
-                    .ok_or_else(|| cursor.error("MAXRATE takes at least 1."))?;
+                let rate = rate(cursor)?;
                 once(cursor, &mut options.limits.bytes_per_second, rate, option)?;
             }
         }

@@ -76,7 +76,7 @@ impl Baseline {
         now: &[Place],
     ) -> Result<Result<Vec<ChangedKeys>, String>> {
         let leads_to = |(then, now): (&Place, &Place)| {
-            (&then.replicat, then.lineage) == (&now.replicat, now.lineage) && then.csn <= now.csn
+            then.csn <= now.csn && Place { csn: now.csn, read: now.read, ..then.clone() } == *now
         };
         if self.places.len() != now.len() || !self.places.iter().zip(now).all(leads_to) {
             return Ok(Err("the groups have been added or positioned anew".to_owned()));

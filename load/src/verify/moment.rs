@@ -23,6 +23,9 @@ use crate::Result;
 pub struct Place {
     pub replicat: GroupName,
     pub lineage: Option<Identity>,
+    /// These two change if the Replicat is added anew, or the trail is made to skip changes.
+    pub key: u32,
+    pub jumps: u32,
     pub csn: Csn,
     /// Every later transaction lies after this in the trail.
     pub read: TrailPoint,
@@ -71,7 +74,15 @@ impl Moment {
             is_behind |= read.is_none();
 
             let replicat = stream.replicat.clone();
-            places.push(Place { replicat, lineage, csn, read: read.unwrap_or_default() });
+            let (key, jumps) = (stream.progress.key, stream.jumps);
+            places.push(Place {
+                replicat,
+                lineage,
+                key,
+                jumps,
+                csn,
+                read: read.unwrap_or_default(),
+            });
             sources.push(source);
         }
 

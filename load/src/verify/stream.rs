@@ -3,10 +3,8 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use ogg_connectors::{Apply, CheckpointKey, ListedTable, Selection};
-use ogg_core::checkpoint::{
-    Checkpoint, ExtractProgress, OutputTrail, Phase, Progress, ReplicatProgress, TrailKind,
-};
+use ogg_connectors::{Apply, CheckpointKey, ListedTable};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Phase, Progress, ReplicatProgress};
 use ogg_core::credentials;
 use ogg_core::home::Home;
 use ogg_core::login::Login;
@@ -18,6 +16,7 @@ use ogg_core::trail::{self, Record, TrailName, TrailReader};
 use ogg_params::{ExtractParams, ReplicatParams};
 
 use super::error::{Down, VerifyError};
+use crate::pair::{selection, writer_of};
 use crate::{Error, Result};
 
 pub struct Stream {
@@ -32,6 +31,8 @@ pub struct Stream {
     pub source: Login,
     pub target: Login,
     pub lineage: Option<Identity>,
+    /// Of all of `upstream`.
+    pub jumps: u32,
 }
 
 impl Stream {
@@ -41,7 +42,7 @@ impl Stream {
         let replicat_params =
             ReplicatParams::load(&checkpoint.parameter_path(home), replicat)?.params;
         let (mut upstream, mut pump_params) = (Vec::new(), Vec::new());
-        let mut trail = checkpoint.progress.trail.clone();
+        let (mut trail, mut jumps) = (checkpoint.progress.trail.clone(), 0);
 
         let (extract_params, lineage) = loop {
             let writer = writer_of(home, &trail)?.filter(|it| !upstream.contains(&it.0.group));
@@ -55,6 +56,7 @@ impl Stream {
             };
             params.trails.retain(|named| output.is(named.kind(), &named.name));
             upstream.push(writer.group.clone());
+            jumps += writer.progress.jumps;
 
             match writer.progress.source_trail() {
                 Some(read) => trail = read.clone(),
@@ -73,6 +75,7 @@ impl Stream {
             extract_params,
             pump_params,
             lineage,
+            jumps,
         })
     }
 
@@ -92,12 +95,7 @@ impl Stream {
 
     /// Whether Extract and every pump choose the table.
     pub fn captures(&self, source: &DatabaseDef, table: &ListedTable) -> bool {
-        self.extracts().all(|params| {
-            let specs = params.trails.iter().flat_map(|trail| &trail.tables);
-            let included = specs.map(|spec| spec.pattern.clone()).collect();
-            Selection { included, excluded: params.excluded.clone() }
-                .includes(source, table.names())
-        })
+        self.extracts().all(|params| selection(params).includes(source, table.names()))
     }
 
     /// Whether a TABLE statement of Extract or of a pump filters or reshapes the table's rows.
@@ -145,27 +143,6 @@ pub fn require_running<P: Progress>(home: &Home, name: &GroupName) -> Result<()>
     };
     Err(VerifyError::Down(Down { group: Group { kind: P::KIND, name: name.clone() }, abend })
         .into())
-}
-
-/// The Extract or pump of this home that writes `trail`, also if it does so through Manager's port.
-fn writer_of(
-    home: &Home,
-    trail: &TrailName,
-) -> Result<Option<(Checkpoint<ExtractProgress>, OutputTrail)>> {
-    let identity = trail::synced_point(trail)?.map(|mark| mark.trail);
-    let is_it = |output: &&OutputTrail| {
-        output.is(TrailKind::Local, trail)
-            || output.written.is_some_and(|mark| Some(mark.trail) == identity)
-    };
-
-    for group in home.groups()?.into_iter().filter(|group| group.kind == GroupKind::Extract) {
-        if let Some(found) = Checkpoint::<ExtractProgress>::load(home, &group.name)?
-            && let Some(output) = found.progress.trails.iter().find(is_it).cloned()
-        {
-            return Ok(Some((found, output)));
-        }
-    }
-    Ok(None)
 }
 
 /// What the operator has written down of an Extract that runs in another home.

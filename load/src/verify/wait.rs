@@ -6,7 +6,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use ogg_core::checkpoint::ReplicatProgress;
+use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
 use ogg_core::control;
 use ogg_core::home::Home;
 use ogg_core::names::GroupName;
@@ -84,8 +84,10 @@ fn has_applied(home: &Home, stream: &Stream, csn: Csn) -> bool {
 /// Whether some table of the Replicat has yet to get its rows.
 pub fn is_loading(home: &Home, replicat: &GroupName) -> Result<bool> {
     let replication = Replication::of_replicat(home, replicat)?;
+    let progress = Checkpoint::<ReplicatProgress>::load(home, replicat)?.map(|it| it.progress);
 
-    Ok(replication.is_some_and(|it| matches!(it.stage, Stage::SettingUp | Stage::Loading)))
+    Ok(replication.is_some_and(|it| matches!(it.stage, Stage::SettingUp | Stage::Loading))
+        || progress.is_some_and(|it| it.awaits_load.is_some() || it.passed_over().next().is_some()))
 }
 
 fn live(home: &Home, group: &GroupName) -> Option<Box<Live>> {

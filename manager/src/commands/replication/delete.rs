@@ -188,6 +188,7 @@ fn clear_home(context: &Context, replication: &Replication) -> Result<()> {
     let lock = HomeLock::take(home)?;
     let mut paths = vec![home.parameters(extract), home.parameters(replicat)];
     paths.extend([home.job(replicat), home.load_plan(replicat), home.verified(replicat)]);
+    paths.push(home.differences(replicat));
     paths.extend(home.pins_of(replicat)?);
 
     if !crate::commands::trails::in_use(home)?.iter().any(|it| it.is_same_trail(trail)) {
