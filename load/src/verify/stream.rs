@@ -101,7 +101,7 @@ impl Stream {
     /// Whether a TABLE statement of Extract or of a pump filters or reshapes the table's rows.
     pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &TableDef) -> bool {
         params.trails.iter().flat_map(|trail| &trail.tables).any(|spec| {
-            !(spec.switches.inserts && spec.switches.updates && spec.switches.deletes)
+            !spec.is_plain()
                 && table
                     .names()
                     .any(|name| spec.pattern.matches(&source.name, name, source.name_case))
