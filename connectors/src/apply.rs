@@ -6,6 +6,7 @@
 //! A value is stored exactly or the write fails, naming the column.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use ogg_core::names::TableName;
 use ogg_core::row::Image;
@@ -142,6 +143,13 @@ pub struct TargetColumn {
 /// Never used for two different routes on one connection, so statements can be cached under it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RouteId(pub u32);
+
+impl RouteId {
+    pub fn unused() -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        Self(COUNT.fetch_add(1, Relaxed))
+    }
+}
 
 /// How the rows of one source table go into one target table.
 #[derive(Debug, Clone)]

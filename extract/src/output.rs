@@ -114,6 +114,14 @@ impl<'a> Output<'a> {
                 };
                 self.opening.append(&mut self.sink, begin, &Record::Truncate(own))
             }
+            (Record::Cascade(cascade), Some((begin, _))) => {
+                self.images.clear();
+                let own = self.tables.cascade(cascade, &mut self.images)?;
+
+                own.into_iter().try_for_each(|it| {
+                    self.opening.append(&mut self.sink, begin, &Record::Cascade(it.into()))
+                })
+            }
             (Record::Heartbeat(_), Some((begin, _))) => {
                 self.opening.append(&mut self.sink, begin, record)
             }

@@ -8,10 +8,11 @@ use std::mem;
 use std::sync::Arc;
 
 use ogg_core::process::Monitor;
+use ogg_core::row::{Image, ImageBuffer, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
 use ogg_core::stats::{Counts, Flow};
-use ogg_core::trail::Truncate;
-use ogg_mapping::{Captured, Connection, MappingError, Tables};
+use ogg_core::trail::{Cascade, Truncate};
+use ogg_mapping::{Captured, Connection, MappingError, Tables, check_chain};
 
 use crate::error::Result;
 
@@ -29,11 +30,14 @@ pub struct TrailTables<'a> {
     /// By the source's number.
     ways: BTreeMap<TableId, Vec<Way>>,
     taken: BTreeSet<TableId>,
+    /// Those that cascades can come to, whether or not the trail takes them.
+    cascading: BTreeMap<TableId, Arc<TableDef>>,
 }
 
 impl<'a> TrailTables<'a> {
     pub fn new(statements: Tables<'a>, trail: String) -> Self {
-        Self { statements, trail, ways: BTreeMap::new(), taken: BTreeSet::new() }
+        let (ways, taken, cascading) = Default::default();
+        Self { statements, trail, ways, taken, cascading }
     }
 
     #[inline]
@@ -52,6 +56,9 @@ impl<'a> TrailTables<'a> {
         for earlier in self.ways.remove(&id).unwrap_or_default() {
             self.taken.remove(&earlier.id);
         }
+        if !table.cascading_keys.is_empty() {
+            self.cascading.insert(id, table.clone());
+        }
         let found = self.statements.resolve(database, table, connection)?;
 
         let ways = found.into_iter().map(|captured| {
@@ -64,6 +71,35 @@ impl<'a> TrailTables<'a> {
         });
         let ways = ways.collect();
         Ok(self.ways.entry(id).or_insert(ways))
+    }
+
+    /// What a cascade of the source is in this trail.
+    pub fn cascade<'i>(
+        &self,
+        Cascade { change, tables }: &Cascade<'_>,
+        images: &'i mut ImageBuffer,
+    ) -> Result<Vec<Cascade<'i>>> {
+        let ways = |&id| self.ways(id).iter().filter(|way| way.captured.mapper.takes_cascades());
+
+        let chain = tables.iter().filter_map(|id| {
+            Some((&**self.cascading.get(id)?, ways(id).next().map(|way| &way.captured.mapper)))
+        });
+        check_chain(&Vec::from_iter(chain))?;
+
+        let mapped = Vec::from_iter(ways(&change.table).map(|way| {
+            let mapper = &way.captured.mapper;
+            (way.id, [change.before, change.after].map(|it| mapper.map_cascade(it, images)))
+        }));
+        let mut further = Vec::from_iter(tables.iter().skip(1).flat_map(ways).map(|way| way.id));
+
+        let own = mapped.into_iter().map(|(table, spans)| {
+            let [before, after] = spans.map(|span| images.get(span));
+            let tables = [table].into_iter().chain(further.drain(..)).collect();
+            let (operation, tokens) = (change.operation, Image::EMPTY);
+
+            Cascade { change: RowChange { table, operation, before, after, tokens }, tables }
+        });
+        Ok(own.collect())
     }
 
     /// What a truncate of the source is in this trail, if anything.

@@ -74,6 +74,20 @@ pub enum MappingError {
     #[error("{at}: there is no column {column} in {owner}.{hint}")]
     UnknownColumn { at: Location, column: String, owner: String, hint: String },
 
+    #[error(
+        "Foreign key {key} changes rows of {table} without the source logging them, and that cannot be \
+         repeated on the target: {obstacle}. Change that, or put IGNORECASCADES above the table's \
+         statement to leave those rows as they are."
+    )]
+    Cascade { table: TableName, key: String, obstacle: String },
+
+    #[error(
+        "Foreign key {key} changes rows of {table} without the source logging them, and matches text \
+         that differs in case, accents or trailing spaces, which the target would not. If every value \
+         is spelled exactly as in its parent, say so with EXACTCASCADES above the MAP."
+    )]
+    LooseCascade { table: TableName, key: String },
+
     /// A clause does not fit a table's definition.
     #[error("{at}: for table {table}: {problem}")]
     Clause { at: Location, table: TableName, problem: String },

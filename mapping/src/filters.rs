@@ -68,6 +68,10 @@ impl Filters {
         self.0.is_empty()
     }
 
+    pub fn read(&self, column: usize) -> bool {
+        self.0.iter().any(|test| test.formula.inputs().any(|input| input == column))
+    }
+
     /// Whether a stored row alone says if it is on the target.
     pub fn choose_rows(&self) -> bool {
         self.0.iter().all(|test| test.chooses_rows && !test.formula.program.needs().varies)

@@ -5,6 +5,7 @@
 //! those. `Tables` finds the mappers of an Extract, `Router` those of a Replicat, and `Passages`
 //! joins the two for stored rows. A statement with no clause costs nothing for each row.
 
+mod cascades;
 mod compile;
 mod error;
 mod events;
@@ -22,6 +23,7 @@ mod shape;
 mod standalone;
 mod tables;
 
+pub use cascades::check_chain;
 pub use compile::environment;
 pub use error::{MappingError, Result};
 pub use events::{Events, Watch};

@@ -1,7 +1,6 @@
 //! One MAP, resolved for one source table and one target table.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ogg_connectors::{Action, Apply, Route, RouteId, Row, RowSet, TargetTable, WriteId};
@@ -59,6 +58,11 @@ impl Mapping {
         let through_ancestor = Some(name).filter(|&name| *name != table.name).cloned();
         let (mapper, matched, unique) =
             statement.compile_map(table, &target, through_ancestor.is_some(), &mut connection)?;
+        let same_engine = database.engine == connection.database().engine;
+
+        if !same_engine {
+            mapper.check_foreign_cascades()?;
+        }
         let columns: Vec<_> = mapper.outputs.iter().map(|output| output.target).collect();
 
         let computes = mapper.output.columns.iter().any(|column| column.native == COMPUTED);
@@ -73,9 +77,9 @@ impl Mapping {
         Ok(Self {
             flow: Flow { output: None, source: table.name.clone(), target: target.name.clone() },
             route: Route {
-                id: new_route_id(),
+                id: RouteId::unused(),
                 source: mapper.output.clone(),
-                same_engine: database.engine == connection.database().engine,
+                same_engine,
                 target,
                 columns,
                 matched,
@@ -114,6 +118,11 @@ impl Mapping {
         let columns = self.mapper.source.columns.iter().enumerate().filter(|_| !is_meant);
         let unused = columns.filter(|(at, it)| it.derivation.is_none() && !is_used(*at, &it.name));
         unused.map(|(_, column)| column.name.as_str()).collect()
+    }
+
+    /// The target column that gets the values of a source column as they are.
+    pub fn target_of(&self, column: usize) -> Option<usize> {
+        self.route.columns[self.mapper.copy_of(column)?]
     }
 
     /// Names a row of the source for a message: `id = 4711`.
@@ -216,15 +225,10 @@ impl Mapping {
 
         let route = routes.entry(columns).or_insert_with_key(|columns| {
             let mut route =
-                Route { id: new_route_id(), columns: columns.clone(), ..self.route.clone() };
+                Route { id: RouteId::unused(), columns: columns.clone(), ..self.route.clone() };
             route.matched.retain(|&column| columns[column].is_some());
             route.into()
         });
         Some(route.clone())
     }
-}
-
-fn new_route_id() -> RouteId {
-    static COUNT: AtomicU32 = AtomicU32::new(0);
-    RouteId(COUNT.fetch_add(1, Relaxed))
 }

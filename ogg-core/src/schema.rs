@@ -73,6 +73,11 @@ impl TableDef {
     pub fn names(&self) -> impl Iterator<Item = &TableName> {
         std::iter::once(&self.name).chain(&self.ancestors)
     }
+
+    /// As a foreign key refers to it, which is in any letter case.
+    pub fn column_named(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name.to_lowercase() == name.to_lowercase())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

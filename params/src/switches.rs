@@ -14,6 +14,10 @@ pub struct Switches {
     pub deletes: bool,
     /// Whether GETTRUNCATES or IGNORETRUNCATES is in force, if either is.
     pub truncates: Option<bool>,
+    /// GETCASCADES
+    pub cascades: bool,
+    /// EXACTCASCADES: each value of a foreign key is spelled as in its parent.
+    pub exact_cascades: bool,
     /// GETUPDATEBEFORES: a MAP that inserts every change inserts an update's before image too.
     pub update_befores: bool,
     /// INSERTALLRECORDS: every change becomes an insert.
@@ -37,6 +41,8 @@ impl Default for Switches {
             updates: true,
             deletes: true,
             truncates: None,
+            cascades: true,
+            exact_cascades: false,
             update_befores: false,
             insert_all_records: false,
             insert_updates: false,
@@ -59,6 +65,8 @@ impl Switches {
             "UPDATES" => self.updates = on,
             "DELETES" => self.deletes = on,
             "TRUNCATES" => self.truncates = Some(on),
+            "CASCADES" => self.cascades = on,
+            "EXACTCASCADES" => self.exact_cascades = on,
             "UPDATEBEFORES" => self.update_befores = on,
             "INSERTALLRECORDS" => self.insert_all_records = on,
             "INSERTUPDATES" => self.insert_updates = on,

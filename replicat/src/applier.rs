@@ -218,6 +218,7 @@ impl<'a> Applier<'a> {
             let tables = match &batch.changes[at] {
                 Change::Row(row) => std::slice::from_ref(&row.table),
                 Change::Truncate(truncate) => &truncate.tables[..],
+                Change::Cascade(cascade) => &cascade.tables[..],
                 Change::Barrier => &[],
             };
             for table in tables {

@@ -12,6 +12,8 @@ use ogg_core::schema::{SourceDef, TableDef, TableId};
 use ogg_core::trail::{Begin, Heartbeat};
 use ogg_mapping::{Input, Place};
 
+use crate::cascade::StoredCascade;
+
 /// A batch takes no new transaction past this, and a transaction that passes it goes on in parts.
 const BATCH_BYTES_MAX: usize = 32 << 20;
 
@@ -50,6 +52,7 @@ pub struct StoredTruncate {
 pub enum Change {
     Row(StoredRow),
     Truncate(Box<StoredTruncate>),
+    Cascade(Arc<StoredCascade>),
     /// A table has changed its shape, so nothing may be folded across this.
     Barrier,
 }

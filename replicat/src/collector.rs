@@ -22,6 +22,7 @@ use ogg_mapping::{Events, Watch};
 use ogg_params::ProcessParams;
 
 use crate::batch::{Batch, Change, SourceTable, StoredRow, StoredTruncate, Transaction};
+use crate::cascade::StoredCascade;
 use crate::loading::Loading;
 
 /// Of the heartbeats of one transaction, those past this many replace each other.
@@ -203,6 +204,17 @@ impl<'a> Collector<'a> {
                         tokens,
                         position: start,
                     }));
+                    None
+                }
+                Record::Cascade(cascade) if applying => {
+                    let tables = cascade.tables.iter().map(|&id| self.tables.get(id));
+                    let tables: Vec<_> = tables.filter(|it| !self.loading.covers(it)).collect();
+
+                    // A table is loaded together with all that it can cascade to.
+                    if !self.loading.covers(&self.tables.get(cascade.change.table)) {
+                        let stored = StoredCascade::new(&cascade, tables);
+                        self.filling.changes.push(Change::Cascade(stored.into()));
+                    }
                     None
                 }
                 Record::Truncate(truncate) if applying => {

@@ -6,6 +6,7 @@
 
 mod applier;
 mod batch;
+mod cascade;
 mod collector;
 mod discards;
 mod error;

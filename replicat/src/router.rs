@@ -13,6 +13,8 @@ use ogg_mapping::{Environment, Mapping, Result, Room};
 use ogg_params::ReplicatParams;
 
 use crate::batch::SourceTable;
+use crate::cascade::Routes;
+use ogg_mapping::check_chain;
 
 pub struct Router<'a> {
     maps: ogg_mapping::Router<'a>,
@@ -24,6 +26,7 @@ pub struct Router<'a> {
     ordered: HashSet<TableName>,
     has_clauses: bool,
     room: RefCell<Room>,
+    cascade_routes: RefCell<Routes>,
 }
 
 impl<'a> Router<'a> {
@@ -36,6 +39,7 @@ impl<'a> Router<'a> {
             ordered: HashSet::new(),
             has_clauses: false,
             room: RefCell::default(),
+            cascade_routes: RefCell::default(),
         }
     }
 
@@ -68,6 +72,23 @@ impl<'a> Router<'a> {
 
     pub fn room(&self) -> RefMut<'_, Room> {
         self.room.borrow_mut()
+    }
+
+    pub fn cascade_routes(&self) -> RefMut<'_, Routes> {
+        self.cascade_routes.borrow_mut()
+    }
+
+    pub fn taking_cascades<'s>(
+        &'s self,
+        table: &SourceTable,
+    ) -> impl Iterator<Item = &'s Arc<Mapping>> + use<'s> {
+        self.mappings(table).unwrap_or_default().iter().filter(|it| it.mapper.takes_cascades())
+    }
+
+    /// Fails unless a cascade can pass through these tables exactly.
+    pub fn check_chain(&self, tables: &[Arc<SourceTable>]) -> Result<()> {
+        let mapper = |table| self.taking_cascades(table).next().map(|it| &it.mapper);
+        check_chain(&Vec::from_iter(tables.iter().map(|it| (&*it.definition, mapper(it)))))
     }
 
     pub fn resolve(&mut self, table: &SourceTable, target: &mut dyn Apply) -> Result<()> {

@@ -4,6 +4,7 @@
 //! each is folded on its own, and only one whose triggers must fire gets its changes one by one.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use ogg_core::stats::Counts;
 use ogg_mapping::{Mapping, MappingError};
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
+use crate::cascade::{Sweeper, Waiting};
 use crate::fold::{self, Fold, PHASES, Unlogged};
 use crate::mapped::MappedRun;
 use crate::router::Router;
@@ -66,7 +68,8 @@ pub type Tally = BTreeMap<RouteId, (Arc<Mapping>, Counts)>;
 enum Sent {
     Set(Arc<Mapping>, Range<usize>),
     Row(usize, Arc<Mapping>),
-    Truncate(usize),
+    /// A truncate or a cascade.
+    Whole(usize),
 }
 
 /// A change of a route's source table, which is what its MAP has made of a change of the batch.
@@ -113,26 +116,35 @@ impl<'a> Writes<'a> {
         tally: &mut Tally,
     ) -> Result<(), Failure> {
         let mut start = changes.start;
+        let mut waiting = Waiting::default();
 
         for at in changes.clone() {
             let change = &self.batch.changes[at];
-            if let Change::Row(row) = change {
-                if self.cares.cuts.contains(&(self.cares.earlier_changes + at))
-                    || self.router.runs_sql(&row.table)
-                {
-                    self.send_rows(target, start..at, tally)?;
-                    start = at;
+            let ends_run = match change {
+                Change::Row(row) => {
+                    self.router.runs_sql(&row.table) || waiting.can_change(&row.table)
                 }
-                continue;
+                Change::Cascade(_) => false,
+                Change::Truncate(_) | Change::Barrier => true,
+            };
+            if ends_run || self.cares.cuts.contains(&(self.cares.earlier_changes + at)) {
+                self.send_rows(target, start..at, tally)?;
+                self.send_cascades(target, mem::take(&mut waiting))?;
+                start = at;
             }
-            self.send_rows(target, start..at, tally)?;
-            start = at + 1;
-
-            if let Change::Truncate(truncate) = change {
-                self.send_truncate(target, at, truncate, tally)?;
+            match change {
+                Change::Row(_) | Change::Barrier => {}
+                Change::Truncate(truncate) => self.send_truncate(target, at, truncate, tally)?,
+                Change::Cascade(cascade) => {
+                    self.router
+                        .check_chain(&cascade.tables)
+                        .map_err(|it| Failure::Change(at, it))?;
+                    waiting.add(at, cascade);
+                }
             }
         }
-        self.send_rows(target, start..changes.end, tally)
+        self.send_rows(target, start..changes.end, tally)?;
+        self.send_cascades(target, waiting)
     }
 
     pub fn blame(&self, error: ogg_connectors::Error) -> Failure {
@@ -144,7 +156,7 @@ impl<'a> Writes<'a> {
             Some(Sent::Set(mapping, changes)) => {
                 Failure::Set(mapping.clone(), changes.clone(), error)
             }
-            Some(Sent::Truncate(at)) => Failure::Change(*at, MappingError::Refused(error).into()),
+            Some(Sent::Whole(at)) => Failure::Change(*at, MappingError::Refused(error).into()),
             Some(Sent::Row(at, mapping)) => {
                 let row = self.row(*at);
                 let (from, to) = (mapping.flow.source.clone(), mapping.flow.target.clone());
@@ -167,8 +179,9 @@ impl<'a> Writes<'a> {
         tally: &mut Tally,
     ) -> Result<(), Failure> {
         let router = self.router;
+        let first = self.batch.changes[changes.clone()].first();
 
-        if !changes.is_empty() && router.runs_sql(&self.row(changes.start).table) {
+        if matches!(first, Some(Change::Row(row)) if router.runs_sql(&row.table)) {
             target.flush().map_err(|error| self.blame(error))?;
         }
         let run = MappedRun::new(self.batch, router, changes.clone(), target)?;
@@ -199,7 +212,7 @@ impl<'a> Writes<'a> {
             table.fold.add(operation, before, after).map_err(|column| unlogged(at, mapping, column))
         };
         for at in changes.clone() {
-            let row = self.row(at);
+            let Change::Row(row) = &self.batch.changes[at] else { continue };
 
             for mapping in router.mappings(&row.table).unwrap_or_default() {
                 if mapping.is_direct() {
@@ -267,6 +280,24 @@ impl<'a> Writes<'a> {
         self.write(target, id, mapping, action, &[Row { old, new }])
     }
 
+    fn send_cascades(
+        &mut self,
+        target: &mut dyn Apply,
+        waiting: Waiting<'_>,
+    ) -> Result<(), Failure> {
+        for group in &waiting.groups {
+            let Some(mapping) = self.router.taking_cascades(group.table()).next() else { continue };
+
+            let id = self.note(match group.changes.len() {
+                1 => Sent::Whole(group.changes.start),
+                _ => Sent::Set(mapping.clone(), group.changes.clone()),
+            });
+            Sweeper::carry_out(group, target, self.router, id)
+                .map_err(|error| self.blame(error))?;
+        }
+        Ok(())
+    }
+
     fn send_truncate(
         &mut self,
         target: &mut dyn Apply,
@@ -308,7 +339,7 @@ impl<'a> Writes<'a> {
         if tables.is_empty() {
             return Ok(());
         }
-        let id = self.note(Sent::Truncate(at));
+        let id = self.note(Sent::Whole(at));
         target
             .truncate(id, &tables.into_values().collect::<Vec<_>>())
             .map_err(|error| self.blame(error))
@@ -334,7 +365,7 @@ impl<'a> Writes<'a> {
     fn row(&self, at: usize) -> &'a StoredRow {
         match &self.batch.changes[at] {
             Change::Row(row) => row,
-            _ => unreachable!("only rows lie between barriers"),
+            _ => unreachable!("only a row is sent as one"),
         }
     }
 

@@ -140,6 +140,7 @@ impl Statement<'_> {
 
         if !self.is_for_exceptions {
             mapper.check_logging(&compiler)?;
+            mapper.check_cascades()?;
         }
         Ok((mapper, compiler))
     }

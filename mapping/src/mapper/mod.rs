@@ -34,12 +34,12 @@ pub struct Mapper {
     is_plain: bool,
     /// For each output column, whether a before image has it.
     in_before: Vec<bool>,
-    filters: Filters,
+    pub(crate) filters: Filters,
     /// The first `early_lookups` of them run before the filters.
     lookups: Vec<Lookup>,
     early_lookups: usize,
     tokens: Vec<(String, Formula)>,
-    switches: Switches,
+    pub(crate) switches: Switches,
     /// It records rows that have failed, with as much of them as there is.
     is_for_exceptions: bool,
 }

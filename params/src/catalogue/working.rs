@@ -154,6 +154,26 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         },
     },
     Parameter {
+        names: "GETCASCADES IGNORECASCADES",
+        files: GROUPS,
+        about: "Whether what a foreign key does to a table's rows is replicated, where the source \
+                does not log it. By default it is, or the statement is refused.",
+        support: Support::Works {
+            syntax: "{GETCASCADES | IGNORECASCADES}",
+            read: crate::switches::read,
+        },
+    },
+    Parameter {
+        names: "EXACTCASCADES NOEXACTCASCADES",
+        files: REPLICAT,
+        about: "Says that the text in each foreign key is spelled exactly as in its parent, so that \
+                a target of another engine finds the same rows as the source's collation.",
+        support: Support::Works {
+            syntax: "{EXACTCASCADES | NOEXACTCASCADES}",
+            read: crate::switches::read,
+        },
+    },
+    Parameter {
         names: "GETTRUNCATES IGNORETRUNCATES",
         files: GROUPS,
         about: "Whether TRUNCATE is replicated for the TABLE or MAP statements below it. With \
