@@ -162,7 +162,8 @@ impl<'a> Sweeper<'a> {
                     let place = layout.place_of(column);
                     (own.found[place].data_type, cell(row, place))
                 };
-                let values = rows.iter().map(|&row| referenced.iter().map(move |it| value(row, it)));
+                let values =
+                    rows.iter().map(|&row| referenced.iter().map(move |it| value(row, it)));
                 let values = values
                     .map(Vec::from_iter)
                     .filter(|all| all.iter().all(|it| it.1 != Cell::Null));
