@@ -26,7 +26,7 @@ pub fn check_folder(
             None => match Checked::read(path, None, checker.depth) {
                 Ok(checked) => {
                     included.extend(checked.included().iter().flat_map(fs::canonicalize));
-                    checker.report(path, &checked)
+                    checker.report(path, &checked, true)
                 }
                 Err(error) => FileReport {
                     findings: vec![error.into()],

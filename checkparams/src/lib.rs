@@ -3,8 +3,13 @@
 //! It changes nothing. It reads files with the code that a group's start reads them with, and holds
 //! them against a database with the code that maps rows, so the two cannot disagree.
 
+pub mod coverage;
+mod databases;
+mod differences;
 mod folder;
+mod listing;
 mod start;
+mod types;
 
 use std::path::{Path, PathBuf};
 
@@ -66,12 +71,20 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// `group` is the one that the file must be for.
     pub fn file(&self, path: &Path, group: Option<&GroupName>) -> Result<FileReport, ParamError> {
-        Ok(self.report(path, &Checked::read(path, group, self.depth)?))
+        Ok(self.report(path, &Checked::read(path, group, self.depth)?, false))
     }
 
-    fn report(&self, path: &Path, checked: &Checked) -> FileReport {
-        let report = FileReport::new(path, Role::Parameters(checked.kind));
-        let findings = checked.findings(Vec::new());
-        FileReport { findings, working: checked.working.clone(), ..report }
+    fn report(&self, path: &Path, checked: &Checked, is_migration: bool) -> FileReport {
+        let params = checked.params.as_ref().filter(|_| self.depth == Depth::Full);
+        let (more, scope) = params.map(|it| databases::check(self, checked, it)).unzip();
+        let mut more = more.unwrap_or_default();
+        more.extend(params.filter(|_| is_migration).into_iter().flat_map(differences::find));
+
+        FileReport {
+            findings: checked.findings(more),
+            working: checked.working.clone(),
+            scope,
+            ..FileReport::new(path, Role::Parameters(checked.kind))
+        }
     }
 }

@@ -5,12 +5,11 @@ use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
 use ogg_core::message::Code;
 use ogg_core::names::GroupName;
-use ogg_core::pattern::TablePattern;
 use ogg_core::position::Csn;
 use ogg_core::process::Abend;
 use ogg_core::trail::{TrailError, TrailName};
 use ogg_mapping::MappingError;
-use ogg_params::{Location, ParamError};
+use ogg_params::{Finding, Location, ParamError};
 use ogg_pump::SendError;
 
 pub type Result<T> = std::result::Result<T, ExtractError>;
@@ -55,18 +54,13 @@ pub enum ExtractError {
     ForeignCommit,
 
     #[error(
-        "{at}: the source has no table {pattern}. Correct the name, with quotes if its case matters."
-    )]
-    NoSuchTable { at: Location, pattern: Box<TablePattern> },
-
-    #[error(
         "The source has only reached CSN {newest}, so starting at {wanted} would throw away the \
          transactions that are yet to come. Correct ATCSN or AFTERCSN."
     )]
     CsnInTheFuture { wanted: Csn, newest: Csn },
 
-    #[error("{at}: {problem}")]
-    NotCaptured { at: Location, problem: String },
+    #[error("{0}")]
+    NotCaptured(Box<Finding>),
 }
 
 impl ExtractError {
@@ -93,7 +87,7 @@ impl Abend for ExtractError {
             Self::CsnInTheFuture { .. } => Code::CHECKPOINT_FAILED,
             Self::Mapping(_) => Code::MAPPING_FAILED,
             Self::File(_) => Code::FILE_FAILED,
-            Self::NoSuchTable { .. } | Self::NotCaptured { .. } => Code::TABLE_NOT_CAPTURED,
+            Self::NotCaptured(_) => Code::TABLE_NOT_CAPTURED,
         }
     }
 }

@@ -5,13 +5,24 @@ use std::fs::File;
 
 use ogg_checkparams::{FileReport, Role};
 use ogg_core::files::OnFile;
-use ogg_params::{Class, FINDINGS_MAX, Finding, Location};
+use ogg_manager::Reply;
+use ogg_params::{Class, Depth, FINDINGS_MAX, Finding, Location};
 use ogg_prompt::{Failure, commands_in};
 
 use crate::commands::{TABLE, plan};
 
+pub fn check_all(reply: &mut Reply) {
+    match reply {
+        Reply::FileChecked { report, depth } => check(report, *depth),
+        Reply::FolderChecked { files, depth, .. } => {
+            files.iter_mut().for_each(|it| check(it, *depth))
+        }
+        _ => {}
+    }
+}
+
 /// Fills in the report of a script. A file of no known kind is one if it starts with a command.
-pub fn check(report: &mut FileReport) {
+fn check(report: &mut FileReport, depth: Depth) {
     let is_known = report.role == Role::Script;
 
     if !is_known && (report.role != Role::Unread || report.has_errors()) {
@@ -31,11 +42,12 @@ pub fn check(report: &mut FileReport) {
     let start = Location { file, line: 0, column: 0, used_at: None };
 
     for (line, command) in commands {
-        match command.and_then(|command| parse(&command)) {
+        match command.map_err(|failure| (Class::Invalid, failure)).and_then(|it| parse(&it)) {
             Ok(name) => _ = working.insert(name),
-            Err(failure) => {
+            Err((Class::MustChange, _)) if depth == Depth::Syntax => {}
+            Err((class, failure)) => {
                 let at = Location { line, ..start.clone() };
-                report.findings.push(Finding::new(Class::MustChange, at, failure.message));
+                report.findings.push(Finding::new(class, at, failure.message));
             }
         }
         if report.findings.len() == FINDINGS_MAX {
@@ -46,7 +58,9 @@ pub fn check(report: &mut FileReport) {
     report.working = working.into_iter().map(str::to_owned).collect();
 }
 
-fn parse(command: &str) -> Result<&'static str, Failure> {
-    TABLE.call(command).map(|call| plan(&call)).transpose()?;
-    TABLE.name_of(command).ok_or_else(|| TABLE.invalid(command))
+/// A command of GoldenGate's that is refused here may be valid there, so only its name is judged.
+fn parse(command: &str) -> Result<&'static str, (Class, Failure)> {
+    let planned = TABLE.call(command).map(|call| plan(&call)).transpose();
+    planned.map_err(|failure| (Class::MustChange, failure))?;
+    TABLE.name_of(command).ok_or_else(|| (Class::Invalid, TABLE.invalid(command)))
 }

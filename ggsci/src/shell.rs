@@ -149,12 +149,8 @@ impl Shell {
     ) -> Result<(), Failure> {
         let mut response = self.handle(request.clone(), console);
 
-        match &mut response.outcome {
-            Outcome::Ok(Reply::FileChecked { report, .. }) => scripts::check(report),
-            Outcome::Ok(Reply::FolderChecked { files, .. }) => {
-                files.iter_mut().for_each(scripts::check);
-            }
-            _ => {}
+        if let Outcome::Ok(reply) = &mut response.outcome {
+            scripts::check_all(reply);
         }
         if let (Request::DbLogin(login), Outcome::Ok(Reply::LoggedIn { who, .. })) =
             (request, &response.outcome)

@@ -77,13 +77,19 @@ impl Checked {
         self.text.sources[1..].iter().map(|source| source.path.to_path_buf()).collect()
     }
 
-    /// The text's own findings and then `more`, each with its excerpt.
+    /// The text's own findings and `more`, each with its excerpt.
     pub fn findings(&self, more: Vec<Finding>) -> Vec<Finding> {
         let mut findings = [self.findings.clone(), more].concat();
 
-        if findings.len() >= FINDINGS_MAX {
+        let is_cut = findings.len() >= FINDINGS_MAX;
+
+        if is_cut {
             findings.sort_by_key(|finding| finding.class);
             findings.truncate(FINDINGS_MAX);
+        }
+        findings.sort_by_cached_key(|finding| self.order(finding));
+
+        if is_cut {
             let text = format!("Only the first {FINDINGS_MAX} findings are shown.");
             findings.push(Finding::new(Class::Warning, None, text));
         }
@@ -92,6 +98,13 @@ impl Checked {
             finding.excerpt = at.and_then(|at| self.text.excerpt(at));
         }
         findings
+    }
+
+    /// File by file and line by line, with a macro's text where it is used.
+    fn order(&self, finding: &Finding) -> (bool, Option<(Option<usize>, usize)>) {
+        let at = finding.at.as_ref().map(|at| at.used_at.as_deref().unwrap_or(at));
+        let file = |at: &Location| self.text.sources.iter().position(|it| it.path == at.file);
+        (at.is_none(), at.map(|at| (file(at), at.line)))
     }
 }
 

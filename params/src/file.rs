@@ -17,7 +17,7 @@ use crate::login::LOGIN_KEYWORDS;
 use crate::manager::ManagerParams;
 use crate::process::ProcessParams;
 pub(crate) use crate::statement::Statement;
-use crate::statement::{Notes, hidden_if_underscored, no_effect};
+use crate::statement::{Notes, no_effect};
 use crate::suggest::{closest, did_you_mean};
 use crate::switches::SwitchSettings;
 use crate::text::{Expanded, Source};
@@ -189,7 +189,9 @@ impl Reader<'_> {
             remedy +=
                 " Put -- before a comment, and & at the end of a line that goes on in the next.";
         }
-        let error = hidden_if_underscored(word, cursor.error(cause + &remedy));
+        // GoldenGate has unlisted parameters, whose names start with an underscore.
+        let error =
+            SyntaxError { is_unsupported: word.starts_with('_'), ..cursor.error(cause + &remedy) };
         cursor.check_encoding(word).err().unwrap_or(error)
     }
 

@@ -132,13 +132,18 @@ impl Statement<'_, '_> {
 
     fn unknown_option(&self, word: &str) -> SyntaxError {
         let shown = self.cursor.shown(word).unwrap_or_else(|| "This".to_owned());
-        let mut remedy = did_you_mean(word, catalogue::options_of(self.name));
-
-        if remedy.is_empty() {
-            remedy = " Remove it if you do not depend on it.".to_owned();
-        }
         let problem = format!("{shown} is not an option of {} that OpenGG knows.", self.name);
-        hidden_if_underscored(word, self.cursor.error_ahead(problem + &remedy))
+
+        match did_you_mean(word, catalogue::options_of(self.name)) {
+            meant if !meant.is_empty() && !word.starts_with('_') => {
+                self.cursor.error_ahead(problem + &meant)
+            }
+            // Each release of GoldenGate brings more, so it may well be one.
+            _ => self
+                .cursor
+                .error_ahead(problem + " Remove it if you do not depend on it.")
+                .unsupported(),
+        }
     }
 
     /// Takes the arguments of a parameter that OpenGG does not act on. Where the file may still run,
@@ -176,11 +181,6 @@ impl Statement<'_, '_> {
             ))
         })
     }
-}
-
-/// GoldenGate has unlisted parameters and options, whose names start with an underscore.
-pub(crate) fn hidden_if_underscored(word: &str, error: SyntaxError) -> SyntaxError {
-    if word.starts_with('_') { error.unsupported() } else { error }
 }
 
 /// The cursor knows what it expected, but only the catalogue knows the remedy.

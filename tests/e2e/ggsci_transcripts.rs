@@ -171,6 +171,7 @@ macro_rules! transcripts {
 }
 
 transcripts! {
+    checkparams on "postgres",
     credentials on "sqlite",
     files on "sqlite",
     heartbeat on "sqlite",

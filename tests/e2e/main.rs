@@ -4,6 +4,7 @@
 
 mod application;
 mod bad_input;
+mod cascades;
 mod cases;
 mod crash;
 mod fixtures;
@@ -22,6 +23,7 @@ mod manager_purge;
 mod outages;
 mod postgres_backlog;
 mod postgres_tables;
+mod process_parameters;
 mod pump;
 mod pump_port;
 mod pump_trails;

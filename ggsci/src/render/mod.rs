@@ -64,7 +64,7 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Text { text, .. } => text.lines().for_each(|line| page.line(line)),
         Reply::Path(path) => page.line(path.display()),
         Reply::FileChecked { report, depth } => parameters::file(page, report, *depth),
-        Reply::FolderChecked { path, files } => parameters::folder(page, path, files),
+        Reply::FolderChecked { path, files, .. } => parameters::folder(page, path, files),
         Reply::Explanations(all) => parameters::explanations(page, all),
 
         Reply::ManagerStarted(effect) => manager::started(page, *effect),

@@ -160,6 +160,7 @@ pub enum Reply {
     FolderChecked {
         path: PathBuf,
         files: Vec<FileReport>,
+        depth: Depth,
     },
     Explanations(Vec<Explanation>),
 }

@@ -29,7 +29,7 @@ pub fn check(context: &Context, name: &str, depth: Depth) -> Result<Reply> {
         if files.is_empty() {
             return Err(Error::NothingToCheck(path));
         }
-        return Ok(Reply::FolderChecked { path, files });
+        return Ok(Reply::FolderChecked { path, files, depth });
     }
     let report = match Role::is_script(&path) {
         true => FileReport::new(&path, Role::Script),

@@ -64,7 +64,7 @@ pub(super) const FAMILIES: &[Family] = &[
             "INSERTAPPEND, NOINSERTAPPEND, USEDEDICATEDCOORDINATIONTHREAD, \
              NOUSEDEDICATEDCOORDINATIONTHREAD",
             "MAP_PARALLELISM, APPLY_PARALLELISM, MIN_APPLY_PARALLELISM, MAX_APPLY_PARALLELISM, \
-             LOOK_AHEAD_TRANSACTIONS, COORDSTATINTERVAL, COORDTIMER, RETRYDELAY n",
+             LOOK_AHEAD_TRANSACTIONS, COORDSTATINTERVAL, COORDTIMER n",
             "CHUNK_SIZE size",
             "COMMIT_SERIALIZATION [FULL | DEPENDENT_TRANSACTIONS]",
         ],
@@ -87,8 +87,6 @@ pub(super) const FAMILIES: &[Family] = &[
              [INITTRANSRAM size] [RAMINCREMENT size] [DIRECTORY (list)]",
             "FUNCTIONSTACKSIZE n",
             "RECOVERYOPTIONS {APPENDMODE | OVERWRITEMODE}",
-            "THREADOPTIONS [EOFDELAYMS n] [IOLATENCY n] [INQUEUESIZE n] [OUTQUEUESIZE n] \
-             [MAXCOMMITPROPAGATIONDELAY n] [BINDCPU n]",
         ],
     },
     Family {
@@ -104,7 +102,10 @@ pub(super) const FAMILIES: &[Family] = &[
         forms: &[
             "STATOPTIONS [REPORTDETAIL | NOREPORTDETAIL] [REPORTFETCH | NOREPORTFETCH] \
              [RESETREPORTSTATS | NORESETREPORTSTATS] [REPORTCHARCONV | NOREPORTCHARCONV]",
-            "WARNRATE n",
+            "WARNRATE, PTKMONITORFREQUENCY, PTKIRSTATSFREQUENCY n",
+            "PASSTHRUMESSAGES, NOPASSTHRUMESSAGES, PTKCAPTUREPROCSTATS, PTKCAPTURECACHEMGR, \
+             PTKCAPTUREIFT, PTKCAPTURENETWORK, PTKCAPTUREQUEUESTATS, PTKCAPTURETABLESTATS, \
+             PTKSPSTATS",
             "LIST, NOLIST, TRACEALLOPEN, NOTCPSOURCETIMER, TCPSOURCETIMER",
             "CMDTRACE [ON | OFF | DETAIL]",
             "TRACE, TRACE2 [DDL | DDLINCLUDE | DDLONLY] [FILE] [file] [THREADS (list)]",
@@ -123,8 +124,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: GROUPS,
         option_of: None,
-        about: "Discard files are aged at each start.",
-        forms: &["DISCARDROLLOVER [AT time] [ON name]"],
+        about: "The discard file is aged at each start, and takes every discarded row.",
+        forms: &["DISCARDROLLOVER [AT time] [ON name]", "MAXDISCARDRECS n"],
     },
     Family {
         files: GROUPS,
@@ -176,6 +177,7 @@ pub(super) const FAMILIES: &[Family] = &[
             "DDLERROR [RESTARTSKIP n] [SKIPTRIGGERERROR n] [n | DEFAULT] [IGNORE | DISCARD | \
              ABEND] [RETRYOP] [MAXRETRIES n] [RETRYDELAY n] [IGNOREMISSINGOBJECTS | \
              ABENDONMISSINGOBJECTS] [INCLUDE | EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] \
+             [(list)] \
              [OPTYPE name] [OBJTYPE name] [OBJNAME name] [INSTR words]",
         ],
     },
@@ -268,5 +270,23 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "That is the default.",
         forms: &["NAMEMATCHIGNORECASE, NAMEMATCHNOWARNING, NOALLOWNULLABLEKEYS, \
              NOALLOWINVISIBLEINDEXKEYS"],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "Extract writes each transaction as it commits.",
+        forms: &["GROUPTRANSOPS n"],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "OpenGG has one trail format.",
+        forms: &["TRAILBYTEORDER {BIGENDIAN | LITTLEENDIAN | NATIVEENDIAN}"],
+    },
+    Family {
+        files: REPLICAT,
+        option_of: None,
+        about: "Sequences are not replicated.",
+        forms: &["CHECKSEQUENCEVALUE, NOCHECKSEQUENCEVALUE"],
     },
 ];

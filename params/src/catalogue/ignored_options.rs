@@ -1,4 +1,4 @@
-//! The options of TRANLOGOPTIONS and DBOPTIONS that are accepted with a notice.
+//! The options of TRANLOGOPTIONS and its like that are accepted with a notice.
 
 use super::{EXTRACT, Family, GROUPS};
 
@@ -66,6 +66,8 @@ pub(super) const FAMILIES: &[Family] = &[
              TRUSTEDCONNECTION, USEODBC, BINDCHARFORBITASCHAR, USEREPLICATIONUSER, \
              DISABLECOMMITNOWAIT, USEDATABASEENCODING",
             "FETCHBATCHSIZE, FETCHCHECKFREQ, FETCHRETRYCOUNT, FETCHTIMEOUT, TDSPACKETSIZE n",
+            "SESSIONPOOLMAX, SESSIONPOOLMIN, SESSIONPOOLINCR n",
+            "NOFETCHTIMEOUT, ALLOWNONSTANDARDINTERVALDATA",
             "LOBBUFSIZE, LOBWRITESIZE, XMLBUFSIZE size",
             "INTEGRATEDPARAMS (list)",
             "DECRYPTPASSWORD password [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name]",
@@ -77,5 +79,13 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "Replicat changes one row for each change, and the target's triggers and foreign \
                 keys do not act.",
         forms: &["LIMITROWS, SUPPRESSTRIGGERS, DEFERREFCONST"],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: Some("THREADOPTIONS"),
+        about: "A source has one log.",
+        forms: &[
+            "EOFDELAYMS, IOLATENCY, INQUEUESIZE, OUTQUEUESIZE, MAXCOMMITPROPAGATIONDELAY, BINDCPU n",
+        ],
     },
 ];

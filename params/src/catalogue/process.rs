@@ -5,7 +5,7 @@ use crate::{login, process};
 
 pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
-        names: "TRANLOGOPTIONS",
+        names: "TRANLOGOPTIONS THREADOPTIONS",
         files: EXTRACT,
         about: "Each of its options is listed by itself.",
         support: Support::Options,

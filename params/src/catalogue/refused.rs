@@ -61,8 +61,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: GROUPS,
         option_of: None,
-        about: "Remove it. A group stops at an error that REPERROR does not cover.",
-        forms: &["MAXDISCARDRECS n"],
+        about: "Remove it if there need be no limit on the rows that REPERROR discards.",
+        forms: &["ABORTDISCARDRECS n"],
     },
     Family {
         files: REPLICAT,
@@ -80,14 +80,14 @@ pub(super) const FAMILIES: &[Family] = &[
             "REPLACEBADCHAR, REPLACEBADNUM, SOURCECHARSET, SOURCETIMEZONE, TRAILCHARSET, \
              USEDATEPREFIX, USETIMEPREFIX, USETIMESTAMPPREFIX [text]",
             "CHARMAP file",
-            "TRAILCHARSETEBCDIC",
+            "TRAILCHARSETEBCDIC, ASCIITOEBCDIC, EBCDICTOASCII, ALLOWLARGEFLOAT, NOALLOWLARGEFLOAT",
         ],
     },
     Family {
         files: GLOBALS,
         option_of: None,
         about: "Remove it if values should arrive unchanged.",
-        forms: &["CHARMAP file", "SESSIONCHARSET name"],
+        forms: &["CHARMAP file", "SESSIONCHARSET, NAMECCSID name"],
     },
     Family {
         files: GLOBALS,
@@ -130,7 +130,8 @@ pub(super) const FAMILIES: &[Family] = &[
         option_of: None,
         about: "Load the existing rows with REPLICATE.",
         forms: &[
-            "SOURCEISTABLE, SOURCEISFILE, BULKLOAD",
+            "SOURCEISTABLE, SOURCEISFILE",
+            "BULKLOAD [LOGGING | NOLOGGING] [PARALLEL] [SKIPALLINDEXES | SKIPUNUSEDINDEX]",
             "SPECIALRUN [text]",
             "RMTTASK REPLICAT, GROUP name [, FORMAT RELEASE n] [, PARAMS file]",
             "RMTFILE, EXTFILE file [, APPEND | PURGE] [, MAXFILES n] [, MEGABYTES n] [, FORMAT \
@@ -186,5 +187,32 @@ pub(super) const FAMILIES: &[Family] = &[
             "CREDENTIALSTORELOCATION, WALLETLOCATION folder",
             "MASTERKEYNAME name [VERSION n]",
         ],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: Some("THREADOPTIONS"),
+        about: "Remove it if all of the log should be read.",
+        forms: &["PROCESSTHREADS text"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: Some("DBOPTIONS"),
+        about: "Remove it if values should arrive unchanged.",
+        forms: &[
+            "SQLMODE, MAXLOBKEYLEN [value]",
+            "SUPPRESSTEMPORALUPDATES, FORCE_XML_ESCAPE_CONVERSION",
+        ],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "Extract needs a login. Give one with SOURCEDB or USERIDALIAS.",
+        forms: &["NOUSERID"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: None,
+        about: "Name the partitions as tables.",
+        forms: &["PARTITION, PARTITIONEXCLUDE, MAPPARTITION, MAPPARTITIONEXCLUDE text"],
     },
 ];

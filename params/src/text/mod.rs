@@ -112,6 +112,8 @@ pub(crate) struct Expanded {
     /// What could not be expanded, each with its place in the text.
     pub findings: Vec<(usize, Finding)>,
     gaps: Vec<usize>,
+    /// Ranges of the sources that may be secret, though they do not look it.
+    hidden: Vec<(usize, Range<usize>)>,
     /// Where the directives stand that were acted on.
     carried_out: HashSet<Location>,
     /// What SETENV sets, in order.
@@ -188,6 +190,7 @@ impl Expanded {
                     found[piece.file].push(piece.offset..piece.offset + part.len());
                 }
             }
+            self.hidden.iter().for_each(|(file, range)| found[*file].push(range.clone()));
             found.into_iter().map(secrets::joined).collect()
         })
     }

@@ -1,0 +1,65 @@
+//! Holds the TABLE parameters against what the source really captures, so that no table is left out
+//! in silence: one that is named outright stops the group, and one that a wildcard matches is reported.
+
+use ogg_connectors::{CaptureState, ListedTable, Selection};
+use ogg_core::schema::DatabaseDef;
+use ogg_params::{Class, ExtractParams, Finding, TableSpec};
+
+use crate::listing::Listing;
+
+/// The tables that `specs` choose.
+pub fn selection<'a>(
+    params: &ExtractParams,
+    specs: impl IntoIterator<Item = &'a TableSpec>,
+) -> Selection {
+    let included = specs.into_iter().map(|spec| spec.pattern.clone()).collect();
+    Selection { included, excluded: params.excluded.clone() }
+}
+
+pub fn all_specs(params: &ExtractParams) -> impl Iterator<Item = &TableSpec> {
+    params.trails.iter().flat_map(|trail| &trail.tables)
+}
+
+pub fn check(
+    params: &ExtractParams,
+    database: &DatabaseDef,
+    tables: &[ListedTable],
+) -> Vec<Finding> {
+    let (listing, mut findings) = (Listing::new(database, tables), Vec::new());
+
+    for trail in &params.trails {
+        for TableSpec { pattern, at, .. } in &trail.tables {
+            let matched = listing.chosen(pattern, &trail.excluded);
+
+            let (class, if_none) = match pattern.has_wildcard() {
+                true => (Class::Warning, format!("{pattern} matches no table of the source.")),
+                false => (
+                    Class::MustChange,
+                    format!(
+                        "the source has no table {pattern}. Correct the name, with quotes if its case \
+                         matters."
+                    ),
+                ),
+            };
+            let problems = matched.iter().filter_map(|table| problem(table));
+            let problems = problems.chain(matched.is_empty().then_some(if_none));
+            findings.extend(problems.map(|problem| Finding::new(class, at.clone(), problem)));
+        }
+    }
+    findings
+}
+
+fn problem(table: &ListedTable) -> Option<String> {
+    let name = &table.name;
+
+    match &table.capture {
+        CaptureState::Captured => None,
+        CaptureState::NotEnabled => Some(format!(
+            "table {name} is not captured. Run ADD TRANDATA {name} and copy the rows that it already has to \
+             the target, or leave it out with TABLEEXCLUDE."
+        )),
+        CaptureState::Impossible(reason) => Some(format!(
+            "table {name} is not captured, because {reason}. Leave it out with TABLEEXCLUDE."
+        )),
+    }
+}
