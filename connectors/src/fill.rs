@@ -87,7 +87,7 @@ pub(crate) fn insertions<'a>(rows: &[Image<'a>]) -> Vec<Row<'a>> {
 
 impl CheckpointKey {
     /// For a connection that writes as Replicat does, but keeps no checkpoint.
-    pub(crate) fn nobody() -> Self {
+    pub fn nobody() -> Self {
         let group = "LOAD".parse().expect("a valid group name");
         Self { table: None, group, key: 0, home: String::new() }
     }

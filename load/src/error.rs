@@ -72,8 +72,6 @@ pub enum Error {
          REPLICATION, and give another target or rename the schema with SCHEMA."
     )]
     OwnSource(TableName),
-    #[error("These tables are loaded too, as a shared target or a cascade ties them to one that is: {}.", listed(.0))]
-    TargetShared(Vec<TableName>),
     #[error("An earlier run of this load was still committing a chunk.")]
     Overtaken,
     #[error("The source gave a snapshot without a position, so a load cannot be tied to its log.")]
@@ -102,8 +100,4 @@ impl Error {
     pub(crate) fn in_table(self, table: &TableName) -> Self {
         Self::InTable { table: table.clone(), cause: Box::new(self) }
     }
-}
-
-fn listed(tables: &[TableName]) -> String {
-    tables.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

@@ -117,6 +117,11 @@ pub enum Error {
     #[error("{cause} What is loaded is kept: once this is mended, REPLICATE {name} goes on.")]
     LoadFailed { name: ReplicationName, cause: String },
     #[error(
+        "{cause} Once this is mended, the same command goes on. DELETE REPLICATION {name} removes \
+         what is set up so far."
+    )]
+    SetUpFailed { name: ReplicationName, cause: String },
+    #[error(
         "Replication {0} exists, with other addresses or tables. REPLICATE {0} alone goes on with \
          it, ALTER REPLICATION adds tables, and DELETE REPLICATION {0} removes it."
     )]

@@ -50,6 +50,9 @@ fn every_problem_is_listed_and_nothing_is_changed() {
     }
     assert!(!said.contains("hush-hush"), "{said}");
 
+    let misspelt = "REPLACE, MAP public.item, TARGET public.item, WHERE (nmae = 'x')";
+    refused(&home, &replicate("shop", &source, &target, misspelt), &["1 problem", "nmae"]);
+
     let plan = home.ggsci(&replicate("shop", &source, &target, "REPLACE, DRYRUN"));
     assert_matches(r"public.item +public.item +replace.*public.log +public.log +create", &plan);
     assert_matches(r"TABLE public\.\*;.*MAP public\.\*, TARGET public\.\*;", &plan);
@@ -96,7 +99,7 @@ fn options_choose_rename_and_map_for_the_load_and_the_stream_alike() {
     let home = Home::empty();
     let options = "TABLE public.*, TABLE sales.*, EXCLUDE public.log, SCHEMA sales AS archive, \
                    MAP public.item, TARGET public.article, \
-                   MAP sales.line, TARGET archive.line, WORKERS 2";
+                   MAP sales.line, TARGET archive.line, WHERE (amount > 100), WORKERS 2";
 
     home.ggsci(&replicate("shop", &source, &target, options));
     source.run("insert into item values (3); insert into log values ('b'); insert into sales.line values (3, 7), (4, 700)");
@@ -108,7 +111,7 @@ fn options_choose_rename_and_map_for_the_load_and_the_stream_alike() {
     assert_eq!(target.run(tables), "public.article archive.line");
     assert_eq!(
         target.run("select count(*) from article; select id from archive.line order by 1"),
-        "3\n1\n2\n3\n4"
+        "3\n2\n4"
     );
     assert_eq!(home.errors(), "");
 }
@@ -148,6 +151,30 @@ fn deleting_the_last_replication_leaves_the_source_as_it_was() {
     assert_eq!((home.list("dirprm"), home.list("dirdat")), (vec!["mgr.prm".to_owned()], vec![]));
     assert_eq!(home.read("dirprm/mgr.prm").trim(), "");
     assert!(!home.ggsci("INFO ALL\nINFO CREDENTIALSTORE").to_lowercase().contains("orders"));
+}
+
+#[test]
+fn a_load_that_is_given_up_leaves_whole_empty_tables_for_the_next() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create table part (id int primary key, item int references item) partition by range (id);
+         create table low partition of part for values from (0) to (10);
+         create table high partition of part default;
+         insert into part select i, 1 from generate_series(1, 1000) i",
+    );
+    let home = Home::empty();
+
+    home.ggsci(&replicate("shop", &source, &target, "MAXRATE 0.001, NOWAIT"));
+    home.logs("Copying");
+    home.ggsci("DELETE REPLICATION shop !");
+    let keys =
+        "select count(*) from pg_constraint where conrelid = any('{item,part,low}'::regclass[])";
+    assert_eq!(target.run(keys), source.run(keys));
+
+    home.ggsci(&replicate("shop", &source, &target, ""));
+    target.run("delete from low; update item set name = 'wrong'");
+    home.ggsci("RELOAD shop, TABLE public.item, public.part");
+    assert_same_tables(&source, &target, &["item", "log", "part"]);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use ogg_connectors::{CaptureState, ListedTable, Reader, SnapshotTable, TargetTable};
+use ogg_connectors::{
+    CaptureState, ListedTable, Reader, SnapshotRequest, SnapshotTable, TargetTable,
+};
 use ogg_core::files::OnFile;
 use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
@@ -68,42 +70,21 @@ pub fn entangled(legs: &[Leg], targets: &mut BTreeSet<TableName>) -> BTreeSet<us
 }
 
 impl Load<'_> {
-    /// Every table whose changes reach the target. Call it after the snapshot is taken, so that no
-    /// table that is in it is missed.
+    /// The tables that this load is for. Call it after the snapshot is taken, so that no table that
+    /// is in it is missed.
     pub(super) fn legs(&self, source: &DatabaseDef, reader: &mut dyn Reader) -> Result<Vec<Leg>> {
-        let (home, pair) = (&self.work.home, &self.pair);
-        let mut passages = Passages::new(home, &pair.extract_params, &pair.replicat_params)?;
-        let mut target = ogg_connectors::apply(&pair.target, self.checkpoint_key())?;
-        let (selection, parameters) = (pair.selection(), self.parameters_digest()?);
-        let mut legs = Vec::new();
-
-        for listed in ogg_connectors::admin(&pair.source)?.tables()? {
-            if !selection.includes(source, listed.names()) || !is_streamed(&listed) {
-                continue;
-            }
-            let Some(table) = reader.describe(&listed.name)? else { continue };
-            let passages = passages.resolve(source, &table.definition, target.as_mut())?;
-            let is_plain = passages.iter().all(Passage::is_plain);
-            let mapping = if is_plain { String::new() } else { parameters.clone() };
-
-            let is_captured_whole =
-                !Stream::alters(&pair.extract_params, source, &table.definition);
-
-            if !passages.is_empty() {
-                legs.push(Leg { table, passages, mapping, is_captured_whole });
-            }
-        }
-        Ok(legs)
+        let is_wanted = |name: &_| self.reloading.as_ref().is_none_or(|it| it.contains(name));
+        self.resolve(source, reader, is_wanted)?.into_iter().collect()
     }
 
-    /// The same, of the tables that this load is for.
-    pub(super) fn wanted_legs(
-        &self,
-        source: &DatabaseDef,
-        reader: &mut dyn Reader,
-    ) -> Result<Vec<Leg>> {
-        let legs = self.legs(source, reader)?;
-        let Some(wanted) = &self.reloading else { return Ok(legs) };
+    /// The tables that cannot flow while those of a reload are being loaded.
+    pub(super) fn tied_tables(&self, wanted: &[TableName]) -> Result<Vec<TableName>> {
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let mut snapshot = ogg_connectors::snapshot(&self.pair.source, request)?;
+
+        // A table that cannot be mapped has no rows in any target.
+        let all = self.resolve(&snapshot.database, snapshot.readers[0].as_mut(), |_| true)?;
+        let legs: Vec<_> = all.into_iter().flatten().collect();
 
         let asked = legs.iter().filter(|leg| wanted.contains(leg.name()));
         let sharing = entangled(&legs, &mut asked.flat_map(Leg::target_names).collect());
@@ -113,13 +94,46 @@ impl Load<'_> {
             leg.table.definition.cascading_keys.iter().any(|key| wanted.contains(&key.parent))
         };
         let tied = legs.iter().enumerate().filter(|(at, leg)| sharing.contains(at) || follows(leg));
-        let others: Vec<_> =
-            tied.map(|(_, leg)| leg.name()).filter(|it| !wanted.contains(it)).collect();
+        Ok(tied.map(|(_, leg)| leg.name().clone()).filter(|it| !wanted.contains(it)).collect())
+    }
 
-        if !others.is_empty() {
-            return Err(Error::TargetShared(others.into_iter().cloned().collect()));
+    /// Of the tables whose changes reach the target, those that are wanted, each with its own outcome.
+    fn resolve(
+        &self,
+        source: &DatabaseDef,
+        reader: &mut dyn Reader,
+        is_wanted: impl Fn(&TableName) -> bool,
+    ) -> Result<Vec<Result<Leg>>> {
+        let (home, pair) = (&self.work.home, &self.pair);
+        let mut passages = Passages::new(home, &pair.extract_params, &pair.replicat_params)?;
+        let mut target = ogg_connectors::apply(&pair.target, self.checkpoint_key())?;
+        let (selection, parameters) = (pair.selection(), self.parameters_digest()?);
+
+        let mut leg = |name: &TableName| -> Result<Option<Leg>> {
+            let Some(table) = reader.describe(name)? else { return Ok(None) };
+            let passages = passages.resolve(source, &table.definition, target.as_mut())?;
+            let is_plain = passages.iter().all(Passage::is_plain);
+
+            Ok((!passages.is_empty()).then(|| Leg {
+                mapping: if is_plain { String::new() } else { parameters.clone() },
+                is_captured_whole: !Stream::alters(&pair.extract_params, source, &table.definition),
+                table,
+                passages,
+            }))
+        };
+        let mut legs = Vec::new();
+
+        for listed in streamed(ogg_connectors::admin(&pair.source)?.tables()?) {
+            if selection.includes(source, listed.names()) && is_wanted(&listed.name) {
+                match leg(&listed.name) {
+                    Err(error) if error.is_passing() || !matches!(error, Error::Mapping(_)) => {
+                        return Err(error);
+                    }
+                    outcome => legs.extend(outcome.transpose()),
+                }
+            }
         }
-        Ok(legs.into_iter().filter(|leg| wanted.contains(leg.name())).collect())
+        Ok(legs)
     }
 
     fn parameters_digest(&self) -> Result<String> {
@@ -135,11 +149,15 @@ impl Load<'_> {
     }
 }
 
-/// Extract takes a new partition on by itself, and may not have done so yet.
-fn is_streamed(table: &ListedTable) -> bool {
-    match table.capture {
+/// Extract takes a new partition of a captured table on by itself, and may not have done so yet.
+fn streamed(mut tables: Vec<ListedTable>) -> Vec<ListedTable> {
+    let captured = tables.iter().filter(|table| table.capture == CaptureState::Captured);
+    let roots: BTreeSet<_> = captured.filter_map(|table| table.ancestors.last().cloned()).collect();
+
+    tables.retain(|table| match table.capture {
         CaptureState::Captured => true,
-        CaptureState::NotEnabled => !table.ancestors.is_empty(),
+        CaptureState::NotEnabled => table.ancestors.last().is_some_and(|it| roots.contains(it)),
         CaptureState::Impossible(_) => false,
-    }
+    });
+    tables
 }

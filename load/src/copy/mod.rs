@@ -4,6 +4,7 @@
 //! A chunk commits together with the record that it is done, so an interrupted load keeps it. The
 //! next run has a later snapshot, and mends the kept rows whose keys the trail names in between.
 
+mod abandon;
 mod chunks;
 mod finish;
 mod first;
@@ -23,7 +24,8 @@ use ogg_core::names::{Group, GroupKind, TableName};
 use ogg_core::position::Csn;
 use serde::{Deserialize, Serialize};
 
-pub use plan::{Plan, forget};
+pub use abandon::abandon;
+pub use plan::Plan;
 pub use reload::mark_loading;
 
 use crate::job::Work;
@@ -129,7 +131,7 @@ impl<'a> Load<'a> {
             }
         };
 
-        forget(&work.home, &self.pair.replicat, self.fill.as_mut())?;
+        plan::forget(&work.home, &self.pair.replicat, self.fill.as_mut())?;
 
         if let Some(replication) = Replication::of_replicat(&work.home, &work.replicat)? {
             Replication { stage: Stage::Streaming, ..replication }.save(&work.home)?;

@@ -146,7 +146,7 @@ pub(super) fn owner(replicat: &Checkpoint<ReplicatProgress>) -> String {
 }
 
 /// Removes all that a load has noted or staged, in the target and in the home.
-pub fn forget(
+pub(super) fn forget(
     home: &Home,
     replicat: &Checkpoint<ReplicatProgress>,
     fill: &mut dyn Fill,

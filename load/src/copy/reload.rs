@@ -27,7 +27,7 @@ const BRIEF: Duration = Duration::from_secs(1);
 const ROUNDS_MAX: usize = 5;
 
 /// Has Replicat pass over `tables` until a load has given them their rows, and makes the target
-/// tables that `schema` plans. No job may be running. Replicat is left stopped.
+/// tables that `schema` plans. No job may be running. It leaves Replicat stopped.
 pub fn mark_loading(
     home: &Home,
     groups: &dyn Groups,
@@ -68,29 +68,42 @@ fn pass_over(home: &Home, replicat: &GroupName, tables: &[TableName]) -> Result<
 
 impl Load<'_> {
     pub(super) fn reload(&mut self) -> Result<Loaded> {
-        // A Replicat that cannot run does not keep its tables from being loaded.
-        if let Err(error) = self.work.start(&self.replicat()) {
-            self.note(error);
-        }
+        self.keep_others_flowing();
+        self.create_schema()?;
+        self.take_tied_tables_along()?;
 
-        match self.copy_and_swap() {
-            Err(Error::TargetShared(others)) => {
-                self.note(Error::TargetShared(others.clone()));
-                self.work.stop(&self.replicat())?;
-                pass_over(&self.work.home, &self.work.replicat, &others)?;
-                self.plan.rows_at = None;
-                self.save()?;
-                self.reloading.iter_mut().for_each(|wanted| wanted.extend(others.clone()));
-                self.reload()
+        let at = self.copy_and_swap()?;
+        self.rejoin(at)
+    }
+
+    fn take_tied_tables_along(&mut self) -> Result<()> {
+        loop {
+            let tied = self.tied_tables(self.reloading.as_deref().unwrap_or_default())?;
+            if tied.is_empty() {
+                return Ok(());
             }
-            Err(error) => Err(error),
-            Ok(at) => self.rejoin(at),
+            for table in &tied {
+                self.note(format_args!(
+                    "Table {table} is loaded too, as a shared target or a cascade ties it to one that is."
+                ));
+            }
+            self.plan.rows_at = None;
+            self.save()?;
+
+            self.work.stop(&self.replicat())?;
+            pass_over(&self.work.home, &self.work.replicat, &tied)?;
+            self.reloading.get_or_insert_default().extend(tied);
+            self.keep_others_flowing();
         }
+    }
+
+    /// A Replicat that cannot run does not keep its tables from being loaded.
+    fn keep_others_flowing(&self) {
+        self.work.start(&self.replicat()).unwrap_or_else(|error| self.note(error));
     }
 
     /// Returns the position of the rows that the tables themselves then have.
     fn copy_and_swap(&mut self) -> Result<Csn> {
-        self.create_schema()?;
         let done = Done::read(self.fill.as_mut(), &self.owner)?;
         let live = self.plan.tables.first().and_then(|table| done.live_at(table));
 
@@ -161,7 +174,7 @@ impl Load<'_> {
     fn catch_up(&mut self, at: Csn, last: bool) -> Result<Option<Csn>> {
         let (mut snapshot, csn) = self.snapshot(1)?;
         let reader = snapshot.readers[0].as_mut();
-        let legs = self.wanted_legs(&snapshot.database, reader)?;
+        let legs = self.legs(&snapshot.database, reader)?;
         let changes = self.changes(at, csn)?;
 
         let is_known = |leg: &Leg| self.plan.tables.iter().any(|it| it.is_for(leg));

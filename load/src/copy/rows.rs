@@ -31,7 +31,7 @@ impl Load<'_> {
 
         let (mut snapshot, csn) = self.snapshot(self.workers)?;
         let reader = snapshot.readers[0].as_mut();
-        let legs = self.wanted_legs(&snapshot.database, reader)?;
+        let legs = self.legs(&snapshot.database, reader)?;
         let staged = self.staged(&legs);
 
         let is_resumed = self.plan.tables.iter().any(|table| done.is_begun(table));

@@ -1,6 +1,7 @@
 //! Looking at both ends before anything is changed: which tables go where, and all that is in the way.
 
 mod parameters;
+mod rehearsal;
 mod statements;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +11,7 @@ use ogg_connectors::{
     Admin, CaptureState, ListedTable, Placement, Problem, SchemaPlan, SchemaRequest, Selection,
     SnapshotRequest,
 };
+use ogg_core::home::Home;
 use ogg_core::login::Login;
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::DatabaseDef;
@@ -35,14 +37,15 @@ pub struct SurveyedTable {
     pub targets: Vec<TableName>,
     /// Its changes are logged already.
     pub is_logged: bool,
-    /// A clause may need the old values of columns outside its key.
-    pub has_clauses: bool,
+    /// ALLCOLS: a clause needs, or may need, the old values of columns outside its key.
+    pub all_columns: bool,
     /// The source's estimates of rows and bytes, if they were asked for.
     pub size: Option<(u64, u64)>,
 }
 
 /// The two ends of a replication, and what is to pass between them.
 pub struct Surveyor<'a> {
+    pub home: &'a Home,
     pub replication: &'a Replication,
     pub source: &'a Login,
     pub target: &'a Login,
@@ -129,7 +132,7 @@ impl Surveyor<'_> {
         let is_alike = choice.database.engine == target.database().engine;
         let case = target.database().name_case;
         let places = |table| choice.places(table, is_alike, case);
-        let tables: Vec<_> = streamed
+        let mut tables: Vec<_> = streamed
             .iter()
             .map(|it| statements.surveyed(&choice.database, it, &places(it)))
             .collect();
@@ -162,6 +165,9 @@ impl Surveyor<'_> {
             problems.extend(found.unwrap_or_else(|error| vec![Problem::of(error)]));
         }
         problems.append(&mut schema.problems);
+
+        let rehearsed = self.rehearse(&choice.params, &mut tables, &schema.created);
+        problems.extend(rehearsed.unwrap_or_else(|error| vec![Problem::of(error)]));
 
         let mut seen = BTreeSet::new();
         schema.problems = problems.into_iter().filter(|it| seen.insert(it.to_string())).collect();

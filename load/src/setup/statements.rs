@@ -122,7 +122,7 @@ impl Statements {
             source: table.name.clone(),
             targets: places.iter().map(|place| place.target.clone()).collect(),
             is_logged: table.capture == CaptureState::Captured,
-            has_clauses: self.has_own_table(source, table)
+            all_columns: self.has_own_table(source, table)
                 || self.maps_with_clauses.includes(source, table.names()),
             size: None,
         }

@@ -59,7 +59,8 @@ pub fn replicate(
     replication.existing_rows = options.existing_rows.unwrap_or(replication.existing_rows);
 
     context.show_stage("Checking the source and the target");
-    let surveyor = Surveyor { replication: &replication, source: &logins[0], target: &logins[1] };
+    let surveyor =
+        Surveyor { home, replication: &replication, source: &logins[0], target: &logins[1] };
     let survey = surveyor.survey()?;
 
     if let Some(reply) = stop_short(&surveyor, &survey, options)? {
@@ -79,7 +80,10 @@ pub fn replicate(
     if !is_as_surveyed {
         return Err(Error::Overtaken);
     }
-    set_up(context, &mut replication, &logins, survey)?;
+    set_up(context, &mut replication, &logins, survey).map_err(|cause| Error::SetUpFailed {
+        name: replication.name.clone(),
+        cause: cause.to_string(),
+    })?;
     drop(claim);
 
     super::load(context, replication.name, &replication.replicat, options)
@@ -212,7 +216,7 @@ pub fn log_tables(
     for table in tables {
         context.go_on()?;
         let request =
-            TrandataRequest { all_columns: table.has_clauses, ..TrandataRequest::default() };
+            TrandataRequest { all_columns: table.all_columns, ..TrandataRequest::default() };
         let change = admin.add_trandata(&table.source, &request)?;
 
         if let Ok(at) = replication.logged.binary_search_by(|(name, _)| name.cmp(&table.source)) {

@@ -76,14 +76,13 @@ fn has_login(home: &Home, group: &GroupName) -> bool {
 
 fn clear_target(context: &Context, replication: &Replication) -> Result<()> {
     let (home, target) = (&context.home, context.logged_in_as(&replication.replicat));
-    let mut fill =
-        ogg_connectors::fill(&credentials::resolve(home, &login_of(&replication.replicat))?)?;
+    let login = credentials::resolve(home, &login_of(&replication.replicat))?;
 
     if let Some(checkpoint) = Checkpoint::<ReplicatProgress>::load(home, &replication.replicat)? {
-        ogg_load::copy::forget(home, &checkpoint, fill.as_mut())?;
+        ogg_load::copy::abandon(home, &checkpoint, &login)?;
         checkpoint_tables::delete_row(&target, &checkpoint)?;
     }
-    fill.ledger()?.drop_if_empty()?;
+    ogg_connectors::fill(&login)?.ledger()?.drop_if_empty()?;
 
     let mut admin = target.database()?;
     let mut table = admin.checkpoint_table(None)?;

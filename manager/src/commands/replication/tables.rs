@@ -37,7 +37,8 @@ pub fn add(
     let surveyed = Replication { existing_rows, ..replication.clone() };
 
     context.show_stage("Checking the source and the target");
-    let surveyor = Surveyor { replication: &surveyed, source: &pair.source, target: &pair.target };
+    let surveyor =
+        Surveyor { home, replication: &surveyed, source: &pair.source, target: &pair.target };
     let files = ParameterFiles::read(home, &replication)?;
     let survey = surveyor.survey_addition(files, &scope, &known, &loading)?;
 
