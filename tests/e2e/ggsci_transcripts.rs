@@ -39,6 +39,7 @@ static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"_[0-9a-f]{16}", "_0123456789abcdef"),
         (r"  [0-9a-f]{16}  ", "  0123456789abcdef  "),
         (r"\b[0-9A-F]+/[0-9A-F]{6,}", "<lsn>"),
+        (r"as of CSN \d+", "as of CSN <n>"),
         (r"\d+\.\d MB", "<n> MB"),
         // When a source lets go of its log depends on when it was idle.
         (r"(?m)^((?:Oldest Position|Acknowledged) +)\d+$", "$1<n>"),
