@@ -18,7 +18,7 @@ pub fn verified(page: &mut Page, verified: &Verified) {
     tables(page, verified, verified.tables.iter());
 
     for table in &verified.not_compared {
-        page.line(format!("{table} was not compared, as it is not meant to equal its source."));
+        page.line(format!("{table} was not compared, as its mapping does not just copy rows."));
     }
     if verified.restarted {
         page.line(

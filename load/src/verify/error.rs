@@ -58,6 +58,11 @@ pub enum VerifyError {
          tables up to date. {obstacle}"
     )]
     CannotOvertake { replicat: GroupName, obstacle: String },
+    #[error(
+        "{0} has rows that the source lacks, and APPEND asked to keep such rows, so nothing was \
+         repaired. Choose other tables with TABLE, or mend the rows that VERIFY lists yourself."
+    )]
+    Appended(TableName),
     #[error("The target refused the repair of {table}, so nothing was changed. {cause}")]
     RepairRefused { table: TableName, cause: ogg_connectors::Error },
     #[error(

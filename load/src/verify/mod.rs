@@ -14,6 +14,7 @@ mod mend;
 mod moment;
 mod outcome;
 mod pairing;
+mod peers;
 mod plan;
 mod repair;
 mod scan;
@@ -99,7 +100,7 @@ impl<'a> Session<'a> {
     fn open(work: &'a Work, limits: Limits, timeout: Duration, repairs: bool) -> Result<Self> {
         let home = &work.home;
         let mut streams = vec![Stream::read(home, &work.replicat)?];
-        streams.extend(plan::peers(home, &streams[0])?);
+        streams.extend(peers::peers(home, &streams[0])?);
 
         for stream in &streams {
             if wait::is_loading(home, &stream.replicat)? {

@@ -6,21 +6,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 
-use ogg_connectors::{Apply, CaptureState, Snapshot, SnapshotRequest, SnapshotTable, TargetTable};
-use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
+use ogg_connectors::{Apply, CaptureState, Snapshot, SnapshotTable, TargetTable};
 use ogg_core::home::Home;
-use ogg_core::names::{GroupKind, GroupName, TableName};
+use ogg_core::names::TableName;
 use ogg_core::pattern::TablePattern;
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DatabaseDef, TableDef};
 use ogg_mapping::{Passage, Passages};
-use ogg_params::ReplicatParams;
+use ogg_params::SqlExec;
 use siphasher::sip::SipHasher13;
 
 use super::error::VerifyError;
 use super::form::Layout;
 use super::moment::Moment;
-use super::stream::{self, Stream};
+use super::stream::{Stream, statements};
 use crate::Result;
+use crate::pair::selection;
 
 /// One source table on its way to one target table.
 pub struct Feed {
@@ -29,6 +29,7 @@ pub struct Feed {
     pub passage: Passage,
     /// Whether the trail names each of its changed rows as the source does.
     pub is_traced: bool,
+    is_comparable: bool,
 }
 
 impl Feed {
@@ -67,7 +68,7 @@ impl Comparison {
 pub struct Plan {
     /// By name.
     pub comparisons: Vec<Comparison>,
-    /// The target tables that are not meant to equal their sources.
+    /// The target tables that are not meant to equal their sources, or whose mapping writes.
     pub not_compared: Vec<TableName>,
     /// The first stream's source tables that reach a target.
     pub carried: BTreeSet<TableName>,
@@ -86,7 +87,7 @@ impl Plan {
         let mappings: Vec<_> = streams.iter().map(describe_mapping).collect();
 
         for (name, feeds) in by_target(all) {
-            if feeds.iter().any(|feed| !feed.passage.mirrors()) {
+            if feeds.iter().any(|feed| !feed.is_comparable) {
                 plan.not_compared.push(name);
                 continue;
             }
@@ -120,7 +121,7 @@ fn describe_mapping(stream: &Stream) -> u64 {
     SipHasher13::new().hash(text.as_bytes())
 }
 
-fn feeds(
+pub fn feeds(
     home: &Home,
     stream: &Stream,
     number: usize,
@@ -139,18 +140,38 @@ fn feeds(
             continue;
         }
         let Some(table) = source.readers[0].describe(&listed.name)? else { continue };
-        let alters = |params| Stream::alters(params, database, &table.definition);
-
-        if stream.pump_params.iter().any(alters) {
-            return Err(VerifyError::PumpAlters(listed.name).into());
-        }
-        let is_traced = listed.capture == CaptureState::Captured && !alters(&stream.extract_params);
+        let captured =
+            Vec::from_iter(statements(&stream.extract_params, database, &table.definition));
+        let is_traced = listed.capture == CaptureState::Captured
+            && !Stream::alters(&stream.extract_params, database, &table.definition);
 
         for passage in passages.resolve(database, &table.definition, target)? {
-            feeds.push(Feed { stream: number, table: table.clone(), passage, is_traced });
+            if !is_pumped(stream, database, &passage.mapping.mapper.source)? {
+                continue;
+            }
+            let clauses = captured.iter().map(|spec| &spec.clauses);
+            let clauses = clauses.chain([&passage.mapping.spec.clauses]);
+            let is_comparable = clauses.flat_map(|it| &it.sql).all(is_query) && passage.mirrors();
+
+            let table = table.clone();
+            feeds.push(Feed { stream: number, table, passage, is_traced, is_comparable });
         }
     }
     Ok(feeds)
+}
+
+/// Whether every pump passes on a table, as the trail defines it.
+fn is_pumped(stream: &Stream, source: &DatabaseDef, table: &TableDef) -> Result<bool> {
+    if stream.pump_params.iter().any(|params| Stream::alters(params, source, table)) {
+        return Err(VerifyError::PumpAlters(table.name.clone()).into());
+    }
+    Ok(stream.pump_params.iter().all(|params| selection(params).includes(source, table.names())))
+}
+
+/// Comparing a row runs its SQL again, which must then change nothing.
+fn is_query(clause: &SqlExec) -> bool {
+    let first = clause.sql.trim_start().split(|c: char| !c.is_alphabetic()).next();
+    first.is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
 }
 
 /// The first stream's targets, each with all that feeds it. A partition's rows are also those of its
@@ -166,80 +187,4 @@ fn by_target(feeds: Vec<Feed>) -> BTreeMap<TableName, Vec<Feed>> {
     }
     targets.retain(|_, feeds| feeds.iter().any(|feed| feed.stream == 0));
     targets
-}
-
-/// The other Replicats of the home that write some of the tables that `own` writes.
-pub fn peers(home: &Home, own: &Stream) -> Result<Vec<Stream>> {
-    let neighbours = neighbours(home, own)?;
-    if neighbours.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut writer = own.connect(home)?;
-    let database = writer.database().clone();
-
-    let mut targets_of = |stream: &Stream| -> Result<Vec<TargetTable>> {
-        let request = SnapshotRequest { readers: 1, positioned: false };
-        let mut source = ogg_connectors::snapshot(&stream.source, request)?;
-        let feeds = feeds(home, stream, 0, &mut source, writer.as_mut())?;
-        Ok(feeds.iter().map(|feed| feed.target().clone()).collect())
-    };
-    let ours = targets_of(own)?;
-    let mut peers = Vec::new();
-
-    for (name, params) in neighbours {
-        let Some(table) = ours.iter().find(|table| may_write(&params, &database, table)) else {
-            continue;
-        };
-        let known = Stream::read(home, &name).and_then(|peer| Ok((targets_of(&peer)?, peer)));
-        let (theirs, peer) = known.map_err(|cause| VerifyError::PeerUnknown {
-            peer: name,
-            table: table.name.clone(),
-            cause: cause.into(),
-        })?;
-        let holds = |outer: &TargetTable, inner: &TargetTable| {
-            outer.name == inner.name || inner.ancestors.contains(&outer.name)
-        };
-
-        if theirs.iter().any(|it| ours.iter().any(|own| holds(own, it) || holds(it, own))) {
-            peers.push(peer);
-        }
-    }
-    Ok(peers)
-}
-
-/// The Replicats whose checkpoint rows are in the same database, however they spell its address.
-fn neighbours(home: &Home, own: &Stream) -> Result<Vec<(GroupName, ReplicatParams)>> {
-    let mut found = Vec::new();
-
-    for group in home.groups()? {
-        if group.kind != GroupKind::Replicat || group.name == own.replicat {
-            continue;
-        }
-        let Some(other) = Checkpoint::<ReplicatProgress>::load(home, &group.name)? else {
-            continue;
-        };
-        let row = stream::connect(home, &own.target, &group.name, &other.progress)
-            .and_then(|mut target| Ok(target.load_checkpoint()?));
-
-        match row {
-            Ok(Some(_)) => {
-                let params = ReplicatParams::load(&other.parameter_path(home), &group.name)?.params;
-                found.push((group.name, params));
-            }
-            Err(error) if error.is_passing() => return Err(error),
-            // Its checkpoint table is not here.
-            Ok(None) | Err(_) => {}
-        }
-    }
-    Ok(found)
-}
-
-/// As far as the MAPs alone can tell.
-fn may_write(params: &ReplicatParams, database: &DatabaseDef, table: &TargetTable) -> bool {
-    let names = || std::iter::once(&table.name).chain(&table.ancestors);
-
-    table.partitioned
-        || params.maps.iter().any(|spec| {
-            names().any(|name| spec.target.matches(&database.name, name, database.name_case))
-        })
 }

@@ -9,11 +9,13 @@ use ogg_core::pattern::TablePattern;
 
 use super::baseline::Baseline;
 use super::error::VerifyError;
+use super::findings::Findings;
 use super::mend::mend;
 use super::moment::Moment;
 use super::outcome::Verified;
+use super::plan::{Comparison, Plan};
 use super::{Recheck, Session, Survey};
-use crate::Result;
+use crate::{ExistingRows, Replication, Result};
 
 pub fn repair(session: &Session<'_>, patterns: &[TablePattern]) -> Result<Verified> {
     let first = Moment::take(session)?;
@@ -49,6 +51,7 @@ fn mend_in(
     let Recheck { tables, listing, .. } =
         session.recheck(&mut moment, &plan.comparisons, baseline, differed)?;
 
+    spare_appended_rows(session, &tables)?;
     session.work.meter.stage("Repairing rows");
     mend(&mut moment, &tables)?;
 
@@ -84,11 +87,22 @@ fn mend_in(
     })
 }
 
+/// A replication that was told to keep the target's rows cannot tell those from strays.
+fn spare_appended_rows(session: &Session<'_>, tables: &[(&Comparison, Findings)]) -> Result<()> {
+    let replication = Replication::of_replicat(&session.work.home, &session.work.replicat)?;
+    let appends = replication.is_some_and(|it| it.existing_rows == ExistingRows::Append);
+
+    match tables.iter().find(|(_, findings)| appends && findings.outcome.extra > 0) {
+        Some((comparison, _)) => Err(VerifyError::Appended(comparison.name().clone()).into()),
+        None => Ok(()),
+    }
+}
+
 /// Replicat will pass over its backlog, so the repair must do all that the backlog would have done.
 fn require_overtaking(
     session: &Session<'_>,
     patterns: &[TablePattern],
-    plan: &super::Plan,
+    plan: &Plan,
     moment: &Moment,
 ) -> Result<()> {
     let obstacle = if !patterns.is_empty() {

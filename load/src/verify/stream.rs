@@ -13,7 +13,7 @@ use ogg_core::position::Identity;
 use ogg_core::process::{GroupState, Status};
 use ogg_core::schema::{DatabaseDef, TableDef};
 use ogg_core::trail::{self, Record, TrailName, TrailReader};
-use ogg_params::{ExtractParams, ReplicatParams};
+use ogg_params::{ExtractParams, ReplicatParams, TableSpec};
 
 use super::error::{Down, VerifyError};
 use crate::pair::{selection, writer_of};
@@ -93,24 +93,30 @@ impl Stream {
         self.upstream.iter().try_for_each(|group| require_running::<ExtractProgress>(home, group))
     }
 
-    /// Whether Extract and every pump choose the table.
+    /// Whether Extract chooses the table.
     pub fn captures(&self, source: &DatabaseDef, table: &ListedTable) -> bool {
-        self.extracts().all(|params| selection(params).includes(source, table.names()))
+        selection(&self.extract_params).includes(source, table.names())
     }
 
-    /// Whether a TABLE statement of Extract or of a pump filters or reshapes the table's rows.
+    /// Whether a TABLE statement filters or reshapes the table's rows.
     pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &TableDef) -> bool {
-        params.trails.iter().flat_map(|trail| &trail.tables).any(|spec| {
-            !spec.is_plain()
-                && table
-                    .names()
-                    .any(|name| spec.pattern.matches(&source.name, name, source.name_case))
-        })
+        !statements(params, source, table).all(TableSpec::is_plain)
     }
 
     pub fn extracts(&self) -> impl Iterator<Item = &ExtractParams> {
         std::iter::once(&self.extract_params).chain(&self.pump_params)
     }
+}
+
+/// The TABLE statements of an Extract or a pump that name a table.
+pub fn statements<'a>(
+    params: &'a ExtractParams,
+    source: &'a DatabaseDef,
+    table: &'a TableDef,
+) -> impl Iterator<Item = &'a TableSpec> {
+    params.trails.iter().flat_map(|trail| &trail.tables).filter(|spec| {
+        table.names().any(|name| spec.pattern.matches(&source.name, name, source.name_case))
+    })
 }
 
 /// Connects to the database of `login` with a Replicat's checkpoint row.

@@ -36,12 +36,13 @@ pub fn wait<E: From<Error>>(
 
     loop {
         go_on()?;
-        patience.check()?;
 
-        // A load makes Replicat pass over what it has copied, and a marker with that.
+        // A load starts the groups itself, and makes Replicat pass over any marker before its end.
         if is_load_under_way(home, replicat)? {
+            patience.check_time()?;
             marked = None;
         } else {
+            patience.check()?;
             require_running::<ReplicatProgress>(home, replicat)?;
             let csn = *marked.insert(marked.map_or_else(|| mark(&stream), Ok)?);
 
@@ -118,7 +119,10 @@ impl<'a> Patience<'a> {
         }
         self.looked = Some(Instant::now());
         self.stream.require_upstream(self.home)?;
+        self.check_time()
+    }
 
+    fn check_time(&self) -> Result<()> {
         if self.began.elapsed() <= self.timeout {
             return Ok(());
         }

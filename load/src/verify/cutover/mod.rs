@@ -138,7 +138,7 @@ fn recheck(
         let tables = list(&plan.not_compared.iter().cloned().collect());
         answer
             .notes
-            .push(format!("Not compared, as they are not meant to equal the source: {tables}."));
+            .push(format!("Not compared, as their mapping does not just copy rows: {tables}."));
     }
 
     // The next CUTOVER, after a rehearsal or a no, starts from here.

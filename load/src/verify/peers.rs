@@ -1,0 +1,91 @@
+//! Finding the other Replicats whose rows share a target table with ours.
+//!
+//! One that might, and whose source cannot be looked at, is an error: a repair would delete its rows.
+
+use ogg_connectors::{SnapshotRequest, TargetTable};
+use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
+use ogg_core::home::Home;
+use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::schema::DatabaseDef;
+use ogg_params::ReplicatParams;
+
+use super::error::VerifyError;
+use super::plan::feeds;
+use super::stream::{self, Stream};
+use crate::Result;
+
+/// The other Replicats of the home that write some of the tables that `own` writes.
+pub fn peers(home: &Home, own: &Stream) -> Result<Vec<Stream>> {
+    let neighbours = neighbours(home, own)?;
+    if neighbours.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut writer = own.connect(home)?;
+    let database = writer.database().clone();
+
+    let mut targets_of = |stream: &Stream| -> Result<Vec<TargetTable>> {
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let mut source = ogg_connectors::snapshot(&stream.source, request)?;
+        let feeds = feeds(home, stream, 0, &mut source, writer.as_mut())?;
+        Ok(feeds.iter().map(|feed| feed.target().clone()).collect())
+    };
+    let ours = targets_of(own)?;
+    let mut peers = Vec::new();
+
+    for (name, params) in neighbours {
+        let Some(table) = ours.iter().find(|table| may_write(&params, &database, table)) else {
+            continue;
+        };
+        let known = Stream::read(home, &name).and_then(|peer| Ok((targets_of(&peer)?, peer)));
+        let (theirs, peer) = known.map_err(|cause| VerifyError::PeerUnknown {
+            peer: name,
+            table: table.name.clone(),
+            cause: cause.into(),
+        })?;
+        let holds = |outer: &TargetTable, inner: &TargetTable| {
+            outer.name == inner.name || inner.ancestors.contains(&outer.name)
+        };
+
+        if theirs.iter().any(|it| ours.iter().any(|own| holds(own, it) || holds(it, own))) {
+            peers.push(peer);
+        }
+    }
+    Ok(peers)
+}
+
+/// The Replicats whose checkpoint rows are in the same database, however they spell its address.
+fn neighbours(home: &Home, own: &Stream) -> Result<Vec<(GroupName, ReplicatParams)>> {
+    let mut found = Vec::new();
+
+    for group in home.groups()? {
+        if group.kind != GroupKind::Replicat || group.name == own.replicat {
+            continue;
+        }
+        let Some(other) = Checkpoint::<ReplicatProgress>::load(home, &group.name)? else {
+            continue;
+        };
+        let row = stream::connect(home, &own.target, &group.name, &other.progress)
+            .and_then(|mut target| Ok(target.load_checkpoint()?));
+
+        match row {
+            Ok(Some(_)) => {
+                let params = ReplicatParams::load(&other.parameter_path(home), &group.name)?.params;
+                found.push((group.name, params));
+            }
+            Err(error) if error.is_passing() => return Err(error),
+            // Its checkpoint table is not here.
+            Ok(None) | Err(_) => {}
+        }
+    }
+    Ok(found)
+}
+
+/// As far as the MAPs alone can tell.
+fn may_write(params: &ReplicatParams, database: &DatabaseDef, table: &TargetTable) -> bool {
+    let names = || std::iter::once(&table.name).chain(&table.ancestors);
+
+    table.partitioned
+        || params.maps.iter().any(|spec| {
+            names().any(|name| spec.target.matches(&database.name, name, database.name_case))
+        })
+}
