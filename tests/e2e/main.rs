@@ -34,3 +34,5 @@ mod sealed;
 mod sqlite;
 mod target_guards;
 mod tls;
+mod verify;
+mod verify_cutover;

@@ -1,0 +1,205 @@
+//! WAIT and CUTOVER say yes only when the target has everything, and say no quickly.
+
+use std::fs;
+use std::thread;
+
+use ogg_testkit::{
+    Database, ExtractGroup, Home, Postgres, PumpGroup, ReplicatGroup, Sqlite, assert_matches,
+    prepare,
+};
+
+use crate::fixtures::{TABLES, pair, refused, write};
+
+const CUTOVER: &str = "CUTOVER rep1, QUIET 0";
+
+#[track_caller]
+fn says_yes(home: &Home, command: &str) -> String {
+    let said = home.ggsci(command);
+    assert_matches(r"Safe to switch: YES [^\n]*\s*$", &said);
+    said
+}
+
+#[track_caller]
+fn says_no(home: &Home, command: &str, why: &str) {
+    assert_matches(&format!(r"{why}.*Safe to switch: NO [^\n]*\s*$"), &home.ggsci_fails(command));
+}
+
+#[test]
+fn what_wait_has_waited_for_outlasts_a_crash_of_the_target() {
+    let (source, server) = (Postgres::start().create("source"), Postgres::start());
+    let target = server.create("target");
+    prepare(&[&source, &target], TABLES);
+    let home = Home::replicating(&source, &target);
+
+    source.run("set synchronous_commit = off; insert into item select generate_series(1, 5000)");
+    home.ggsci("WAIT rep1\nKILL rep1");
+    server.crash();
+    server.start_again();
+    assert_eq!(target.run("select count(*) from item"), "5000");
+}
+
+#[test]
+fn wait_names_the_group_that_is_down_and_keeps_its_timeout() {
+    let (source, target) = pair();
+    let home = Home::start();
+    let parameters = "EXTTRAIL ./dirdat/eb\nTABLE *.*;".to_owned();
+
+    ExtractGroup::of(&source).add(&home);
+    PumpGroup { parameters, ..PumpGroup::to("") }.add(&home);
+    ReplicatGroup { trail: "eb", ..ReplicatGroup::of(&source, &target) }.add(&home);
+    home.ggsci("START ER *\nWAIT REPLICAT rep1\nVERIFY rep1");
+
+    for group in ["EXT1", "PMP1", "REP1"] {
+        home.ggsci(&format!("STOP {group}"));
+        refused(&home, "WAIT rep1", &[&format!("{group} is stopped")]);
+        refused(&home, "VERIFY rep1", &[&format!("{group} is stopped")]);
+        says_no(&home, CUTOVER, &format!("{group} is stopped"));
+        home.ggsci(&format!("START {group}"));
+    }
+
+    let mut blocker = target.session();
+    blocker.run("begin; lock item");
+    write(&source, 1);
+    refused(&home, "WAIT rep1, TIMEOUT 1", &["within 1 s"]);
+
+    blocker.run("insert into item values (1); commit");
+    refused(&home, "WAIT rep1", &["REP1 has abended", "id = 1"]);
+    refused(&home, "WAIT nobody", &["nobody"]);
+}
+
+#[test]
+fn cutover_rechecks_what_changed_and_prepares_the_target() {
+    let (source, target) = pair();
+    for database in [&source, &target] {
+        database.run(
+            "create table sale (id int generated always as identity primary key, note text);
+             create sequence ticket;
+             create materialized view sales as select count(*) from sale;
+             insert into item select generate_series(1, 1000)",
+        );
+    }
+    let home = Home::replicating(&source, &target);
+    assert_matches("1000 rows.*no full VERIFY", &says_yes(&home, CUTOVER));
+    home.ggsci("VERIFY rep1");
+
+    source.run(
+        "insert into sale (note) values ('a'), ('b'); select setval('ticket', 70);
+         update item set id = -id where id = 5; delete from item where id = 6",
+    );
+    let said = says_yes(&home, CUTOVER);
+    assert_matches("Compared 3 rows.*Advanced 2 sequences.*Refreshed public.sales", &said);
+    assert_eq!(target.run("select nextval('ticket'), count from sales"), "71|2");
+    assert_eq!(target.run("select nextval(pg_get_serial_sequence('sale', 'id'))"), "3");
+
+    source.run("update item set name = 'new' where id = 7; delete from item where id = 8");
+    home.ggsci("WAIT rep1");
+    target.run("update item set name = 'wrong' where id = 7; insert into item values (8)");
+    says_no(&home, CUTOVER, "differs +id = 7.*extra +id = 8");
+    says_no(&home, CUTOVER, "id = 7");
+    home.ggsci("VERIFY rep1, REPAIR");
+    says_yes(&home, CUTOVER);
+
+    // What Extract is told to pass over leaves no trace in the trail.
+    home.ggsci("STOP ext1");
+    let csn = source.run("delete from item where id = 9; select pg_current_wal_lsn()");
+    home.ggsci(&format!("START ext1, AFTERCSN {csn}"));
+    says_no(&home, CUTOVER, "extra +id = 9.*positioned anew");
+    home.ggsci("VERIFY rep1, REPAIR");
+
+    // This changes every row, and logs none.
+    source.run("alter table sale alter note type text using upper(note)");
+    says_no(&home, CUTOVER, "note is 'A' on the source");
+}
+
+#[test]
+fn cutover_says_no_while_the_source_writes_or_anything_is_uncopied() {
+    let (source, target) = pair();
+    let home = Home::replicating(&source, &target);
+
+    let mut application = source.session();
+    application.run("begin; insert into log values ('open')");
+    says_no(&home, CUTOVER, "transaction open");
+    application.run("commit");
+
+    thread::scope(|scope| {
+        let asking =
+            scope.spawn(|| says_no(&home, "CUTOVER rep1, QUIET 1", "(not quiet|transaction open)"));
+
+        while !asking.is_finished() {
+            application.run("insert into log values ('busy'); select pg_sleep(0.05)");
+        }
+    });
+
+    source.run("select lo_from_bytea(1, 'x')");
+    says_no(&home, CUTOVER, "large object");
+    assert_matches("large object", &says_yes(&home, &format!("{CUTOVER}, IGNOREUNCOPIED")));
+
+    source.run("select lo_unlink(1); create unlogged table cache as select 1 as n");
+    says_no(&home, CUTOVER, "public.cache");
+
+    source.run("drop table cache; create table late as select 1 as n");
+    says_no(&home, CUTOVER, "public.late");
+
+    source.run("drop table late");
+    says_yes(&home, CUTOVER);
+}
+
+#[test]
+fn purge_keeps_the_trail_for_cutover_which_notices_if_it_is_gone() {
+    let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
+    prepare(
+        &[&source, &target],
+        "create table item (id integer primary key autoincrement, name text)",
+    );
+    let home = Home::empty().with_manager("PURGEOLDEXTRACTS ./dirdat/ea*, USECHECKPOINTS");
+    home.add_groups(&source, &target);
+    home.ggsci("START ER *");
+
+    source.run("insert into item (name) values ('a'), ('b'), ('c'); delete from item where id = 3");
+    home.ggsci("VERIFY rep1");
+
+    let change_and_purge = |name: &str| {
+        source.run(&format!("update item set name = '{name}' where id = 1"));
+        home.ggsci("WAIT rep1\nSEND ext1, ROLLOVER\nWAIT rep1\nSEND MANAGER PURGEOLDEXTRACTS");
+    };
+    change_and_purge("x");
+    assert_matches("Compared 1 row ", &says_yes(&home, CUTOVER));
+    assert_eq!(target.run("select seq from sqlite_sequence where name = 'item'"), "3");
+
+    fs::remove_file(home.path().join("dirchk/REP1.verify-REP1.pin")).unwrap();
+    change_and_purge("y");
+    target.run("update item set name = 'wrong' where id = 1");
+    says_no(&home, CUTOVER, "id = 1.*Compared 2 rows.*purged");
+}
+
+#[test]
+fn a_replication_is_verified_and_switched_by_its_name() {
+    let server = Postgres::start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    source.run(
+        "create schema shop;
+         create table shop.sale (id serial, day int, primary key (id, day)) partition by list (day);
+         create table shop.sale_1 partition of shop.sale for values in (1);
+         insert into shop.sale (day) select 1 from generate_series(1, 500);
+         create schema reports;
+         create materialized view reports.sales as select count(*) from shop.sale;
+         create schema scratch;
+         create unlogged table scratch.cache as select 1 as n",
+    );
+    let home = Home::empty();
+    home.ggsci(&format!("REPLICATE shop-eu FROM {} TO {}, NOWAIT", source.url(), target.url()));
+
+    home.ggsci("WAIT shop-eu");
+    assert_eq!(target.run("select count(*) from shop.sale"), "500");
+    home.ggsci("VERIFY shop-eu");
+
+    source.run("insert into shop.sale (day) values (1)");
+    says_no(&home, "CUTOVER shop-eu, QUIET 0", "scratch.cache");
+
+    source.run("truncate scratch.cache");
+    says_yes(&home, "CUTOVER shop-eu, QUIET 0");
+    assert_eq!(
+        target.run("select nextval('shop.sale_id_seq'), count from reports.sales"),
+        "502|501"
+    );
+}
