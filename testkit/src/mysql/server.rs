@@ -120,7 +120,11 @@ impl Mysql {
 
     /// The database `mysql`, for what concerns the whole server.
     pub fn admin(&self) -> MysqlDatabase {
-        MysqlDatabase::new(self, "mysql")
+        self.existing("mysql")
+    }
+
+    pub fn existing(&self, name: &str) -> MysqlDatabase {
+        MysqlDatabase::new(self, name)
     }
 
     pub fn create(&self, name: &str) -> MysqlDatabase {

@@ -233,7 +233,9 @@ impl Assembler {
                 }
                 if let Some(group) = &mut self.group {
                     group.refusal.get_or_insert(cause);
-                    return Ok(group.is_single.then_some(Ending::RollBack));
+                    // It may be the event that ends the group, so no other end is waited for.
+                    self.is_midway = true;
+                    return Ok(Some(Ending::RollBack));
                 }
             }
             _ if self.is_midway => {}

@@ -29,6 +29,8 @@ mod statement;
 mod table_map;
 mod tables;
 mod temporal;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod value;
 mod xa;
