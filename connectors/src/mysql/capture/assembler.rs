@@ -82,11 +82,12 @@ impl Assembler {
         Self {
             file: place.at.file(),
             offset: place.at.offset(),
+            // An operator may have moved it past an unknown event.
+            is_midway: place.is_chosen,
             place,
             spool: Spool::default(),
             spill_folder,
             has_earlier_gtids: false,
-            is_midway: false,
             framing: Framing::new(),
             group: None,
             wanted: HashMap::default(),
@@ -147,7 +148,7 @@ impl Assembler {
         if let Some(gtid) = ended.as_ref().and_then(|(group, _)| group.gtid.clone()) {
             self.place.gtids.add(gtid);
         }
-        if ended.is_some() || self.group.is_none() && header.end != 0 && !self.is_midway {
+        if ended.is_some() || self.group.is_none() && header.end != 0 {
             (self.place.at, self.place.is_chosen) = (end, false);
         }
         Ok(ended)

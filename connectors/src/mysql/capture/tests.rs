@@ -7,15 +7,17 @@ use ogg_core::position::BinlogPosition;
 use ogg_core::row::ImageBuffer;
 use ogg_testkit::{Database, MysqlInstallation, MysqlOptions};
 
-use super::assembler::{Assembler, Listener};
+use super::assembler::{Assembler, Ending, Listener};
 use super::charset::Charsets;
 use super::error::BinlogResult;
 use super::event::{HEADER_BYTES, Query, RowsKind};
+use super::fields::Fields;
 use super::position::{FIRST_OFFSET, Place};
 use super::rows::Rows;
 use super::shape::Shape;
 use super::statement::Statement;
 use super::table_map::{self, TableMap};
+use super::temporal;
 use super::tokens::Tokens;
 use super::value::Decoder;
 
@@ -181,4 +183,50 @@ fn rows_take_no_allocation_and_damaged_events_neither_panic_nor_take_much() {
         assert!(refused > 500, "only {refused} were refused");
         assert!(ALLOCATED.get().1 < 1 << 20, "{} bytes were taken at once", ALLOCATED.get().1);
     }
+}
+
+fn event(kind: u8, end: u64, body: &[u8]) -> Vec<u8> {
+    let size = (HEADER_BYTES + body.len() + 4) as u32;
+    let head = [
+        &[0; 4][..],
+        &[kind, 1, 0, 0, 0],
+        &size.to_le_bytes(),
+        &(end as u32).to_le_bytes(),
+        &[0; 2],
+    ];
+    let covered = [&head.concat(), body].concat();
+
+    [&covered[..], &crc32fast::hash(&covered).to_le_bytes()].concat()
+}
+
+#[test]
+fn offsets_may_wrap_or_be_zero_and_a_statement_may_end_a_transaction() {
+    const WRAP: u64 = 1 << 32;
+
+    let start = BinlogPosition::new(1, WRAP - 100).unwrap();
+    let mut log = Assembler::new(Place::unproven(start), std::env::temp_dir());
+    let endings = [("COMMIT", Ending::Commit { xid: 0 }), ("ROLLBACK", Ending::RollBack)];
+
+    for (word, expected) in endings {
+        let start = log.place.at.offset();
+        let events = [
+            event(162, start + 36, &[0; 13]),
+            event(19, 0, &[0; 100]),
+            event(23, 0, &[0; 100]),
+            event(2, start + 1000, &[&[0; 14], word.as_bytes()].concat()),
+        ];
+        let mut ends = events.iter().filter_map(|event| log.take(event, &mut Everything).unwrap());
+        let (group, ending) = ends.next().unwrap();
+
+        assert_eq!((group.csn.offset(), ending), (start + 36, expected));
+        assert_eq!((log.place.at.offset(), log.spool.len()), (start + 1000, 210));
+    }
+    assert!(log.place.at.offset() > WRAP);
+}
+
+#[test]
+fn a_timestamp_goes_on_past_2038() {
+    let mut text = Vec::new();
+    temporal::timestamp(&mut Fields(&[0xFF; 4]), 0, &mut text).unwrap();
+    assert_eq!(text, b"2106-02-07 06:28:15+00");
 }

@@ -42,6 +42,11 @@ fn savepoints_and_rollbacks_are_honoured_beside_a_table_without_transactions() {
     on_every_version("savepoints", |database| {
         let mut tap = Tap::new(database, &format!("{TABLE} create table m (id int) engine MyISAM"));
 
+        // Such a server refuses to mix the two.
+        if tap.database.run("show variables like 'enforce_gtid_consistency'").ends_with("ON") {
+            return;
+        }
+
         let read = tap.after(
             "begin; insert into t values (1); savepoint `a``b`; insert into t values (2);
              insert into m values (1); savepoint c; insert into t values (3); rollback to `A``B`;
