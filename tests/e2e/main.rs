@@ -20,6 +20,7 @@ mod logins;
 mod manager;
 mod manager_commands;
 mod manager_purge;
+mod mysql_source;
 mod outages;
 mod postgres_backlog;
 mod postgres_tables;

@@ -19,6 +19,10 @@ use super::position::{self, Place};
 use super::spool::Spool;
 use super::table_map::ID_BYTES;
 
+/// A release is not logged, so past this those are forgotten that are neither early nor late.
+/// Going back to one of them stops capture.
+const SAVEPOINTS_MAX: usize = 200_000;
+
 /// Decides what is kept. By default nothing is.
 pub trait Listener {
     fn wants(&mut self, _table_map: &[u8]) -> BinlogResult<bool> {
@@ -309,6 +313,10 @@ impl Group {
             // A loop that sets one name again and again must not make this grow.
             self.savepoints.pop_if(|(last, _)| *last == name);
             self.savepoints.push((name, spool.len()));
+
+            if self.savepoints.len() > SAVEPOINTS_MAX {
+                self.savepoints.drain(SAVEPOINTS_MAX / 4..SAVEPOINTS_MAX / 2);
+            }
         } else if let Some(name) = after("ROLLBACK TO ") {
             let Some(at) = self.savepoints.iter().rposition(|(known, _)| *known == name) else {
                 return self.unless_refused(malformed("it goes back to an unknown savepoint"));

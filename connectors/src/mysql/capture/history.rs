@@ -56,6 +56,12 @@ impl History {
             history.set(&name, at, State::of(found.flatten()));
         }
         for change in history.lookahead.after(source, at)? {
+            let children = history.children(&change.table).into_iter();
+            let children = Vec::from_iter(children.map(|(child, _)| child.table.name.clone()));
+
+            for child in children.iter().filter(|&child| *child != change.table) {
+                history.doubts.extend(change.doubt(child, at, &[change.table.clone()].into()));
+            }
             let parents = history.parents(&change.table);
             history.doubts.extend(change.doubt_with_unknown_past(at, parents));
         }

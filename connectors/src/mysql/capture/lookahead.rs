@@ -63,8 +63,8 @@ impl Change {
         since: BinlogPosition,
         present: BTreeSet<TableName>,
     ) -> Option<Doubt> {
-        let possible = match self.renamed_from.clone() {
-            Some(from) => present.into_iter().chain([from]).collect(),
+        let possible = match self.renamed_from {
+            Some(_) => present,
             None => self.keys.parents.iter().cloned().collect(),
         };
         let doubt = self.doubt(&self.table, since, &possible)?;

@@ -157,7 +157,8 @@ impl ImageReader<'_> {
                 _ if !is_logged => Ok(Cell::Absent),
                 _ if nulls.has(logged - 1) => Ok(Cell::Null),
                 Storage::Json { length_bytes }
-                    if edited.has(json_columns_before(self.shape, column)) =>
+                    if !edited.0.is_empty()
+                        && edited.has(json_columns_before(self.shape, column)) =>
                 {
                     let edits = self.fields.prefixed(length_bytes.into())?;
                     let Some((_, old)) = self.documents.iter().find(|it| it.0 == column) else {

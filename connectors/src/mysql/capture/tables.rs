@@ -29,6 +29,9 @@ use crate::heartbeat::{SEED_COLUMN, SeedLayout};
 use crate::mysql::admin::listing::{is_of_application, shadowed_by};
 use crate::mysql::client::Flavor;
 
+/// MariaDB logs a sequence as a table that has this column.
+const SEQUENCE_COLUMN: &str = "next_not_cached_value";
+
 /// A definition with the number that it goes by.
 pub type Defined = (TableId, Arc<TableDef>);
 
@@ -180,8 +183,8 @@ impl Tables {
         self.describe_once(&name, at)?;
 
         let remembered = self.history.get(&name).map(Arc::as_ref);
-        let is_ours = map.columns.iter().any(|column| column.name == MARKER_COLUMN);
-        let is_captured = self.is_selected(&name) && !is_ours;
+        let has_any = |names: [&str; 2]| map.columns.iter().any(|it| names.contains(&it.name));
+        let is_captured = self.is_selected(&name) && !has_any([MARKER_COLUMN, SEQUENCE_COLUMN]);
 
         if let Some(reason) = remembered.filter(|_| is_captured).and_then(|it| it.refusal()) {
             return Err(BinlogError::CannotCapture(name, reason));

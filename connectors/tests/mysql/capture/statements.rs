@@ -1,6 +1,6 @@
 //! Statements in the binlog: TRUNCATE, changes of shape, and those that hide changes to rows.
 
-use ogg_connectors::{CaptureState, TrandataRequest};
+use ogg_connectors::{CaptureState, StartAt, TrandataRequest};
 use ogg_core::names::TableName;
 use ogg_core::schema::Derivation;
 use ogg_testkit::{Database, assert_matches};
@@ -91,6 +91,8 @@ fn an_online_schema_change_is_followed_by_name() {
         let mut tap =
             Tap::new(database, "create table t (id int primary key); insert into t values (1)");
 
+        let start = tap.end();
+
         for (copy, old) in [("_t_gho", "_t_del"), ("_t_new", "_t_old")] {
             let read = tap.after(&format!(
                 "create table {copy} like t; alter table {copy} add {copy} int default 7;
@@ -100,6 +102,9 @@ fn an_online_schema_change_is_followed_by_name() {
             let row = if copy == "_t_gho" { "1|7" } else { "1|7|7" };
             assert_eq!(read, format!("delete t {row}\ninsert t {row}"));
         }
+        // The catalog of a start in the past has neither the copies nor the first shape.
+        tap.move_to(StartAt::Csn(start)).unwrap();
+        assert_matches(r"^delete t 1\|7\n.*insert t 1\|7\|7$", &tap.read().unwrap());
     });
 }
 
@@ -131,5 +136,17 @@ fn a_versioned_table_is_refused_at_set_up_and_when_it_changes() {
 
         let refusal = admin.add_trandata(&name, &TrandataRequest::default()).unwrap_err();
         assert_matches("system-versioned", &refusal.to_string());
+    });
+}
+
+#[test]
+fn a_sequence_is_not_a_table() {
+    on_every_version("sequenced", |database| {
+        let mut tap = Tap::new(database, "create table t (id int primary key)");
+
+        if tap.is_mariadb() {
+            let read = tap.after("create sequence s nocache; insert into t values (nextval(s))");
+            assert_eq!(read, "insert t 1");
+        }
     });
 }
