@@ -26,6 +26,11 @@ const SECTIONS: [&str; 11] = [
 ];
 
 #[test]
+fn mariadb_to_mariadb() {
+    run_files("mariadb", "mariadb");
+}
+
+#[test]
 fn postgres_to_postgres() {
     run_files("postgres", "postgres");
 }
