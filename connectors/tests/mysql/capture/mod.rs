@@ -132,6 +132,8 @@ impl Tap {
         let [file, offset] =
             [r"LOGNUM (\d+)", r"LOGPOS (\d+)"].map(|it| assert_matches(it, &message));
         self.move_to(StartAt::Csn(format!("{file}:{offset}").parse().unwrap())).unwrap();
+        // A start after a move reads the catalog anew.
+        self.open().unwrap();
     }
 }
 

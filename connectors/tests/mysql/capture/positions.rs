@@ -1,6 +1,7 @@
 //! Where capture begins, and the gaps that it must not jump. These change their whole server.
 
-use std::fs;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use ogg_connectors::StartAt;
 use ogg_core::position::{BinlogPosition, Csn};
@@ -107,18 +108,20 @@ fn the_settings_are_checked_at_set_up_and_in_the_log(mut tap: Tap) {
     );
 }
 
-/// Changes the last event that `insert` logs.
+/// Changes the event that commits `insert`.
 fn tamper(tap: &Tap, insert: &str, change: impl Fn(&mut [u8])) {
-    const XID_EVENT_BYTES: usize = 27;
-
-    let checksum_bytes = if tap.database.run("select @@binlog_checksum") == "NONE" { 0 } else { 4 };
     tap.database.run(insert);
-    let end = binlog(tap.end());
-    let path = tap.database.server().data_folder().join(format!("binlog.{:06}", end.file()));
+    let file = format!("binlog.{:06}", binlog(tap.end()).file());
+    let events = tap.database.run(&format!("show binlog events in '{file}'"));
+    let offset = assert_matches(r"(?s).*\|(\d+)\|Xid\|", &events).parse().unwrap();
 
-    let mut bytes = fs::read(&path).unwrap();
-    change(&mut bytes[end.offset() as usize - XID_EVENT_BYTES - checksum_bytes..]);
-    fs::write(path, bytes).unwrap();
+    let path = tap.database.server().data_folder().join(file);
+    let file = File::options().read(true).write(true).open(path).unwrap();
+    let mut event = [0; 27];
+
+    file.read_exact_at(&mut event, offset).unwrap();
+    change(&mut event);
+    file.write_all_at(&event, offset).unwrap();
 }
 
 fn checksums_come_and_go_and_damage_stops(mut tap: Tap) {

@@ -75,7 +75,7 @@ fn ddl_that_changes_rows_without_logging_them_stops() {
             "rename table t to was_t, u to t",
             "drop table t; create table t (id int primary key)",
         ] {
-            tap.stops_after(sql, "changed the rows of unlogged.(?:[ptu]|was_t),");
+            tap.stops_after(sql, "changed the rows of unlogged.[ptu],");
         }
         let read = tap.after(
             "drop table if exists fresh; create table fresh (n int); insert into fresh values (1);
