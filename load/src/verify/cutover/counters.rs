@@ -63,8 +63,8 @@ fn target_columns(counter: &Counter, plan: &Plan) -> BTreeSet<(TableName, String
         let column = &route.target.columns[route.columns[at]?].column.name;
 
         // The counter of a partitioned table is that of the target's, if that is partitioned too.
-        let ancestors = route.target.ancestors.iter().take(depth);
-        Some((ancestors.last().unwrap_or(&route.target.name).clone(), column.clone()))
+        let above = route.target.ancestors.iter().take(depth).next_back();
+        Some((above.unwrap_or(&route.target.name).clone(), column.clone()))
     });
     written.collect()
 }
