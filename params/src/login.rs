@@ -44,7 +44,12 @@ fn extend_login(
                 )
                 .unsupported());
         }
-        let value = cursor.value(&format!("a value after {keyword}"), &followers)?;
+        let mut value = cursor.value(&format!("a value after {keyword}"), &followers)?;
+
+        // Quotes may stand around the user's name alone.
+        if keyword == "USERID" && cursor.rest().starts_with('@') {
+            value += &cursor.value("a database", &followers)?;
+        }
 
         match keyword {
             "USERID" => login.userid = Some(Secret::new(value)),

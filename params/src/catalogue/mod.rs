@@ -175,3 +175,21 @@ pub(crate) fn names(kind: FileKind) -> impl Iterator<Item = &'static str> {
 pub(crate) fn options_of(parameter: &str) -> impl Iterator<Item = &'static str> {
     ENTRIES.iter().filter_map(move |entry| entry.name.strip_prefix(parameter)?.strip_prefix('.'))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn a_name_has_one_meaning_in_each_kind_of_file() {
+        for kind in ALL {
+            let mut seen = HashSet::new();
+            let entries = ENTRIES.iter().filter(|entry| entry.files.contains(kind));
+            let twice = entries.map(|entry| &entry.name).filter(|name| !seen.insert(*name));
+
+            assert_eq!(twice.collect::<Vec<_>>(), [&String::new(); 0], "for {kind:?}");
+        }
+    }
+}

@@ -107,11 +107,21 @@ pub(super) fn skip_list(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxE
     Ok(())
 }
 
-/// Takes text in quotes of either kind. It may run over several lines, as long SQL does.
+/// Takes text in quotes of either kind. Long SQL may run over several lines, or have a pair of
+/// quotes on each.
 pub(super) fn quoted_text(
     statement: &mut Statement<'_, '_>,
     what: &str,
 ) -> Result<String, SyntaxError> {
+    let mut text = quoted_part(statement, what)?;
+
+    while statement.cursor.rest().starts_with(['\'', '"']) {
+        text += &quoted_part(statement, what)?;
+    }
+    Ok(text)
+}
+
+fn quoted_part(statement: &mut Statement<'_, '_>, what: &str) -> Result<String, SyntaxError> {
     let cursor = &mut *statement.cursor;
     let Some((quote @ ("'" | "\""), inner)) = cursor.rest().split_at_checked(1) else {
         return Err(cursor.expected(&format!("{what} in quotes")));
