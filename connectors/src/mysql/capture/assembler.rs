@@ -56,7 +56,7 @@ pub struct Group {
     pub csn: BinlogPosition,
     pub time: Timestamp,
     /// The first reason why it cannot be captured.
-    pub refusal: Option<BinlogError>,
+    pub refusal: Option<Box<BinlogError>>,
     gtid: Option<Gtid>,
     is_single: bool,
     /// Each with the length that the spool had.
@@ -237,7 +237,7 @@ impl Assembler {
                     self.begin(end, header.time(), None, true);
                 }
                 if let Some(group) = &mut self.group {
-                    group.refusal.get_or_insert(cause);
+                    group.refusal.get_or_insert(cause.into());
                     // It may be the event that ends the group, so no other end is waited for.
                     self.is_midway = true;
                     return Ok(Some(Ending::RollBack));
@@ -280,7 +280,7 @@ impl Group {
     fn unless_refused<T: Default>(&mut self, outcome: BinlogResult<T>) -> BinlogResult<T> {
         match outcome {
             Err(cause) if cause.is_of_transaction() => {
-                self.refusal.get_or_insert(cause);
+                self.refusal.get_or_insert(cause.into());
                 Ok(T::default())
             }
             outcome => outcome,

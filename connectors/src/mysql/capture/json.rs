@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::error::BinlogResult;
-use super::fields::{EventFields, Fields, malformed};
+use super::fields::{Fields, malformed};
 use super::value::put_integer;
 use super::{decimal, temporal};
 

@@ -51,7 +51,8 @@ pub fn apply(document: &[u8], edits: &[u8], out: &mut Vec<u8>) -> BinlogResult<(
 impl<'a> Node<'a> {
     fn edit(&mut self, path: &[Leg], operation: u8, value: Option<Self>) -> BinlogResult<()> {
         let Some((leg, rest)) = path.split_first() else {
-            return value.map_or_else(|| malformed(DOES_NOT_FIT), |value| Ok(*self = value));
+            *self = value.map_or_else(|| malformed(DOES_NOT_FIT), Ok)?;
+            return Ok(());
         };
         self.open()?;
         let Self::Open { is_object, members } = self else { return malformed(DOES_NOT_FIT) };

@@ -151,7 +151,7 @@ impl BinlogCapture {
     fn end(&mut self, mut group: Group, ending: Ending) -> BinlogResult<bool> {
         let log = &mut self.dump.assembler;
         self.read_time = Some(group.time);
-        group.refusal.take().map_or(Ok(()), Err)?;
+        group.refusal.take().map_or(Ok(()), |cause| Err(*cause))?;
 
         let xid = match ending {
             Ending::Commit { xid } => xid,
