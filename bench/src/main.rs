@@ -4,6 +4,7 @@ mod backlog;
 mod idle;
 mod live;
 mod load;
+mod mapping;
 mod measure;
 mod native;
 mod operator;
@@ -61,6 +62,8 @@ impl Benchmark {
             Self::new("load.memory", load::memory),
             Self::new("verify.postgres", |size| verify::compare("postgres", size)),
             Self::new("verify.sqlite", |size| verify::compare("sqlite", size)),
+            Self::new("mapping.functions", mapping::functions),
+            Self::new("mapping.start", mapping::start),
             Self::new("idle.postgres", |size| idle::cost("postgres", size)),
             Self::new("idle.sqlite", |size| idle::cost("sqlite", size)),
             Self::new("operator.info-all", operator::info_all),

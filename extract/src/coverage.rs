@@ -1,9 +1,11 @@
 //! What a running Extract makes of the tables that its source does not capture.
 
 pub use ogg_checkparams::coverage::{all_specs, selection};
-use ogg_connectors::ListedTable;
+use ogg_connectors::{CaptureState, ListedTable, Snapshot, SnapshotRequest};
+use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::schema::DatabaseDef;
+use ogg_mapping::{Environment, LazyConnection, MappingError, Tables};
 use ogg_params::ExtractParams;
 
 use crate::ExtractError;
@@ -21,4 +23,37 @@ pub fn check(
         false => Ok(Message::warning(Code::TABLE_NOT_CAPTURED, finding)),
     });
     messages.collect()
+}
+
+/// Fails if a clause needs a column that the source does not log, so that this is mended before a
+/// change has been logged without it. Each definition is checked again as it comes, which finds all
+/// else: a backlog may have other columns than the catalog, and the login need not read the tables.
+pub fn check_logging(params: &ExtractParams, login: &Login) -> Result<(), ExtractError> {
+    let shaped = selection(params, all_specs(params).filter(|spec| !spec.is_plain()));
+    if shaped.included.is_empty() {
+        return Ok(());
+    }
+    let request = SnapshotRequest { readers: 1, positioned: false };
+    let Ok(Snapshot { database, mut readers, .. }) = ogg_connectors::snapshot(login, request)
+    else {
+        return Ok(());
+    };
+    let trails: Vec<_> =
+        params.trails.iter().map(|it| Tables::new(it, Environment::default())).collect();
+    let mut connection = LazyConnection::new(Some(login.clone()));
+
+    for listed in ogg_connectors::admin(login)?.tables()? {
+        if listed.capture != CaptureState::Captured || !shaped.includes(&database, listed.names()) {
+            continue;
+        }
+        let Ok(Some(table)) = readers[0].describe(&listed.name) else { break };
+        let mut errors = trails
+            .iter()
+            .filter_map(|it| it.resolve(&database, &table.definition, &mut connection).err());
+
+        if let Some(error) = errors.find(|it| matches!(**it, MappingError::NeedsLogging { .. })) {
+            return Err(error.into());
+        }
+    }
+    Ok(())
 }

@@ -112,6 +112,12 @@ impl Lookup {
         })
     }
 
+    /// Whether it is a query that `row` lacks a value for.
+    pub fn is_query_without_input(&self, row: &Row<'_>) -> bool {
+        let mut inputs = self.parameters.iter().flat_map(Formula::inputs);
+        !self.columns.is_empty() && inputs.any(|column| row.cell(column) == Cell::Absent)
+    }
+
     /// The bytes of its first row, which are empty if it has none.
     pub fn run(
         &self,

@@ -56,7 +56,7 @@ impl Revision {
     /// Logs the tables that need a reload, and remembers this revision. Call it once the group has
     /// started.
     pub fn adopt<P: Progress>(&self, process: &Process<P>) -> Result<()> {
-        let path = process.home.memo(&process.group.name).with_extension("maps");
+        let path = process.home.revision(&process.group.name);
         let earlier: Option<Self> = state_file::load(&path).map_err(MappingError::State)?;
 
         for tables in earlier.iter().flat_map(|earlier| self.changed_since(earlier)) {

@@ -175,6 +175,11 @@ impl Home {
         self.subdir(Subdir::Processes).join(format!("{group}.gate"))
     }
 
+    /// The filters and column maps of a group's last run.
+    pub fn revision(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{group}.maps"))
+    }
+
     /// What the last full VERIFY of a Replicat found, and where in its trail.
     pub fn verified(&self, group: &GroupName) -> PathBuf {
         self.subdir(Subdir::Checkpoints).join(format!("{group}.verified"))

@@ -119,10 +119,17 @@ fn extract(params: ExtractParams) -> String {
             let (line, pattern, truncates) =
                 (table.at.line, table.pattern, table.switches.truncates);
             writeln!(text, "line {line}:   {pattern}, truncates {truncates:?}").unwrap();
+            text.extend(table.target.map(|target| format!("    as {target}\n")));
+            text += &clauses(&table.clauses);
         }
     }
     text.extend(params.excluded.iter().map(|pattern| format!("excluded {pattern}\n")));
     text
+}
+
+fn clauses(clauses: &ogg_params::Clauses) -> String {
+    let text = clauses.to_string();
+    if text.is_empty() { text } else { format!("    {text}\n") }
 }
 
 fn replicat(params: ReplicatParams) -> String {
@@ -132,6 +139,7 @@ fn replicat(params: ReplicatParams) -> String {
         let (line, source, target) = (map.at.line, map.source, map.target);
         writeln!(text, "line {line}: {source} to {target}, truncates {:?}", map.switches.truncates)
             .unwrap();
+        text += &clauses(&map.clauses);
     }
     text.extend(params.excluded.iter().map(|pattern| format!("excluded {pattern}\n")));
     text

@@ -7,7 +7,7 @@ use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType, Derivation};
 use postgres_protocol::message::frontend;
 
-use super::client::{Client, Fields, put_call};
+use super::client::{Client, Fields, PIN_SETTINGS, put_call};
 use super::error::{PgError, PgResult, ServerError};
 use super::types::{TypeRef, Types};
 use crate::query::{SET_SAVEPOINT, savepoint_ending};
@@ -72,7 +72,7 @@ impl Queries for Client {
     fn run_script(&mut self, sql: &str) -> Result<()> {
         self.execute(OWN_PATH)?;
         self.execute(sql)?;
-        self.execute(OUR_PATH)?;
+        self.execute(PIN_SETTINGS)?;
         Ok(())
     }
 

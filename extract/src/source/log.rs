@@ -41,6 +41,8 @@ impl Source for Log<'_> {
     }
 
     fn open(&self, from: &SourcePoint, cuts: Vec<Csn>) -> Result<Box<dyn Feed + '_>> {
+        coverage::check_logging(self.params, &self.login)?;
+
         let setup = CaptureSetup {
             registration: self.state.registration.clone(),
             resume: from.position.clone(),

@@ -98,12 +98,13 @@ pub const SECTION: Section = Section {
             name: "SEND",
             aliases: &[],
             syntax: "[EXTRACT | REPLICAT | ER] group,\n\
-                     {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | STOP | FORCESTOP |\n\
+                     {STATUS | GETLAG | LOGEND | REPORT | ROLLOVER | RESUME | STOP | FORCESTOP |\n\
                      [NO]HANDLECOLLISIONS [table] |\n\
                      SHOWTRANS [xid] [COUNT n] [DURATION n {SEC | MIN | HOUR}] [TABULAR]}",
             about: "Sends a request to running groups. STATUS gives the positions at this moment, \
                     ahead of the checkpoint. LOGEND says whether all has been read. REPORT adds the \
                     statistics to the report. ROLLOVER makes an Extract go on in a new trail file. \
+                    RESUME lets a group go on that EVENTACTIONS has suspended. \
                     SHOWTRANS lists the source's open transactions, oldest first. \
                     HANDLECOLLISIONS and its opposite overrule a Replicat's parameter file until \
                     it stops, for all target tables or those that match.",
@@ -132,7 +133,6 @@ const SEND_REFUSALS: Refusals = &[
     ),
     (&["GETTCPSTATS"], "OpenGG keeps no figures on a connection. See STATS and SEND STATUS."),
     (&["GETPARAMINFO"], "VIEW REPORT shows the parameters that the group is running with."),
-    (&["RESUME"], "nothing suspends a group. START one that is stopped."),
     (&["TRACE", "TRACE2"], "OpenGG writes no trace files. See STATS and VIEW REPORT."),
 ];
 
@@ -262,13 +262,14 @@ fn rate(cursor: &mut Cursor) -> Parsed<Rate> {
 }
 
 fn send(cursor: &mut Cursor) -> Parsed {
-    const REQUESTS: [&str; 10] = [
+    const REQUESTS: [&str; 11] = [
         "SHOWTRANS",
         "STATUS",
         "GETLAG",
         "LOGEND",
         "REPORT",
         "ROLLOVER",
+        "RESUME",
         "STOP",
         "FORCESTOP",
         "HANDLECOLLISIONS",
@@ -285,6 +286,7 @@ fn send(cursor: &mut Cursor) -> Parsed {
         "GETLAG" => Request::Lag(groups),
         "LOGEND" => Request::LogEnd(groups),
         "REPORT" => Request::Report(groups),
+        "RESUME" => Request::Resume(groups),
         "ROLLOVER" => Request::Rollover(groups),
         "HANDLECOLLISIONS" | "NOHANDLECOLLISIONS" => {
             let tables = (!cursor.is_done()).then(|| cursor.parse("a table name")).transpose()?;

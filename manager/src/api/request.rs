@@ -107,6 +107,8 @@ pub enum Request {
     },
     /// SEND REPORT: `Sent`.
     Report(Groups),
+    /// SEND RESUME: `Sent`.
+    Resume(Groups),
     /// SEND EXTRACT ROLLOVER: `Sent`.
     Rollover(Groups),
     /// SEND REPLICAT HANDLECOLLISIONS and its opposite: `Sent`.

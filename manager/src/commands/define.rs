@@ -291,8 +291,9 @@ fn remove(home: &Home, group: &Group) -> Result<()> {
     let path = home.checkpoint(group);
     fs::remove_file(&path).on_file("remove", &path)?;
 
-    let memo = home.memo(&group.name);
-    files::if_present(fs::remove_file(&memo).on_file("remove", &memo))?;
+    for file in [home.memo(&group.name), home.revision(&group.name)] {
+        files::if_present(fs::remove_file(&file).on_file("remove", &file))?;
+    }
     files::sync_folder_of(&path)?;
     Ok(hold::lift(home, &group.name)?)
 }

@@ -234,6 +234,7 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
             running::stats(context, &groups, tables.as_ref(), reset)
         }
         Request::Report(groups) => running::send(context, &groups, &GroupRequest::Report),
+        Request::Resume(groups) => running::send(context, &groups, &GroupRequest::Resume),
         Request::Rollover(groups) => running::roll_over(context, groups),
         Request::Collisions { groups, handle, tables } => {
             running::handle_collisions(context, groups, handle, tables)

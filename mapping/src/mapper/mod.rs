@@ -179,9 +179,19 @@ impl Mapper {
         images: &mut ImageBuffer,
     ) -> Step<'_, [Option<Mapped>; 2]> {
         let (change, row) = (&input.change, scratch.row(*input));
+        let needs_only_key = self.runs_sql()
+            && self.convert(change.operation) == Operation::Delete
+            && !self.key_varies();
         let mut results = Vec::new();
         let mut look_up = |row: &Row<'_>, results: &mut Vec<Vec<u8>>, count: usize| {
             self.lookups[results.len()..count].iter().try_for_each(|lookup| {
+                if needs_only_key
+                    && !lookup.clause.before_filter
+                    && lookup.is_query_without_input(row)
+                {
+                    results.push(Vec::new());
+                    return Ok(());
+                }
                 let found =
                     lookup.run(&row.with_lookups(&views(results)), input, connection, memory);
                 results.push(found.map_err(|miss| match miss {

@@ -24,7 +24,7 @@ use super::error::{PgError, PgResult, ServerError, sqlstate};
 use crate::checkpoint_table::{Sql, Statement};
 
 /// Settings that this server does not have are passed over.
-const PIN_SETTINGS: &str = "
+pub const PIN_SETTINGS: &str = "
     SELECT pg_catalog.set_config(name, value, false)
     FROM (VALUES
         ('search_path', 'pg_catalog'),
