@@ -115,7 +115,10 @@ fn what_extract_leaves_out_is_in_no_file_and_a_pump_maps_too() {
     let server = Postgres::start();
     let (source, target) = (server.create("source"), server.create("target"));
     prepare(&[&source], "create table person (id int primary key, card text, ssn text, age int)");
-    prepare(&[&target], "create table adult (id int primary key, card text, op text, band text default 'none')");
+    prepare(
+        &[&target],
+        "create table adult (id int primary key, card text, op text, band text default 'none')",
+    );
 
     let tables = "TABLE public.person, COLSEXCEPT (ssn), WHERE (age > 0),
                     COLMAP (USEDEFAULTS, card = @STREXT (card, 8, 11)),
@@ -165,7 +168,10 @@ fn sqlexec_runs_inside_the_transaction_that_applies_its_row() {
     let server = Postgres::start();
     let (source, target) = (server.create("source"), server.create("target"));
     let town = "create table town (code text primary key, name text);";
-    prepare(&[&source], &format!("{town} create table parcel (id int primary key, code text, raw bytea)"));
+    prepare(
+        &[&source],
+        &format!("{town} create table parcel (id int primary key, code text, raw bytea)"),
+    );
     prepare(
         &[&target],
         &format!(
@@ -214,7 +220,9 @@ fn event_actions_fire_once_at_the_end_of_their_transaction() {
     prepare(&[&source, &target], "create table item (id int primary key, note text)");
 
     let on = |note: &str, actions: &str| {
-        format!("TABLE public.item, FILTER (ON INSERT, @STREQ (note, '{note}')), EVENTACTIONS ({actions});\n")
+        format!(
+            "TABLE public.item, FILTER (ON INSERT, @STREQ (note, '{note}')), EVENTACTIONS ({actions});\n"
+        )
     };
     let tables = on("private", "IGNORE TRANSACTION") + &on("roll", "IGNORE, ROLLOVER, STOP");
     let maps = [

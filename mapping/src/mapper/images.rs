@@ -6,7 +6,7 @@ use ogg_expression::{EvalError, Row};
 
 use super::{Mapped, Mapper};
 use crate::compile::Fault;
-use crate::shape::{Origin, Output};
+use crate::shape::{COMPUTED, Origin, Output};
 
 impl Mapper {
     #[inline]
@@ -27,13 +27,15 @@ impl Mapper {
                 [mapped(images.copy(change.before), images.copy(change.after)), None]
             }
             (Operation::Update, Operation::Insert) if self.switches.update_befores => {
-                let first = mapped(none, self.new_image(old, true, images)?);
-                [first, mapped(none, self.new_image(row, true, images)?)]
+                let first = mapped(none, self.new_image(old, Some(change.operation), images)?);
+                [first, mapped(none, self.new_image(row, Some(change.operation), images)?)]
             }
-            (_, Operation::Insert) => [mapped(none, self.new_image(row, true, images)?), None],
+            (_, Operation::Insert) => {
+                [mapped(none, self.new_image(row, Some(change.operation), images)?), None]
+            }
             (_, Operation::Update) => {
                 let before = self.old_image(old, change, images)?;
-                [mapped(before, self.new_image(row, false, images)?), None]
+                [mapped(before, self.new_image(row, None, images)?), None]
             }
             (_, Operation::Delete) => [mapped(self.old_image(old, change, images)?, none), None],
         })
@@ -55,12 +57,12 @@ impl Mapper {
         Ok(images.finish())
     }
 
-    /// A row that `is_inserted` may lack only what an expression has chosen to leave out.
+    /// A row that is `inserted_for` a change of the source may lack only what an expression has chosen to leave out.
     #[inline]
     fn new_image(
         &self,
         row: &Row<'_>,
-        is_inserted: bool,
+        inserted_for: Option<Operation>,
         images: &mut ImageBuffer,
     ) -> Result<ImageSpan, Fault<'_>> {
         for output in &self.outputs {
@@ -68,8 +70,11 @@ impl Mapper {
                 Err((_, EvalError::NotLogged { .. })) if self.is_for_exceptions => Cell::Absent,
                 cell => cell?,
             };
-            if cell == Cell::Absent && is_inserted && !self.is_for_exceptions {
-                self.require_inputs(output, row)?;
+            if cell == Cell::Absent
+                && !self.is_for_exceptions
+                && let Some(operation) = inserted_for
+            {
+                self.require_inputs(output, row, operation)?;
             }
             images.push(cell);
         }
@@ -77,10 +82,20 @@ impl Mapper {
     }
 
     #[cold]
-    fn require_inputs(&self, output: &Output, row: &Row<'_>) -> Result<(), Fault<'_>> {
-        let is_lacking = |&column: &usize| {
-            row.cell(column) == Cell::Absent
-                && self.source.columns[column].derivation != Derivation::GeneratedUnlogged
+    fn require_inputs(
+        &self,
+        output: &Output,
+        row: &Row<'_>,
+        operation: Operation,
+    ) -> Result<(), Fault<'_>> {
+        // In a whole row, what a TABLE has computed is absent only because its result was MISSING.
+        let is_whole = operation == Operation::Insert || self.source.full_before;
+        let is_lacking = |&at: &usize| {
+            let column = &self.source.columns[at];
+
+            row.cell(at) == Cell::Absent
+                && column.derivation != Derivation::GeneratedUnlogged
+                && !(is_whole && column.native == COMPUTED)
         };
         let lacking = match &output.origin {
             Origin::Copied(column) => Some(*column).filter(is_lacking),

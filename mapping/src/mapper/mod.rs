@@ -180,6 +180,7 @@ impl Mapper {
     ) -> Step<'_, [Option<Mapped>; 2]> {
         let (change, row) = (&input.change, scratch.row(*input));
         let needs_only_key = self.runs_sql()
+            && self.tokens.is_empty()
             && self.convert(change.operation) == Operation::Delete
             && !self.key_varies();
         let mut results = Vec::new();
