@@ -20,6 +20,7 @@ mod logins;
 mod manager;
 mod manager_commands;
 mod manager_purge;
+mod mapping;
 mod mysql_source;
 mod outages;
 mod postgres_backlog;
