@@ -11,7 +11,7 @@ use ogg_core::login::{Login, LoginSpec};
 use ogg_core::row::{Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
 use ogg_expression::Input;
-use ogg_params::{Clauses, ExtractParams, ReplicatParams};
+use ogg_params::{ExtractParams, ReplicatParams};
 
 use crate::{LazyConnection, Mapper, Mapping, MappingError, Result, Room, Router, Tables};
 
@@ -31,18 +31,17 @@ impl<'a> Passages<'a> {
         replicat: &'a ReplicatParams,
     ) -> Result<Self> {
         let environment = crate::environment(home, None);
-        let login = |spec: &LoginSpec, clauses: &mut dyn Iterator<Item = &Arc<Clauses>>| {
-            let runs_sql = clauses.filter(|it| !it.sql.is_empty()).count() > 0;
+        let login = |spec: &LoginSpec, runs_sql: bool| {
             runs_sql
                 .then(|| credentials::resolve(home, spec))
                 .transpose()
-                .map_err(MappingError::Login)
+                .map_err(|error| Box::new(MappingError::Login(error)))
         };
-        let tables = extract.trails.iter().flat_map(|trail| &trail.tables);
+        let mut tables = extract.trails.iter().flat_map(|trail| &trail.tables);
 
         let logins = Arc::new([
-            login(&extract.login, &mut tables.map(|spec| &spec.clauses))?,
-            login(&replicat.login, &mut replicat.maps.iter().map(|spec| &spec.clauses))?,
+            login(&extract.login, tables.any(|spec| !spec.clauses.sql.is_empty()))?,
+            login(&replicat.login, replicat.maps.iter().any(|spec| !spec.clauses.sql.is_empty()))?,
         ]);
         let trails = extract.trails.iter().map(|it| Tables::new(it, environment.clone()));
 

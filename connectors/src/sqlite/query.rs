@@ -13,7 +13,7 @@ impl Queries for Database {
     fn result_columns(&mut self, sql: &str) -> Result<Vec<Column>> {
         let query = self.connection.prepare_cached(sql)?;
 
-        let columns = query.column_names().into_iter().map(|name| Column {
+        let columns = query.column_names().map(|name| Column {
             name: name.to_owned(),
             data_type: DataType::Any,
             native: String::new(),
