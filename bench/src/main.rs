@@ -1,6 +1,7 @@
 //! The benchmarks. Each starts its own servers, checks its result, and gives one line of figures.
 
 mod backlog;
+mod errors;
 mod idle;
 mod live;
 mod load;
@@ -55,6 +56,8 @@ impl Benchmark {
         all.extend([
             Self::new("live.latency", live::latency),
             Self::new("live.pgbench", live::pgbench),
+            Self::new("errors.inserts", errors::inserts),
+            Self::new("errors.updates", errors::updates),
             Self::new("pump.loopback", pump::loopback),
             Self::new("pump.distant", pump::distant),
             Self::new("pump.latency", pump::latency),

@@ -64,6 +64,11 @@ impl Error {
         str::from_utf8(self.sqlstate.as_ref()?).ok()
     }
 
+    /// Whether the target has refused what was written, and could take something else.
+    pub fn is_about_data(&self) -> bool {
+        matches!(self.fault, Fault::Duplicate | Fault::RowMissing | Fault::Rejected)
+    }
+
     pub fn is_passing(&self) -> bool {
         self.fault == Fault::Passing
     }

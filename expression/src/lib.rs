@@ -6,6 +6,7 @@
 
 mod compare;
 mod compile;
+pub mod error_rules;
 mod functions;
 mod moment;
 mod number;

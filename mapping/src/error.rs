@@ -112,6 +112,12 @@ pub enum MappingError {
     )]
     Raised { at: Location, record: String, number: i64 },
 
+    #[error(
+        "{cause} REPERROR makes that an exception, but the MAP at {at} has no exceptions map. Give it \
+         MAPEXCEPTION, or put a MAP with EXCEPTIONSONLY after it."
+    )]
+    NoExceptionsMap { at: Location, cause: String },
+
     /// One that `is_raised` counts as a failure of the row, for REPERROR.
     #[error("{at}: SQLEXEC has failed. {cause}")]
     Sql { at: Location, cause: ogg_connectors::Error, is_raised: bool },

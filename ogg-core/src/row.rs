@@ -35,13 +35,21 @@ impl<'a> Cell<'a> {
 
     /// For messages: on one line, quoted where it is text, and cut short where it is long.
     pub fn shown(self, data_type: DataType) -> impl fmt::Display + 'a {
+        self.shown_up_to(SHOWN_BYTES_MAX, data_type)
+    }
+
+    pub fn shown_whole(self, data_type: DataType) -> impl fmt::Display + 'a {
+        self.shown_up_to(usize::MAX, data_type)
+    }
+
+    fn shown_up_to(self, bytes_max: usize, data_type: DataType) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
             let (data_type, value) = match self {
                 Self::Absent => return f.write_str("(not logged)"),
                 Self::Null => return f.write_str("NULL"),
                 Self::Value(value) => data_type.resolve(value),
             };
-            let start = &value[..value.len().min(SHOWN_BYTES_MAX)];
+            let start = &value[..value.len().min(bytes_max)];
             let text = String::from_utf8_lossy(start);
             let more = if start.len() < value.len() { "..." } else { "" };
 

@@ -13,6 +13,7 @@ pub enum Discards {
     Named {
         path: PathBuf,
         purge: bool,
+        bytes_max: Option<u64>,
     },
     Nowhere,
 }
@@ -28,17 +29,17 @@ pub(crate) fn read(
         return Ok(());
     }
     let path = statement.cursor.value("a file name", OPTIONS)?.into();
-    let mut purge = false;
+    let (mut purge, mut bytes_max) = (false, None);
 
     while let Some(option) = statement.cursor.option(OPTIONS)? {
         match option {
             "APPEND" | "PURGE" => purge = option == "PURGE",
             _ => {
-                statement.cursor.number::<u64>("a size")?;
-                statement.ignored("A size for DISCARDFILE", "Each run adds one row at the most.");
+                let unit = if option == "MEGABYTES" { 1 << 20 } else { 1 };
+                bytes_max = Some(statement.cursor.number::<u64>("a size")?.saturating_mul(unit));
             }
         }
     }
-    settings.group.discards = Discards::Named { path, purge };
+    settings.group.discards = Discards::Named { path, purge, bytes_max };
     Ok(())
 }

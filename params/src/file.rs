@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use ogg_core::message::{Code, Message};
+use ogg_expression::error_rules::ErrorRules;
 
 use crate::catalogue::{self, Entry, FileKind};
 use crate::clauses::ClauseSettings;
@@ -44,6 +45,7 @@ pub(crate) struct Settings {
     pub group: GroupSettings,
     pub switches: SwitchSettings,
     pub clauses: ClauseSettings,
+    pub errors: ErrorRules,
     pub process: ProcessParams,
     pub manager: ManagerParams,
     pub globals: Globals,

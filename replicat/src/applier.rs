@@ -3,7 +3,7 @@
 //! A failed batch is rolled back and tried again: after a duplicate key with that table's updates
 //! lifted, and otherwise with the changes that failed together cut into shorter runs, still folded.
 //! That ends when it commits or a run of one change fails. Everything before that change's
-//! transaction is then committed, and Replicat stops.
+//! transaction is then committed, and Replicat stops, unless REPERROR says what else to do.
 
 use std::mem;
 use std::ops::Range;
@@ -13,11 +13,14 @@ use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_core::process::{Monitor, Process};
+use ogg_expression::error_rules::{Covered, Response};
 use ogg_mapping::{Mapping, MappingError};
 
 use crate::ReplicatError;
-use crate::batch::{Batch, Change};
+use crate::batch::{Batch, Change, Transaction};
 use crate::discards::DiscardFile;
+use crate::guard::rules;
+use crate::handler::{Handler, Work};
 use crate::heartbeats::HeartbeatWriter;
 use crate::mapped;
 use crate::router::Router;
@@ -40,6 +43,7 @@ pub struct Applier<'a> {
     target: Box<dyn Apply>,
     router: Router<'a>,
     heartbeats: HeartbeatWriter<'a>,
+    handler: Handler<'a>,
     monitor: &'a Monitor,
     group: &'a GroupName,
     discards: &'a DiscardFile,
@@ -63,6 +67,7 @@ impl<'a> Applier<'a> {
     ) -> Self {
         let durability = Durability::Visible;
         Self {
+            handler: Handler::new(&process.monitor, discards, target.database().clone()),
             target,
             router,
             heartbeats,
@@ -94,6 +99,9 @@ impl<'a> Applier<'a> {
         let mut attempt = 0..count;
 
         while !attempt.is_empty() {
+            let transaction = &batch.transactions[attempt.start];
+            attempt.end = attempt.start + attempt.len().min(self.handler.stride(transaction));
+
             let has_earlier_parts = self.is_between_parts();
             let Err(failure) = self.attempt(batch, &attempt) else {
                 attempt = attempt.end..count;
@@ -104,19 +112,19 @@ impl<'a> Applier<'a> {
             if !matches!(&failure, Failure::Target(error) if error.is_passing()) {
                 self.roll_back()?;
             }
-            let stop_at = |cause| {
-                let transaction = &batch.transactions[attempt.start];
-                let (csn, start, group) =
-                    (transaction.begin.csn, transaction.start, self.group.clone());
-                Err(ReplicatError::Transaction { cause, csn, start, group })
-            };
+            let is_first = |at: usize| batch.transaction_of(at) == attempt.start;
 
             match failure {
-                Failure::Change(at, cause) if batch.transaction_of(at) == attempt.start => {
-                    return stop_at(cause)
-                        .inspect_err(|stop| self.discards.record(batch, at, stop));
+                Failure::Change(at, cause) if is_first(at) => {
+                    self.settle(batch, transaction, Some(at), cause, Response::Abend)?;
                 }
-                Failure::Change(at, _) => attempt.end = batch.transaction_of(at),
+                Failure::Ruled(at, cause, response) if is_first(at) => {
+                    self.settle(batch, transaction, Some(at), cause, response)?;
+                }
+                Failure::Change(at, _) | Failure::Ruled(at, ..) => {
+                    attempt.end = batch.transaction_of(at)
+                }
+                Failure::File(error) => return Err(error.into()),
                 Failure::Set(mapping, changes, error) => {
                     let changes = earlier_changes + changes.start..earlier_changes + changes.end;
                     self.take_more_care(&mapping, changes, &error);
@@ -127,11 +135,14 @@ impl<'a> Applier<'a> {
                     return Err(error.into());
                 }
                 Failure::Target(error) if attempt.len() == 1 => {
-                    return stop_at(MappingError::Refused(error).into());
+                    let cause = Box::new(MappingError::Refused(error));
+                    let response =
+                        self.response_at_commit(batch, batch.changes_of(&attempt), &cause);
+                    self.settle(batch, transaction, None, cause, response)?;
                 }
                 Failure::Target(_) => attempt.end -= attempt.len() / 2,
             }
-            if has_earlier_parts {
+            if has_earlier_parts || self.monitor.stop_requested() {
                 return Ok(Outcome::Rewind);
             }
         }
@@ -172,6 +183,40 @@ impl<'a> Applier<'a> {
         self.target.rollback()
     }
 
+    /// Ends in an error unless the transaction, which is the next to apply, gets another try.
+    fn settle(
+        &mut self,
+        batch: &Batch,
+        transaction: &Transaction,
+        change: Option<usize>,
+        cause: Box<MappingError>,
+        response: Response,
+    ) -> Result<(), ReplicatError> {
+        let Err(cause) = self.handler.reconsider(transaction, cause, response) else {
+            return Ok(());
+        };
+        let (csn, start, group) = (transaction.begin.csn, transaction.start, self.group.clone());
+        let stop = ReplicatError::Transaction { cause, csn, start, group };
+
+        change.inspect(|at| self.discards.show_stop(batch, *at, &stop));
+        Err(stop)
+    }
+
+    /// An error at commit has no row, so it falls under the rules of the transaction's first MAP.
+    fn response_at_commit(
+        &self,
+        batch: &Batch,
+        changes: Range<usize>,
+        cause: &MappingError,
+    ) -> Response {
+        let mut rows = changes.filter_map(|at| batch.row(at));
+        let first = rows.find_map(|row| self.router.mappings(&row.table)?.first());
+
+        first.map_or(Response::Abend, |it| {
+            rules::response(&it.spec.errors, cause, &Covered::Default)
+        })
+    }
+
     /// Applies some of a batch's transactions, and commits unless the last is unfinished.
     fn attempt(&mut self, batch: &Batch, transactions: &Range<usize>) -> Result<(), Failure> {
         let changes = batch.changes_of(transactions);
@@ -181,6 +226,7 @@ impl<'a> Applier<'a> {
         // The checkpoint row is the first write, and, when the end is only known later, the last too.
         let first_part = self.open.is_none();
         if first_part {
+            self.handler.begin();
             self.target.begin().map_err(Failure::Target)?;
         }
         if first_part || after.is_some() {
@@ -191,7 +237,15 @@ impl<'a> Applier<'a> {
 
         let mut tally = self.open.take().unwrap_or_default();
         let mut writes = Writes::new(batch, &self.router, &self.cares);
-        writes.send(self.target.as_mut(), changes, &mut tally)?;
+        let target = self.target.as_mut();
+
+        if self.handler.diverts(&batch.transactions[transactions.start]) {
+            target.flush()?;
+            let mut work = Work { batch, router: &self.router, target, tally: &mut tally };
+            self.handler.divert(&mut work, changes)?;
+        } else {
+            writes.send(target, &mut self.handler, changes, &mut tally)?;
+        }
 
         let Some(after) = after else {
             self.target.flush().map_err(|error| writes.blame(error))?;
@@ -204,11 +258,16 @@ impl<'a> Applier<'a> {
             self.target.flush().map_err(|error| writes.blame(error))?;
             self.heartbeats.write(self.target.as_mut(), &beats).map_err(Failure::Target)?;
         }
+        if self.handler.has_discards() {
+            self.target.flush().map_err(|error| writes.blame(error))?;
+            self.handler.keep_discards().map_err(Failure::File)?;
+        }
         self.durability =
             self.target.commit(Durability::Visible).map_err(|error| writes.blame(error))?;
         self.applied = after;
 
         self.monitor.count(tally.values().map(|(mapping, counts)| (&mapping.flow, *counts)));
+        self.handler.committed(&tally, transactions.len());
         self.relax();
         Ok(())
     }

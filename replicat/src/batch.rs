@@ -112,6 +112,14 @@ impl Batch {
         within.map(|(_, beat)| beat).filter(|beat| !beat.is_marker()).collect()
     }
 
+    /// `None` if that change is not to a row.
+    pub fn row(&self, change: usize) -> Option<&StoredRow> {
+        match &self.changes[change] {
+            Change::Row(row) => Some(row),
+            _ => None,
+        }
+    }
+
     pub fn transaction_of(&self, change: usize) -> usize {
         self.transactions.partition_point(|transaction| transaction.changes_end <= change)
     }

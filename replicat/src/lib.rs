@@ -11,6 +11,8 @@ mod collector;
 mod discards;
 mod error;
 mod fold;
+mod guard;
+mod handler;
 mod heartbeats;
 mod loading;
 mod mapped;

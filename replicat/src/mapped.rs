@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use ogg_connectors::Apply;
 use ogg_core::row::{ImageBuffer, Operation};
+use ogg_expression::error_rules::{Covered, Response};
 use ogg_mapping::{Mapped, Mapping, MappingError};
 
 use crate::batch::{Batch, Change};
+use crate::guard::rules;
+use crate::handler::Failed;
 use crate::router::Router;
 use crate::writes::Failure;
 
@@ -18,6 +21,8 @@ pub struct MappedRun<'a> {
     pub images: ImageBuffer,
     /// Each with the index of the change that it comes from, in their order.
     pub rows: Vec<(usize, &'a Arc<Mapping>, Mapped)>,
+    /// The changes that cannot be mapped, and that a REPERROR has a response to.
+    pub failed: Vec<Failed<'a>>,
 }
 
 impl<'a> MappedRun<'a> {
@@ -47,9 +52,16 @@ impl<'a> MappedRun<'a> {
                 }
                 let input = batch.input(transaction, at, row);
                 let outcome = mapping.map(input, &mut room, &mut target, &mut run.images);
-                let mapped = outcome.map_err(|error| failure(at, error))?;
 
-                run.rows.extend(mapped.into_iter().flatten().map(|it| (at, mapping, it)));
+                match outcome {
+                    Ok(rows) => {
+                        run.rows.extend(rows.into_iter().flatten().map(|it| (at, mapping, it)))
+                    }
+                    Err(error) if is_covered(mapping, &error) => {
+                        run.failed.push((at, mapping, error))
+                    }
+                    Err(error) => return Err(failure(at, error)),
+                }
             }
             // A row may pass from one MAP's filter into another's that has the same target.
             run.rows[first..].sort_by_key(|(.., it)| it.operation != Operation::Delete);
@@ -57,6 +69,10 @@ impl<'a> MappedRun<'a> {
         room.take_notices().iter().for_each(|notice| router.report.message(notice));
         Ok(run)
     }
+}
+
+fn is_covered(mapping: &Mapping, error: &MappingError) -> bool {
+    rules::response(&mapping.spec.errors, error, &Covered::Default) != Response::Abend
 }
 
 pub fn failure(at: usize, error: Box<MappingError>) -> Failure {

@@ -70,6 +70,14 @@ impl<'a> Router<'a> {
         self.ordered.contains(&mapping.flow.target)
     }
 
+    /// The mappings whose changes keep their order with those of `mapping`, itself included.
+    pub fn ordered_with(&self, mapping: &Mapping) -> impl Iterator<Item = &Arc<Mapping>> {
+        let same_target = self.by_target.get(&mapping.flow.target).into_iter().flatten();
+        let all = mapping.route.target.fires_triggers.then(|| self.by_target.values().flatten());
+
+        same_target.chain(all.into_iter().flatten().filter(|it| it.route.target.fires_triggers))
+    }
+
     pub fn room(&self) -> RefMut<'_, Room> {
         self.room.borrow_mut()
     }

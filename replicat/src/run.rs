@@ -271,7 +271,7 @@ impl<'a> Replicat<'a> {
                 table,
                 &change,
                 &format_args!("{at}: EVENTACTIONS (DISCARD)."),
-            );
+            )?;
             let flow =
                 Flow { output: None, source: table.name.clone(), target: table.name.clone() };
             self.process.monitor.count([(&flow, Counts { discards: 1, ..Counts::default() })]);

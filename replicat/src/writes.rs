@@ -9,14 +9,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ogg_connectors::{Action, Apply, Fault, RouteId, Row, TargetTable, WriteId};
+use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_core::stats::Counts;
-use ogg_mapping::{Mapping, MappingError};
+use ogg_expression::error_rules::Response;
+use ogg_mapping::{Mapped, Mapping, MappingError};
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
 use crate::cascade::{Sweeper, Waiting};
 use crate::fold::{self, Fold, PHASES, Unlogged};
+use crate::handler::{Handler, Work};
 use crate::mapped::MappedRun;
 use crate::router::Router;
 
@@ -55,10 +58,20 @@ impl Cares {
 pub enum Failure {
     /// This change of the batch cannot be applied.
     Change(usize, Box<MappingError>),
+    /// The same, and REPERROR has this response to it, which concerns its whole transaction.
+    Ruled(usize, Box<MappingError>, Response),
+    /// The discard file cannot be written.
+    File(FileError),
     /// A set that was folded from this table's share of these changes failed.
     Set(Arc<Mapping>, Range<usize>, ogg_connectors::Error),
     /// The target refused, and no write is to blame.
     Target(ogg_connectors::Error),
+}
+
+impl From<ogg_connectors::Error> for Failure {
+    fn from(error: ogg_connectors::Error) -> Self {
+        Self::Target(error)
+    }
 }
 
 /// Source operations, by the route that they took.
@@ -74,15 +87,26 @@ enum Sent {
 
 /// A change of a route's source table, which is what its MAP has made of a change of the batch.
 #[derive(Clone, Copy)]
-struct Images<'a> {
-    operation: Operation,
-    before: Image<'a>,
-    after: Image<'a>,
+pub struct Images<'a> {
+    pub operation: Operation,
+    pub before: Image<'a>,
+    pub after: Image<'a>,
 }
 
+/// A change of the batch, by its index, on its way through one mapping.
+pub type Routed<'a> = (usize, &'a Arc<Mapping>, Images<'a>);
+
 impl<'a> Images<'a> {
+    pub fn of(row: Mapped, images: &'a ImageBuffer) -> Self {
+        Self {
+            operation: row.operation,
+            before: images.get(row.before),
+            after: images.get(row.after),
+        }
+    }
+
     /// The image that names the row.
-    fn old(self) -> Image<'a> {
+    pub fn old(self) -> Image<'a> {
         if self.before.is_empty() { self.after } else { self.before }
     }
 }
@@ -91,6 +115,8 @@ impl<'a> Images<'a> {
 struct Pending<'a> {
     mapping: &'a Arc<Mapping>,
     care: Care,
+    /// Its changes go to the handler of errors, and not into the fold.
+    is_guarded: bool,
     fold: Fold<'a>,
     counts: Counts,
 }
@@ -112,6 +138,7 @@ impl<'a> Writes<'a> {
     pub fn send(
         &mut self,
         target: &mut dyn Apply,
+        handler: &mut Handler<'_>,
         changes: Range<usize>,
         tally: &mut Tally,
     ) -> Result<(), Failure> {
@@ -128,7 +155,7 @@ impl<'a> Writes<'a> {
                 Change::Truncate(_) | Change::Barrier => true,
             };
             if ends_run || self.cares.cuts.contains(&(self.cares.earlier_changes + at)) {
-                self.send_rows(target, start..at, tally)?;
+                self.send_rows(target, handler, start..at, tally)?;
                 self.send_cascades(target, mem::take(&mut waiting))?;
                 start = at;
             }
@@ -143,31 +170,19 @@ impl<'a> Writes<'a> {
                 }
             }
         }
-        self.send_rows(target, start..changes.end, tally)?;
+        self.send_rows(target, handler, start..changes.end, tally)?;
         self.send_cascades(target, waiting)
     }
 
     pub fn blame(&self, error: ogg_connectors::Error) -> Failure {
-        let about_data =
-            matches!(error.fault, Fault::Duplicate | Fault::RowMissing | Fault::Rejected);
-
-        match error.write.filter(|_| about_data).and_then(|id| self.sent.get(id.0)) {
+        match error.write.filter(|_| error.is_about_data()).and_then(|id| self.sent.get(id.0)) {
             None => Failure::Target(error),
             Some(Sent::Set(mapping, changes)) => {
                 Failure::Set(mapping.clone(), changes.clone(), error)
             }
             Some(Sent::Whole(at)) => Failure::Change(*at, MappingError::Refused(error).into()),
             Some(Sent::Row(at, mapping)) => {
-                let row = self.row(*at);
-                let (from, to) = (mapping.flow.source.clone(), mapping.flow.target.clone());
-                let (operation, key) =
-                    (row.operation.to_string(), mapping.show_key(self.images(row).old()));
-
-                let cause = match error.fault {
-                    Fault::RowMissing => MappingError::RowMissing { from, to, operation, key },
-                    _ => MappingError::RowRefused { from, to, operation, key, cause: error },
-                };
-                Failure::Change(*at, cause.into())
+                Failure::Change(*at, refusal(self.batch, *at, mapping, error))
             }
         }
     }
@@ -175,6 +190,7 @@ impl<'a> Writes<'a> {
     fn send_rows(
         &mut self,
         target: &mut dyn Apply,
+        handler: &mut Handler<'_>,
         changes: Range<usize>,
         tally: &mut Tally,
     ) -> Result<(), Failure> {
@@ -184,10 +200,11 @@ impl<'a> Writes<'a> {
         if matches!(first, Some(Change::Row(row)) if router.runs_sql(&row.table)) {
             target.flush().map_err(|error| self.blame(error))?;
         }
-        let run = MappedRun::new(self.batch, router, changes.clone(), target)?;
+        let mut run = MappedRun::new(self.batch, router, changes.clone(), target)?;
+        let unmapped = mem::take(&mut run.failed);
         let mut mapped = run.rows.iter().peekable();
         let mut pending: BTreeMap<RouteId, Pending<'_>> = BTreeMap::new();
-        let mut one_by_one = Vec::new();
+        let (mut one_by_one, mut guarded) = (Vec::new(), Vec::new());
 
         // A lone change needs no folding, and its failure names its row.
         let is_lone = changes.len() == 1;
@@ -200,13 +217,15 @@ impl<'a> Writes<'a> {
                     true => Care::OneByOne,
                     false => self.cares.of(&route.target),
                 },
+                is_guarded: handler.guards(router, mapping),
                 fold: Fold::new(route),
                 counts: Counts::default(),
             });
             table.counts.count(operation);
 
-            if table.care == Care::OneByOne {
-                one_by_one.push((at, mapping, change));
+            if table.is_guarded || table.care == Care::OneByOne {
+                if table.is_guarded { &mut guarded } else { &mut one_by_one }
+                    .push((at, mapping, change));
                 return Ok(());
             }
             table.fold.add(operation, before, after).map_err(|column| unlogged(at, mapping, column))
@@ -220,13 +239,12 @@ impl<'a> Writes<'a> {
                 }
             }
             while let Some((_, mapping, row)) = mapped.next_if(|(from, ..)| *from == at) {
-                let (before, after) = (run.images.get(row.before), run.images.get(row.after));
-                add(at, mapping, Images { operation: row.operation, before, after })?;
+                add(at, mapping, Images::of(*row, &run.images))?;
             }
         }
 
         let mut nets = Vec::with_capacity(pending.len());
-        for Pending { mapping, care, fold, counts } in pending.into_values() {
+        for Pending { mapping, care, fold, counts, .. } in pending.into_values() {
             *counts_of(tally, mapping) += counts;
             nets.push((mapping, fold.finish(care == Care::Lifted)));
         }
@@ -244,7 +262,13 @@ impl<'a> Writes<'a> {
         let mut keys = ImageBuffer::default();
         one_by_one.into_iter().try_for_each(|(at, mapping, change)| {
             self.send_row(target, at, mapping, change, &mut keys)
-        })
+        })?;
+
+        if guarded.is_empty() && unmapped.is_empty() {
+            return Ok(());
+        }
+        target.flush().map_err(|error| self.blame(error))?;
+        handler.apply(&mut Work { batch: self.batch, router, target, tally }, &guarded, unmapped)
     }
 
     fn send_row(
@@ -376,11 +400,34 @@ impl<'a> Writes<'a> {
     }
 }
 
-fn counts_of<'t>(tally: &'t mut Tally, mapping: &Arc<Mapping>) -> &'t mut Counts {
+pub fn counts_of<'t>(tally: &'t mut Tally, mapping: &Arc<Mapping>) -> &'t mut Counts {
     &mut tally.entry(mapping.route.id).or_insert_with(|| (mapping.clone(), Counts::default())).1
 }
 
-fn unlogged(at: usize, mapping: &Mapping, Unlogged(column): Unlogged) -> Failure {
+/// Names the row of a change that the target has refused by itself.
+pub fn refusal(
+    batch: &Batch,
+    at: usize,
+    mapping: &Mapping,
+    cause: ogg_connectors::Error,
+) -> Box<MappingError> {
+    let Some(row) = batch.row(at) else { return MappingError::Refused(cause).into() };
+    let named_by = [row.before, row.after]
+        .map(|it| batch.images.get(it))
+        .into_iter()
+        .find(|it| !it.is_empty());
+
+    let (from, to) = (mapping.flow.source.clone(), mapping.flow.target.clone());
+    let (operation, key) =
+        (row.operation.to_string(), mapping.show_key(named_by.unwrap_or_default()));
+
+    Box::new(match cause.fault {
+        Fault::RowMissing => MappingError::RowMissing { from, to, operation, key },
+        _ => MappingError::RowRefused { from, to, operation, key, cause },
+    })
+}
+
+pub fn unlogged(at: usize, mapping: &Mapping, Unlogged(column): Unlogged) -> Failure {
     let source = &mapping.route.source;
     let error = MappingError::NotLogged {
         column: source.columns[column].name.clone(),

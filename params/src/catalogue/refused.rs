@@ -49,14 +49,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: REPLICAT,
         option_of: None,
-        about: "Remove it if Replicat should stop at a change that it cannot apply.",
-        forms: &[
-            "HANDLECOLLISIONS, NOHANDLECOLLISIONS, INSERTMISSINGUPDATES, NOINSERTMISSINGUPDATES, \
-             OVERRIDEDUPS, NOOVERRIDEDUPS [text]",
-            "REPERROR text",
-            "RESTARTCOLLISIONS",
-            "SQLDUPERR n",
-        ],
+        about: "Remove it, and say what to do with HANDLECOLLISIONS or REPERROR.",
+        forms: &["RESTARTCOLLISIONS", "SQLDUPERR n"],
     },
     Family {
         files: GROUPS,

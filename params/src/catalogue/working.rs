@@ -40,8 +40,9 @@ pub(super) const PARAMETERS: &[Parameter] = &[
     Parameter {
         names: "DISCARDFILE NODISCARDFILE",
         files: REPLICAT,
-        about: "Where Replicat shows the row that it stops at; by default `dirrpt/GROUP.dsc`, aged at \
-                each start. A named file is added to, unless PURGE is given.",
+        about: "Where Replicat shows the rows that it discards or stops at; by default `dirrpt/GROUP.dsc`, aged at \
+                each start. A named file is added to, unless PURGE is given. Replicat stops rather \
+                than pass a size that is given.",
         support: Support::Works {
             syntax: "{DISCARDFILE file [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n] | NODISCARDFILE}",
             read: discards::read,
@@ -171,6 +172,38 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         support: Support::Works {
             syntax: "{EXACTCASCADES | NOEXACTCASCADES}",
             read: crate::switches::read,
+        },
+    },
+    Parameter {
+        names: "REPERROR",
+        files: REPLICAT,
+        about: "What the MAP statements below it do about an [error](errors.md): ABEND, DISCARD, \
+                IGNORE, EXCEPTION, TRANSDISCARD, TRANSEXCEPTION, RETRYOP or TRANSABORT.",
+        support: Support::Works {
+            syntax: "REPERROR {({number | SQLSTATE state | DEFAULT | DEFAULT2}, response) | RESET}",
+            read: crate::clauses::errors::read,
+        },
+    },
+    Parameter {
+        names: "RETRYDELAY",
+        files: REPLICAT,
+        about: "How long the MAP statements below it wait before a retry that REPERROR asks for. \
+                By default 60 seconds.",
+        support: Support::Works {
+            syntax: "RETRYDELAY seconds",
+            read: crate::clauses::errors::read,
+        },
+    },
+    Parameter {
+        names: "HANDLECOLLISIONS NOHANDLECOLLISIONS INSERTMISSINGUPDATES NOINSERTMISSINGUPDATES \
+                OVERRIDEDUPS NOOVERRIDEDUPS",
+        files: REPLICAT,
+        about: "Whether the MAP statements below it put [collisions](errors.md#collisions) right: \
+                all of them, only an update of a missing row, or only an insert of a key that is \
+                there.",
+        support: Support::Works {
+            syntax: "[NO]{HANDLECOLLISIONS | INSERTMISSINGUPDATES | OVERRIDEDUPS}",
+            read: crate::clauses::errors::read_switch,
         },
     },
     Parameter {

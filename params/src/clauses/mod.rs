@@ -4,6 +4,7 @@
 //! definition of a table, so whatever can fail there keeps its `Location`.
 
 mod columns;
+pub(crate) mod errors;
 mod events;
 mod filters;
 mod others;
@@ -17,6 +18,7 @@ pub use columns::{Assignment, ColumnChoice, ColumnMap, ColumnMatch};
 pub use events::EventAction;
 pub use filters::Filter;
 use ogg_core::pattern::TablePattern;
+use ogg_expression::error_rules::ErrorRules;
 pub use scan::Located;
 pub(crate) use scan::table_name;
 pub use sql::{Frequency, OnError, SqlExec, SqlTiming, StandaloneSql};
@@ -41,8 +43,17 @@ const COMMON_CLAUSES: [&str; 9] = [
     "EVENTACTIONS",
 ];
 const TABLE_CLAUSES: [&str; 1] = ["TOKENS"];
-const MAP_CLAUSES: [&str; 4] =
-    ["INSERTALLRECORDS", "NOINSERTALLRECORDS", "EXCEPTIONSONLY", "MAPEXCEPTION"];
+const MAP_CLAUSES: [&str; 9] = [
+    "INSERTALLRECORDS",
+    "NOINSERTALLRECORDS",
+    "EXCEPTIONSONLY",
+    "MAPEXCEPTION",
+    "REPERROR",
+    "HANDLECOLLISIONS",
+    "NOHANDLECOLLISIONS",
+    "INSERTMISSINGUPDATES",
+    "NOINSERTMISSINGUPDATES",
+];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TableSpec {
@@ -60,6 +71,7 @@ pub struct MapSpec {
     pub target: TablePattern,
     pub clauses: Arc<Clauses>,
     pub switches: Switches,
+    pub errors: ErrorRules,
     /// EXCEPTIONSONLY: it takes only the rows that another MAP of its source fails on.
     pub exceptions_only: bool,
     /// MAPEXCEPTION
@@ -100,6 +112,7 @@ struct Draft {
     target: Option<TablePattern>,
     clauses: Clauses,
     switches: Switches,
+    errors: ErrorRules,
     exceptions_only: bool,
     exceptions: Option<Arc<MapSpec>>,
 }
@@ -149,6 +162,7 @@ impl Draft {
 
         let mut draft = Self::new(source, clauses, settings.switches.for_statement());
         draft.is_map = statement.name == "MAP";
+        draft.errors = settings.errors.clone();
 
         while !statement.cursor.accept_symbol(';') {
             draft.read_clause(statement)?;
@@ -166,13 +180,14 @@ impl Draft {
             target: None,
             clauses,
             switches,
+            errors: ErrorRules::default(),
             exceptions_only: false,
             exceptions: None,
         }
     }
 
     fn keywords(&self) -> Vec<&'static str> {
-        [&COMMON_CLAUSES[..], if self.is_map { &MAP_CLAUSES } else { &TABLE_CLAUSES }].concat()
+        [&COMMON_CLAUSES[..], if self.is_map { &MAP_CLAUSES[..] } else { &TABLE_CLAUSES }].concat()
     }
 
     fn read_clause(&mut self, statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
@@ -213,6 +228,11 @@ impl Draft {
             "TOKENS" => clauses.tokens.extend(columns::assignments(statement, "a token")?),
             "SQLEXEC" => sql::add_clause(&mut clauses.sql, statement)?,
             "EVENTACTIONS" => clauses.events.extend(events::read(statement)?),
+            "REPERROR" => errors::read_rule(&mut self.errors, statement.cursor)?,
+            "HANDLECOLLISIONS"
+            | "NOHANDLECOLLISIONS"
+            | "INSERTMISSINGUPDATES"
+            | "NOINSERTMISSINGUPDATES" => errors::set_switch(&mut self.errors, keyword),
             "EXCEPTIONSONLY" => self.exceptions_only = true,
             switch => self.switches.set(switch),
         }
@@ -229,13 +249,18 @@ impl Draft {
     }
 
     fn into_map(self, statement: &Statement<'_, '_>) -> Result<MapSpec, SyntaxError> {
-        let Self { source, target, clauses, switches, exceptions_only, exceptions, .. } = self;
+        let Self { source, target, clauses, switches, errors, exceptions_only, exceptions, .. } =
+            self;
         let target = target.ok_or_else(|| {
             statement.cursor.error("A MAP needs a TARGET. Add one, such as: TARGET public.*")
         })?;
         let (clauses, at) = (clauses.into(), statement.at.clone());
 
-        Ok(MapSpec { source, target, clauses, switches, exceptions_only, exceptions, at })
+        // The rules of a MAP hold for its MAPEXCEPTION too, wherever they stand in it.
+        let exceptions = exceptions.map(|spec| {
+            Arc::new(MapSpec { errors: errors.then(&spec.errors), ..MapSpec::clone(&spec) })
+        });
+        Ok(MapSpec { source, target, clauses, switches, errors, exceptions_only, exceptions, at })
     }
 
     /// The error for what stands where a clause should.

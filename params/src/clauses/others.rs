@@ -63,8 +63,7 @@ const OTHERS: &[Other] = &[
     refused(&["KEYINDEX"], Form::Word, "Name the index's columns with KEYCOLS."),
     refused(&["CHARSET"], Form::Word, UNICODE),
     refused(&["ATTRCHARSET", "COLCHARSET"], Form::List, UNICODE),
-    refused(&["MOD_COMPARE_COLS", "REPERROR"], Form::List, "Remove it."),
-    refused(&["HANDLECOLLISIONS", "NOHANDLECOLLISIONS"], Form::Nothing, "Remove it."),
+    refused(&["MOD_COMPARE_COLS"], Form::List, "Remove it."),
 ];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {

@@ -288,7 +288,7 @@ pub fn store_key<'c>(
 }
 
 #[inline]
-fn is_complete(route: &Route, image: Image<'_>) -> bool {
+pub fn is_complete(route: &Route, image: Image<'_>) -> bool {
     route
         .columns
         .iter()

@@ -1,0 +1,169 @@
+//! Packs steps into sets that succeed only if each step would have, one by one and in order.
+//!
+//! A *stretch* names no row twice, so its steps cannot meet on a key. Its inserts go first and its
+//! deletes last, so a unique value that a step frees is not free too early. That order can fail
+//! where the source's would not, which costs a search but decides nothing.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+use ogg_connectors::{Action, Route, Row};
+use ogg_core::row::{Cell, Image};
+use ogg_mapping::Mapping;
+
+use super::Step;
+use crate::fold::is_complete;
+
+const ORDER: [Action; 4] = [Action::Insert, Action::Update, Action::Move, Action::Delete];
+
+pub struct Set<'a> {
+    mapping: &'a Mapping,
+    action: Action,
+    rows: Vec<Row<'a>>,
+    /// For each row, the index of the first step that it stands for.
+    pub steps: Vec<usize>,
+}
+
+impl Set<'_> {
+    pub fn write(&self) -> (&Mapping, Action, &[Row<'_>]) {
+        let moves_many = self.action == Action::Move && self.rows.len() > 1;
+        let action = if moves_many { Action::Rewrite } else { self.action };
+
+        (self.mapping, action, &self.rows)
+    }
+}
+
+/// The row of the stretch that has a key, and whether that is the key that it is found by.
+#[derive(Clone, Copy)]
+struct Holder {
+    set: usize,
+    row: usize,
+    finds: bool,
+}
+
+#[derive(Default)]
+struct Packer<'a> {
+    done: Vec<Set<'a>>,
+    stretch: Vec<Set<'a>>,
+    /// By the hash of a key. Two keys with one hash only end a stretch early.
+    holders: HashMap<u64, Holder>,
+    hasher: RandomState,
+}
+
+pub fn pack<'a>(steps: &[Step<'a>]) -> Vec<Set<'a>> {
+    let mut packer = Packer::default();
+    let only_inserts = steps.iter().all(|step| step.action == Action::Insert);
+
+    for (index, step) in steps.iter().enumerate() {
+        // Rows that move together can pass unique values between them, which one by one they cannot.
+        let moves_alone = step.action == Action::Move && step.route.target.unique_keys.len() > 1;
+
+        if step.manner.alone || moves_alone {
+            packer.end_stretch();
+            packer.push(index, step);
+            packer.end_stretch();
+        } else if only_inserts {
+            packer.push(index, step);
+        } else {
+            packer.add(index, step);
+        }
+    }
+    packer.end_stretch();
+    packer.done
+}
+
+impl<'a> Packer<'a> {
+    fn add(&mut self, index: usize, step: &Step<'a>) {
+        let Step { route, action, row, .. } = *step;
+        let old = (action != Action::Insert).then(|| (self.hash(key(route, row.old)), true));
+        let new = matches!(action, Action::Insert | Action::Move).then(|| {
+            let cells = key(route, row.new).zip(key(route, row.old));
+            (self.hash(cells.map(|(new, old)| new.or(old))), false)
+        });
+        let keys = || old.into_iter().chain(new);
+
+        // Equal rows of a keyless table can be found together, or made together.
+        let rival = keys().find_map(|(hash, finds)| {
+            self.holders.get(&hash).filter(|holder| step.route.unique || holder.finds != finds)
+        });
+        match rival.copied() {
+            Some(holder) if self.supersede(holder, step) => return,
+            Some(_) => self.end_stretch(),
+            None => {}
+        }
+
+        let (set, row) = self.push(index, step);
+        for (hash, finds) in keys() {
+            self.holders.insert(hash, Holder { set, row, finds });
+        }
+    }
+
+    fn hash(&self, key: impl Iterator<Item = Cell<'a>>) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        key.for_each(|cell| cell.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// An update stands in for the insert or update before it, if nothing but its key could have
+    /// made that one fail.
+    fn supersede(&mut self, holder: Holder, step: &Step<'a>) -> bool {
+        let Set { mapping, action, rows, .. } = &mut self.stretch[holder.set];
+        let (route, earlier) = (&mapping.route, &mut rows[holder.row]);
+        let earlier_key = if *action == Action::Insert { earlier.new } else { earlier.old };
+
+        let supersedes = step.manner.folds
+            && step.action == Action::Update
+            && matches!(action, Action::Insert | Action::Update)
+            && route.id == step.route.id
+            && route.unique
+            && key(route, earlier_key).eq(key(route, step.row.old))
+            && is_complete(route, step.row.new)
+            && !has_forbidden_null(route, earlier.new);
+
+        if supersedes {
+            earlier.new = step.row.new;
+        }
+        supersedes
+    }
+
+    fn push(&mut self, index: usize, step: &Step<'a>) -> (usize, usize) {
+        let Step { mapping, route, action, .. } = *step;
+        let found = self
+            .stretch
+            .iter()
+            .position(|it| it.mapping.route.id == route.id && it.action == action);
+        let place = found.unwrap_or_else(|| {
+            self.stretch.push(Set { mapping, action, rows: Vec::new(), steps: Vec::new() });
+            self.stretch.len() - 1
+        });
+
+        let set = &mut self.stretch[place];
+        set.rows.push(step.row);
+        set.steps.push(index);
+        (place, set.rows.len() - 1)
+    }
+
+    fn end_stretch(&mut self) {
+        self.stretch.sort_by_key(|set| ORDER.iter().position(|action| *action == set.action));
+        self.done.extend(mem::take(&mut self.stretch));
+        self.holders.clear();
+    }
+}
+
+/// The cells that find a row.
+pub fn key<'a>(route: &'a Route, image: Image<'a>) -> impl Iterator<Item = Cell<'a>> {
+    let (mut cells, mut next) = (image.padded(), 0);
+
+    route.matched.iter().filter_map(move |&column| {
+        let passed = column - mem::replace(&mut next, column + 1);
+        cells.nth(passed)
+    })
+}
+
+fn has_forbidden_null(route: &Route, image: Image<'_>) -> bool {
+    let is_required =
+        |target: &Option<usize>| target.is_some_and(|it| !route.target.columns[it].nullable);
+    route.columns.iter().zip(image.cells()).any(|(to, cell)| cell == Cell::Null && is_required(to))
+}
