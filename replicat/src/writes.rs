@@ -386,14 +386,6 @@ impl<'a> Writes<'a> {
     }
 
     #[inline]
-    fn row(&self, at: usize) -> &'a StoredRow {
-        match &self.batch.changes[at] {
-            Change::Row(row) => row,
-            _ => unreachable!("only a row is sent as one"),
-        }
-    }
-
-    #[inline]
     fn images(&self, row: &StoredRow) -> Images<'a> {
         let (before, after) = (self.batch.images.get(row.before), self.batch.images.get(row.after));
         Images { operation: row.operation, before, after }
