@@ -34,6 +34,7 @@ pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTabl
 pub use cutover::{Counter, Cutover, Uncopied};
 pub use error::{Error, Fault, Result};
 pub use fill::Fill;
+pub use fit::{Mend, Mended};
 pub use heartbeat::{
     Arrival, HeartbeatObject, HeartbeatSettings, Heartbeats, Recipient, Recorded, Seed,
 };

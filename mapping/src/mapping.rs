@@ -56,13 +56,14 @@ impl Mapping {
             environment,
         };
         let through_ancestor = Some(name).filter(|&name| *name != table.name).cloned();
-        let (mapper, matched, unique) =
+        let (mut mapper, matched, unique) =
             statement.compile_map(table, &target, through_ancestor.is_some(), &mut connection)?;
         let same_engine = database.engine == connection.database().engine;
 
         if !same_engine {
             mapper.check_foreign_cascades()?;
         }
+        mapper.mend_for(database, connection.database(), &target);
         let columns: Vec<_> = mapper.outputs.iter().map(|output| output.target).collect();
 
         let computes = mapper.output.columns.iter().any(|column| column.native == COMPUTED);

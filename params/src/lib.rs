@@ -51,4 +51,4 @@ pub use purge::{Keep, PurgeRule, TrailPattern};
 pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;
 pub use suggest::{closest, did_you_mean};
-pub use switches::Switches;
+pub use switches::{BadValues, Switches};

@@ -32,6 +32,19 @@ pub struct Switches {
     pub update_inserts: bool,
     /// ALLOWDUPTARGETMAP: a MAP applies even if one above it has the same source and target.
     pub duplicate_targets: bool,
+    pub bad_values: BadValues,
+}
+
+/// What a MAP stores in place of a value that its target column cannot hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum BadValues {
+    Abend,
+    Null,
+    Nearest,
+}
+
+impl BadValues {
+    pub const KEYWORDS: [&str; 3] = ["ABEND", "NULL", "NEAREST"];
 }
 
 impl Default for Switches {
@@ -50,6 +63,7 @@ impl Default for Switches {
             update_deletes: false,
             update_inserts: false,
             duplicate_targets: false,
+            bad_values: BadValues::Abend,
         }
     }
 }
@@ -99,6 +113,19 @@ pub(crate) fn read(
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
     settings.switches.current.set(statement.name);
+    settings.switches.idle = Some((statement.name, statement.at.clone()));
+    Ok(())
+}
+
+pub(crate) fn read_bad_values(
+    settings: &mut Settings,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    settings.switches.current.bad_values = match statement.cursor.keyword(&BadValues::KEYWORDS)? {
+        "NULL" => BadValues::Null,
+        "NEAREST" => BadValues::Nearest,
+        _ => BadValues::Abend,
+    };
     settings.switches.idle = Some((statement.name, statement.at.clone()));
     Ok(())
 }

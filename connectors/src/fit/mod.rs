@@ -4,6 +4,7 @@
 //! whatever it would refuse by itself is left for it to refuse.
 
 mod json;
+mod mend;
 
 use std::borrow::Cow;
 use std::str::FromStr;
@@ -11,13 +12,14 @@ use std::str::FromStr;
 use bigdecimal::BigDecimal;
 use chrono::NaiveDate;
 pub use json::has_only_doubles;
+pub use mend::{Mend, Mended};
 use ogg_core::schema::DataType;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Misfit {
-    #[error("it has more than {0} characters. Widen the column.")]
+    #[error("it has more than {0} characters. Widen the column, or set BADVALUES.")]
     TooLong(u32),
-    #[error("it would be rounded. Give the column more precision.")]
+    #[error("it would be rounded. Give the column more precision, or set BADVALUES.")]
     Rounded,
     #[error("it is not UTF-8 text. Use a binary column.")]
     NotText,
@@ -37,10 +39,14 @@ pub enum Misfit {
         "an object in it has a key twice, and only one would be kept. Use a column that keeps JSON as text."
     )]
     RepeatedKey,
-    #[error("it has a NUL character, which text cannot have there. Use a binary column.")]
+    #[error(
+        "it has a NUL character, which text cannot have there. Use a binary column, or set BADVALUES."
+    )]
     Nul,
-    #[error("there is no such day. Use a text column, or mend the source's value.")]
+    #[error("there is no such day. Use a text column, mend the source's value, or set BADVALUES.")]
     NoSuchDay,
+    #[error("the column has no such number or year. Use a wider type, or set BADVALUES.")]
+    BeyondLimits,
     #[error("it is outside the values of the column's type. Use a wider type.")]
     OutOfRange,
     #[error("the spaces at its end would be dropped. Use a varchar column that is long enough.")]
@@ -223,12 +229,12 @@ pub fn within_digits(number: &str, whole_digits: u8) -> Result<Cow<'_, str>, Mis
     {
         return Ok(Cow::Borrowed(number));
     }
-    let exact = BigDecimal::from_str(number).map_err(|_| Misfit::OutOfRange)?.normalized();
+    let exact = BigDecimal::from_str(number).map_err(|_| Misfit::BeyondLimits)?.normalized();
     let is_zero = exact.sign() == bigdecimal::num_bigint::Sign::NoSign;
 
     match is_zero || exact.digits() as i64 - exact.fractional_digit_count() <= whole_digits.into() {
         true => Ok(Cow::Owned(exact.to_plain_string())),
-        false => Err(Misfit::OutOfRange),
+        false => Err(Misfit::BeyondLimits),
     }
 }
 
@@ -249,6 +255,11 @@ fn within_length(text: &str, chars_max: u32, padded: bool) -> Result<&str, Misfi
     let unpadded = if padded { text.trim_end_matches(' ') } else { text };
 
     [text, unpadded].into_iter().find(fits).ok_or(Misfit::TooLong(chars_max))
+}
+
+/// Whether a date or timestamp has a year of four digits, in our era.
+pub fn has_plain_year(moment: &str) -> bool {
+    moment.find('-') == Some(4) && !moment.ends_with("BC")
 }
 
 /// Databases also read `now`, `01/02/03` and much else as times, so only ISO 8601 is let through.

@@ -127,7 +127,7 @@ impl Binding {
             fit::within_scale(text(value)?, scale)?;
         }
         number::<Float>(value)
-            .and_then(|it| provided(it.into().is_finite(), it, Misfit::OutOfRange))
+            .and_then(|it| provided(it.into().is_finite(), it, Misfit::BeyondLimits))
     }
 
     /// A value from another type, in a form that the server stores as it is.
@@ -236,8 +236,8 @@ fn bytes_of(text: Cow<'_, str>) -> Cow<'_, [u8]> {
 
 /// An ISO 8601 date or timestamp in UTC, the session's zone.
 fn without_zone(moment: &str) -> Result<Cow<'_, str>, Misfit> {
-    if moment.ends_with("BC") || moment.find('-') != Some(4) {
-        return Err(Misfit::OutOfRange);
+    if !fit::has_plain_year(moment) {
+        return Err(Misfit::BeyondLimits);
     }
     let after_date = moment.get("2026-01-01 ".len()..).unwrap_or_default();
     let zone = after_date.find(['+', '-', 'Z', ' ']).map_or("", |at| &after_date[at..]);

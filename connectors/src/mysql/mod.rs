@@ -30,6 +30,10 @@ use error::MyError;
 
 pub(crate) struct Mysql;
 
+pub(crate) fn is_engine_of(database: &ogg_core::schema::DatabaseDef) -> bool {
+    ["MariaDB", "MySQL"].contains(&database.engine.as_str())
+}
+
 impl Engine for Mysql {
     fn admin(&self, login: &Login) -> Result<Box<dyn Admin>> {
         Ok(Box::new(admin::MysqlAdmin::connect(login)?))

@@ -181,9 +181,6 @@ pub fn plan_schema(source: &Login, target: &Login, request: &SchemaRequest) -> R
     let outline = from.outline(request)?;
     let mut plan = to.plan_outlined(&outline.tables)?;
 
-    if !to.is_lenient() {
-        plan.problems.extend(from.odd_values(request)?);
-    }
     plan.omissions.splice(..0, outline.omissions);
     Ok(plan)
 }

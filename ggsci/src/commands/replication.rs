@@ -13,9 +13,18 @@ use super::{Action, Command, Parsed, Plan, Question, Section};
 const WORKERS_MAX: usize = 64;
 
 const LIMITS: [&str; 3] = ["WORKERS", "MAXRATE", "NOWAIT"];
-const OPTIONS: [&str; 10] = [
-    "TABLE", "EXCLUDE", "SCHEMA", "MAP", "REPLACE", "APPEND", "WORKERS", "MAXRATE", "NOWAIT",
+const OPTIONS: [&str; 11] = [
+    "TABLE",
+    "EXCLUDE",
+    "SCHEMA",
+    "MAP",
+    "REPLACE",
+    "APPEND",
+    "WORKERS",
+    "MAXRATE",
+    "NOWAIT",
     "DRYRUN",
+    "BADVALUES",
 ];
 
 pub const SECTION: Section = Section {
@@ -27,6 +36,7 @@ pub const SECTION: Section = Section {
             syntax: "name [FROM url TO url]\n\
                      [, TABLE table [, clauses]]... [, EXCLUDE table]... [, SCHEMA schema AS schema]...\n\
                      [, MAP table, TARGET table [, clauses]]... [, REPLACE | APPEND]\n\
+                     [, BADVALUES {ABEND | NULL | NEAREST}]\n\
                      [, WORKERS n] [, MAXRATE megabytes] [, NOWAIT] [, DRYRUN]",
             about: "Checks both databases, creates the target's schema, loads it under live writes, \
                     and leaves an Extract and a Replicat running. After an interruption the same \
@@ -148,7 +158,8 @@ fn alter(cursor: &mut Cursor) -> Parsed {
     if !cursor.peek().is_some_and(|word| word.eq_ignore_ascii_case("TABLE")) {
         return Err(cursor.expected_one_of(&["TABLE"]));
     }
-    let allowed: Vec<_> = OPTIONS.into_iter().filter(|option| *option != "APPEND").collect();
+    let allowed: Vec<_> =
+        OPTIONS.into_iter().filter(|option| !["APPEND", "BADVALUES"].contains(option)).collect();
     let (scope, options) = options(cursor, &allowed)?;
 
     ask(ReplicationRequest::AddTables { name, scope, options })
@@ -213,6 +224,10 @@ fn options(cursor: &mut Cursor, allowed: &[&str]) -> Parsed<(Scope, LoadOptions)
             "MAXRATE" => {
                 let rate = rate(cursor)?;
                 once(cursor, &mut options.limits.bytes_per_second, rate, option)?;
+            }
+            "BADVALUES" => {
+                let choice = cursor.keyword(&ogg_params::BadValues::KEYWORDS)?.to_owned();
+                once(cursor, &mut scope.bad_values, choice, option)?;
             }
             "NOWAIT" => options.no_wait = true,
             "DRYRUN" => options.dry_run = true,

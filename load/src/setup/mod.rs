@@ -15,7 +15,7 @@ use ogg_core::home::Home;
 use ogg_core::login::Login;
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::DatabaseDef;
-use ogg_params::{ExtractParams, ReplicatParams};
+use ogg_params::{BadValues, ExtractParams, ReplicatParams};
 use serde::{Deserialize, Serialize};
 
 pub use parameters::{ParameterFiles, manager_rules};
@@ -158,6 +158,29 @@ impl Surveyor<'_> {
             ..SchemaPlan::default()
         });
 
+        if !is_alike && !target.is_lenient() {
+            let stops_at_bad_values = |table: &Placement| {
+                let mut maps = choice.params.1.maps.iter();
+                maps.any(|map| {
+                    map.source.matches(
+                        &choice.database.name,
+                        &table.source,
+                        choice.database.name_case,
+                    ) && map.switches.bad_values == BadValues::Abend
+                })
+            };
+            let mut checked = request.clone();
+            // A clause may leave the column out, or compute another value for it.
+            let shaped =
+                BTreeSet::from_iter(tables.iter().filter(|it| it.all_columns).map(|it| &it.source));
+            checked
+                .tables
+                .retain(|table| stops_at_bad_values(table) && !shaped.contains(&table.source));
+
+            let found =
+                ogg_connectors::schema(self.source).and_then(|mut it| it.odd_values(&checked));
+            problems.extend(found.unwrap_or_else(|error| vec![Problem::of(error)]));
+        }
         let untouched = tables.iter().filter(|table| !loading.contains(&table.source));
         let untouched = untouched.flat_map(|table| &table.targets).collect();
 

@@ -55,6 +55,9 @@ impl ParameterFiles {
             }
             ExistingRows::Refuse | ExistingRows::Replace => "GETTRUNCATES\n",
         };
+        if let Some(choice) = &replication.scope.bad_values {
+            _ = writeln!(files.replicat, "BADVALUES {choice}");
+        }
         append(&mut files.extract, "TABLE", &statements.tables);
         append(&mut files.replicat, "MAP", &statements.maps);
         files

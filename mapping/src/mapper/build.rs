@@ -126,6 +126,7 @@ impl Statement<'_> {
             at: self.at.clone(),
             keeps_images,
             is_plain: false,
+            mends: Vec::new(),
             filters,
             lookups,
             early_lookups,

@@ -4,11 +4,13 @@
 //! never taken for NULL or for a default: it stays absent where that leaves a column alone, and is
 //! an error where a whole row is needed.
 
+mod bad_values;
 mod build;
 mod images;
 
 use std::sync::Arc;
 
+use ogg_connectors::Mend;
 use ogg_core::message::Message;
 use ogg_core::row::{Image, ImageBuffer, ImageSpan, Operation, RowChange};
 use ogg_core::schema::{TableDef, TableId};
@@ -32,6 +34,8 @@ pub struct Mapper {
     /// The output has the source's cells in the source's order, so images need only be copied.
     keeps_images: bool,
     is_plain: bool,
+    /// For each output column, under BADVALUES. Empty if none can have a bad value.
+    mends: Vec<Option<Mend>>,
     /// For each output column, whether a before image has it.
     in_before: Vec<bool>,
     pub(crate) filters: Filters,
@@ -149,10 +153,16 @@ impl Mapper {
         if !self.takes(input.change.operation) {
             return Ok([None; 2]);
         }
-        self.try_map(&input, room, connection, images).map_err(|stop| {
+        let mut mapped = self.try_map(&input, room, connection, images).map_err(|stop| {
             images.finish();
             self.explain(stop, &input.change)
-        })
+        })?;
+
+        for change in mapped.iter_mut().flatten().filter(|_| !self.mends.is_empty()) {
+            change.before = self.mend(change.before, images, &mut room.spare);
+            change.after = self.mend(change.after, images, &mut room.spare);
+        }
+        Ok(mapped)
     }
 
     /// The output's before image for a source's, whatever the filters and switches say.
@@ -164,10 +174,11 @@ impl Mapper {
     ) -> Result<ImageSpan> {
         let row = room.scratch.row(Input::new(change));
 
-        self.old_image(&row, &change, images).map_err(|fault| {
+        let key = self.old_image(&row, &change, images).map_err(|fault| {
             images.finish();
             self.explain(fault.into(), &change)
-        })
+        })?;
+        Ok(self.mend(key, images, &mut room.spare))
     }
 
     #[inline]

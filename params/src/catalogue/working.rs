@@ -217,6 +217,17 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         },
     },
     Parameter {
+        names: "BADVALUES",
+        files: REPLICAT,
+        about: "What the MAP statements below it store for a value that its target column cannot \
+                hold, such as a zero date, a NUL in text or too many digits: nothing, as Replicat \
+                stops; NULL; or the nearest value that fits, and else NULL. The default is ABEND.",
+        support: Support::Works {
+            syntax: "BADVALUES {ABEND | NULL | NEAREST}",
+            read: crate::switches::read_bad_values,
+        },
+    },
+    Parameter {
         names: "GETINSERTS IGNOREINSERTS GETUPDATES IGNOREUPDATES GETDELETES IGNOREDELETES",
         files: GROUPS,
         about: "Whether the TABLE or MAP statements below it take that operation. By default they \
