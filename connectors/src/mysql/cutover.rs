@@ -22,12 +22,13 @@ const NEXT_NUMBER: &str = "
     SELECT auto_increment, table_type = 'SEQUENCE' FROM information_schema.tables
     WHERE table_schema = ? AND table_name = ?";
 
-/// Statements are left out, as they may hold secrets.
+/// OpenGG's own sessions hold a lock of their name. Statements are left out, as they may hold secrets.
 const WRITERS: &str = "
     SELECT trx_mysql_thread_id, user
     FROM information_schema.innodb_trx
     LEFT JOIN information_schema.processlist ON id = trx_mysql_thread_id
-    WHERE trx_rows_modified > 0
+    WHERE trx_rows_modified > 0 AND (id IS NOT NULL OR trx_mysql_thread_id = 0)
+      AND is_used_lock(concat('opengg_session_', trx_mysql_thread_id)) IS NULL
     ORDER BY trx_started";
 
 pub struct MysqlCutover(Client);

@@ -118,6 +118,9 @@ impl Client {
             prepared: HashMap::new(),
         };
         client.execute(own_settings)?;
+
+        // By this CUTOVER tells our sessions from the application's. Some clusters have no such locks.
+        _ = client.execute("DO get_lock(concat('opengg_session_', connection_id()), 0)");
         Ok(client)
     }
 

@@ -36,14 +36,15 @@ impl Coverage {
         let (mut forgotten, mut left_out) = (BTreeSet::new(), BTreeSet::new());
 
         for table in tables.iter().filter(|table| !plan.carried.contains(&table.name)) {
-            let is_chosen = wants_all || stream.captures(database, table);
+            let is_named = admin.named_schema().is_none_or(|it| it == table.name.schema);
+            let is_chosen = wants_all && is_named || stream.captures(database, table);
             let is_excluded = table.names().any(|name| excluded.excludes(database, name));
 
             if matches!(table.capture, CaptureState::Impossible(_)) {
                 schemas.extend((is_chosen || is_excluded).then(|| table.name.schema.clone()));
             } else if is_chosen && !is_excluded {
                 forgotten.insert(table.name.clone());
-            } else {
+            } else if is_named {
                 left_out.insert(table.name.clone());
             }
         }
