@@ -50,6 +50,16 @@ fn sqlite_to_sqlite() {
     run_files("sqlite", "sqlite");
 }
 
+#[test]
+fn mariadb_to_postgres() {
+    run_files("mariadb", "postgres");
+}
+
+#[test]
+fn postgres_to_mariadb() {
+    run_files("postgres", "mariadb");
+}
+
 fn run_files(source: &str, target: &str) {
     let mut cases = read_cases(&format!("{source}-{target}."));
     assert!(!cases.is_empty(), "there are no cases from {source} to {target}");

@@ -44,6 +44,16 @@ fn sqlite_to_sqlite() {
     survive_kills("sqlite", "sqlite");
 }
 
+#[test]
+fn mariadb_to_mariadb() {
+    survive_kills("mariadb", "mariadb");
+}
+
+#[test]
+fn mariadb_to_postgres() {
+    survive_kills("mariadb", "postgres");
+}
+
 fn survive_kills(source: &str, target: &str) {
     let [source, target] =
         [source, target].map(|name| Engine::named(name).start().database("bank"));

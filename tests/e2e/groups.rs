@@ -10,7 +10,7 @@ use ogg_testkit::{
 use crate::fixtures::{TABLES, pair, refused, write};
 
 fn on_every_engine<const N: usize>(test: impl Fn([&dyn Database; N])) {
-    for engine in ["postgres", "sqlite"].map(Engine::named) {
+    for engine in ["postgres", "mariadb", "sqlite"].map(Engine::named) {
         println!("On {engine}");
         let server = engine.start();
         let databases: [_; N] = std::array::from_fn(|n| server.database(&format!("db{n}")));
@@ -60,7 +60,7 @@ fn one_extract_writes_two_trails() {
         for id in 1..=10 {
             home.ggsci("START ER *");
             write(source, id);
-            source.run("update item set name = name || '+'");
+            source.run("update item set name = concat(name, '+')");
             home.process("extract").kill();
         }
         home.ggsci("START ER *");

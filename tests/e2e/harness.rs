@@ -9,7 +9,7 @@ use ogg_testkit::{
 
 #[test]
 fn a_digest_ignores_order_and_nothing_else() {
-    for engine in ["postgres", "sqlite"] {
+    for engine in ["postgres", "mariadb", "sqlite"] {
         let database = Engine::named(engine).start().database("db");
         let digest = |rows: &str| {
             database.run(&format!(

@@ -48,9 +48,13 @@ fn data_flows(home: &Home, source: &dyn Database, target: &dyn Database) {
 }
 
 #[test]
-fn beats_cross_every_pairing_with_no_restart_and_are_not_data() {
-    for from in ["postgres", "sqlite"] {
-        for to in ["postgres", "sqlite"] {
+fn beats_cross_engines_with_no_restart_and_are_not_data() {
+    let others = ["postgres", "sqlite"];
+
+    for (from, targets) in
+        [("postgres", &others[..]), ("sqlite", &others), ("mariadb", &["mariadb"])]
+    {
+        for to in targets {
             let (source, target) = pair(from, to);
             let home = beating(&*source, &*target);
             target.shows(THREE_BEATS, "1");

@@ -184,6 +184,21 @@ fn sqlite_to_sqlite() {
     load_reload_and_add("sqlite", "sqlite");
 }
 
+#[test]
+fn mariadb_to_mariadb() {
+    load_reload_and_add("mariadb", "mariadb");
+}
+
+#[test]
+fn mariadb_to_postgres() {
+    load_reload_and_add("mariadb", "postgres");
+}
+
+#[test]
+fn sqlite_to_mariadb() {
+    load_reload_and_add("sqlite", "mariadb");
+}
+
 fn numbers(count: u32) -> String {
     format!("with recursive n (i) as (select 1 union all select i + 1 from n where i < {count})")
 }
@@ -196,7 +211,7 @@ fn random_write(dice: &mut Rng) -> String {
     format!(
         "begin;
          update item set id = {fresh}, code = {fresh} where id = {one};
-         update item set name = name || 'x' where id = {other};
+         update item set name = concat(name, 'x') where id = {other};
          update late set n = n + 1 where id = {other};
          insert into log values ({one});
          commit"
@@ -212,8 +227,8 @@ fn load_reload_and_add(source: &str, target: &str) {
             "create table item (id int not null primary key, code int not null unique, name text);
              create table late (id int not null primary key, n int);
              create table log (n int);
-             {0} insert into item select i, i, '{1}' from n;
-             {0} insert into late select i, 0 from n;",
+             insert into item {0} select i, i, '{1}' from n;
+             insert into late {0} select i, 0 from n;",
             numbers(3000),
             "name".repeat(20),
         ),

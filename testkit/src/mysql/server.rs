@@ -19,7 +19,8 @@ const SETTINGS: &str = "
     --bind-address=127.0.0.1 --socket=socket --pid-file=pid --log-bin=binlog
     --binlog-format=ROW --binlog-row-metadata=FULL --character-set-server=utf8mb4
     --innodb-buffer-pool-size=64M --innodb-use-native-aio=0 --innodb-doublewrite=0
-    --max-allowed-packet=64M --max-connections=300 --performance-schema=0 --loose-mysqlx=OFF";
+    --max-allowed-packet=64M --max-connections=300 --performance-schema=0 --loose-mysqlx=OFF
+    --loose-max-recursive-iterations=100000000 --loose-cte-max-recursion-depth=100000000";
 
 #[derive(Debug)]
 pub struct MysqlOptions {
