@@ -10,6 +10,13 @@ use crate::Result;
 use crate::verify::outcome::CutOver;
 use crate::verify::plan::Plan;
 
+/// The source's counters, but for those that can number only a table that is not carried.
+pub fn of(source: &mut dyn Cutover, plan: &Plan) -> Result<Vec<Counter>> {
+    let mut counters = source.counters()?;
+    counters.retain(|it| it.sequence.is_some() || !target_columns(it, plan).is_empty());
+    Ok(counters)
+}
+
 /// A sequence that no column owns is looked for in the schema that the tables beside it go to.
 pub fn advance(
     counters: &[Counter],

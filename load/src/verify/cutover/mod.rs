@@ -76,7 +76,7 @@ fn check(work: &Work, options: &CutoverOptions, answer: &mut CutOver) -> Result<
             .push("Once you have seen to what is not copied, add IGNOREUNCOPIED.".to_owned());
     }
 
-    let counters = source.counters()?;
+    let counters = counters::of(source, &plan)?;
     if answer.obstacles.is_empty() {
         session.work.meter.stage("Advancing sequences and refreshing views");
         let mut target = ogg_connectors::cutover(&session.streams[0].target)?;
@@ -99,7 +99,7 @@ fn check(work: &Work, options: &CutoverOptions, answer: &mut CutOver) -> Result<
             "The source is not quiet: {} changed just now. Stop the application first.",
             list(&written)
         ));
-    } else if source.counters()? != counters {
+    } else if counters::of(source, &plan)? != counters {
         let text =
             "The source is not quiet: a sequence moved just now. Stop the application first.";
         answer.obstacles.push(text.to_owned());
