@@ -166,7 +166,7 @@ fn backdate(path: &Path) {
     let mut encoded = Vec::new();
 
     header.created = Timestamp(MORNING);
-    Record::Header(header).encode(&mut encoded).unwrap();
+    Record::Header(header.into()).encode(&mut encoded).unwrap();
     change(path, |bytes| bytes[..encoded.len()].copy_from_slice(&encoded));
 }
 
