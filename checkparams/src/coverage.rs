@@ -26,6 +26,7 @@ pub fn check(
     tables: &[ListedTable],
 ) -> Vec<Finding> {
     let (listing, mut findings) = (Listing::new(database, tables), Vec::new());
+    let needs_capture = !params.is_for_task();
 
     for trail in &params.trails {
         for TableSpec { pattern, at, .. } in &trail.tables {
@@ -41,7 +42,8 @@ pub fn check(
                     ),
                 ),
             };
-            let problems = matched.iter().filter_map(|table| problem(table));
+            let problems =
+                matched.iter().filter(|_| needs_capture).filter_map(|table| problem(table));
             let problems = problems.chain(matched.is_empty().then_some(if_none));
             findings.extend(problems.map(|problem| Finding::new(class, at.clone(), problem)));
         }

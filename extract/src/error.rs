@@ -59,6 +59,23 @@ pub enum ExtractError {
     )]
     CsnInTheFuture { wanted: Csn, newest: Csn },
 
+    #[error(
+        "SOURCEISTABLE, EXTFILE, RMTFILE and RMTTASK are for a load task. Write EXTTRAIL or RMTTRAIL, \
+         or delete the group and run ADD EXTRACT {0}, SOURCEISTABLE."
+    )]
+    NotATask(GroupName),
+
+    #[error(
+        "{at}: the files of {trail} were written by {writer}. Choose another name, or remove them."
+    )]
+    ForeignFiles { at: Location, trail: TrailName, writer: GroupName },
+
+    #[error(
+        "The load was interrupted when only some of its files had all of it, and the others cannot \
+         get the same snapshot. Delete the task, add it again, and load with PURGE."
+    )]
+    LoadedInPart,
+
     #[error("{0}")]
     NotCaptured(Box<Finding>),
 }
@@ -79,10 +96,14 @@ impl Abend for ExtractError {
         match self {
             Self::Parameters(_)
             | Self::TrailNotAdded { .. }
+            | Self::NotATask(_)
+            | Self::ForeignFiles { .. }
             | Self::TrailNotNamed { .. }
             | Self::TrailNamedTwice { .. } => Code::BAD_PARAMETERS,
             Self::Login(_) | Self::Source(_) => Code::DATABASE_FAILED,
-            Self::Trail(_) | Self::SourceTrail(_) | Self::ForeignCommit => Code::TRAIL_FAILED,
+            Self::Trail(_) | Self::SourceTrail(_) | Self::ForeignCommit | Self::LoadedInPart => {
+                Code::TRAIL_FAILED
+            }
             Self::Remote(_) => Code::REMOTE_TRAIL_FAILED,
             Self::CsnInTheFuture { .. } => Code::CHECKPOINT_FAILED,
             Self::Mapping(_) => Code::MAPPING_FAILED,

@@ -13,16 +13,19 @@ mod run;
 mod sink;
 mod source;
 mod tables;
+mod task;
 
 use std::fs;
+use std::path::Path;
 use std::process::ExitCode;
 
-use ogg_core::checkpoint::{ExtractProgress, ExtractSource};
+use ogg_core::checkpoint::{ExtractProgress, ExtractSource, TableLoad};
 use ogg_core::credentials;
 use ogg_core::files::OnFile;
 use ogg_core::home::Subdir;
+use ogg_core::names::GroupName;
 use ogg_core::process::{self, Process};
-use ogg_params::ExtractParams;
+use ogg_params::{ExtractParams, FileKind, describes_task};
 
 use error::{ExtractError, Result};
 use run::Extract;
@@ -30,7 +33,11 @@ use source::{Log, Source, Trail};
 
 /// The program `extract`.
 pub fn main() -> ExitCode {
-    process::run(ogg_params::variables_set_in, extract)
+    let task = |file: &Path, _: &GroupName| {
+        describes_task(file, FileKind::Extract)
+            .then(|| ExtractProgress::of_task(TableLoad::default()))
+    };
+    process::run(ogg_params::variables_set_in, task, extract)
 }
 
 fn extract(process: &Process<ExtractProgress>) -> Result<()> {
@@ -38,7 +45,7 @@ fn extract(process: &Process<ExtractProgress>) -> Result<()> {
     let source = process.progress().source;
 
     let loaded = match source {
-        ExtractSource::Log(_) => ExtractParams::load(path, group),
+        ExtractSource::Log(_) | ExtractSource::Tables(_) => ExtractParams::load(path, group),
         ExtractSource::Trail(_) => ExtractParams::load_for_pump(path, group),
     };
     let Some(params) = &ogg_checkparams::begin(process, loaded, |it| &it.process)? else {
@@ -46,6 +53,10 @@ fn extract(process: &Process<ExtractProgress>) -> Result<()> {
     };
 
     let source: Box<dyn Source> = match source {
+        ExtractSource::Tables(state) => return task::run(process, params, state),
+        _ if params.is_for_task() => {
+            return Err(ExtractError::NotATask(group.clone()));
+        }
         ExtractSource::Log(state) => {
             let login = credentials::resolve(&process.home, &params.login)?;
             let spill_folder = params.cache_directory.clone();

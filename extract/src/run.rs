@@ -92,7 +92,7 @@ impl<'a> Extract<'a> {
 
     fn attempt(&mut self, actions: &mut Actions<'a>) -> Result<()> {
         // All hosts are called first, so that one which is down leaves the other trails untouched.
-        let connections = self.named.iter().map(|trail| self.connect(trail));
+        let connections = self.named.iter().map(|trail| connect(self.process, trail));
         let connections = connections.collect::<Result<Vec<_>>>()?;
 
         let Some(definition) = self.source.definition(&self.progress.read)? else {
@@ -117,16 +117,6 @@ impl<'a> Extract<'a> {
         });
         (self.progress, self.counted) = copier.finish();
         ending
-    }
-
-    fn connect(&self, trail: &TrailParams) -> Result<Option<Connection>> {
-        let Some(remote) = &trail.remote else { return Ok(None) };
-        let route =
-            Route { host: remote.host.clone(), compress: remote.compress, timeout: remote.timeout };
-        let monitor = Arc::clone(&self.process.monitor);
-        let stopping = move || monitor.stop_requested();
-
-        Ok(Some(Connection::new(&self.process.home, route, trail.name.clone(), stopping)?))
     }
 
     /// Waits for the first file of a pump's source trail.
@@ -227,6 +217,20 @@ impl<'a> Extract<'a> {
         concerns.retain(|concern| concern.code != Code::RECONNECTING);
         concerns.extend(cause.map(|cause| Message::warning(Code::RECONNECTING, cause)));
     }
+}
+
+/// `None` for a local trail.
+pub fn connect(
+    process: &Process<ExtractProgress>,
+    trail: &TrailParams,
+) -> Result<Option<Connection>> {
+    let Some(remote) = &trail.remote else { return Ok(None) };
+    let route =
+        Route { host: remote.host.clone(), compress: remote.compress, timeout: remote.timeout };
+    let monitor = Arc::clone(&process.monitor);
+    let stopping = move || monitor.stop_requested();
+
+    Ok(Some(Connection::new(&process.home, route, trail.name.clone(), stopping)?))
 }
 
 fn parameters_of<'a>(added: &OutputTrail, params: &'a ExtractParams) -> Result<&'a TrailParams> {

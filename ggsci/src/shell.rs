@@ -97,7 +97,6 @@ impl Interpreter for Shell {
             Step::Edit(name) => return self.edit(name, console),
             Step::SetEditor(editor) => self.editor = editor,
             Step::Show => console.say(self.settings()),
-            Step::Say(text) => console.say(text),
         }
         Ok(())
     }

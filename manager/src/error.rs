@@ -20,6 +20,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(
+        "It has no task {0} for RMTTASK. Run ADD REPLICAT {0}, SPECIALRUN there, with no EXTFILE."
+    )]
+    NoRemoteTask(GroupName),
+    #[error("{group} there has not applied the load. {cause}")]
+    TaskFailed { group: Group, cause: String },
+
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Phase, Progress, ReplicatProgress, Run};
+use ogg_core::checkpoint::{
+    Checkpoint, ExtractProgress, ExtractSource, Phase, Progress, ReplicatProgress, Run,
+};
 use ogg_core::home::Home;
 use ogg_core::lock::{self, Claim};
 use ogg_core::names::{Group, GroupKind, GroupName, NameCase};
@@ -22,8 +24,15 @@ impl Groups {
         NamePattern::glob(&self.pattern).has_wildcard()
     }
 
-    /// A wildcard may match nothing. A name must be that of a group.
+    /// A wildcard may match nothing, and matches no task. A name must be that of a group.
     pub(crate) fn select(&self, home: &Home) -> Result<Vec<Group>> {
+        let mut groups = self.select_with_tasks(home)?;
+
+        groups.retain(|group| !self.has_wildcard() || !is_task(home, group));
+        Ok(groups)
+    }
+
+    pub(crate) fn select_with_tasks(&self, home: &Home) -> Result<Vec<Group>> {
         let pattern = NamePattern::glob(&self.pattern);
         let mut groups = home.groups()?;
 
@@ -83,6 +92,17 @@ impl Standing {
             _ => "Its process ended without a word: it was killed, or the host went down.",
         };
         (self.summary.status == Status::Abended).then(|| cause.to_owned())
+    }
+}
+
+/// A group whose checkpoint cannot be read counts as an ordinary one, so that it is not hidden.
+pub fn is_task(home: &Home, Group { kind, name }: &Group) -> bool {
+    match kind {
+        GroupKind::Extract => checkpoint::<ExtractProgress>(home, name)
+            .is_ok_and(|it| matches!(it.progress.source, ExtractSource::Tables(_))),
+        GroupKind::Replicat => {
+            checkpoint::<ReplicatProgress>(home, name).is_ok_and(|it| it.progress.task.is_some())
+        }
     }
 }
 

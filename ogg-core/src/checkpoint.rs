@@ -18,6 +18,7 @@ use crate::names::{Group, GroupKind, GroupName, TableName};
 use crate::pattern::TablePattern;
 use crate::position::{Csn, Identity, Rba, Seqno, SourcePosition, TrailPosition};
 use crate::state_file::{self, StateError};
+pub use crate::task::{TableLoad, TaskState};
 use crate::time::Timestamp;
 use crate::trail::{LastCommit, TrailMark, TrailName};
 
@@ -267,6 +268,8 @@ pub enum ExtractSource {
     Log(SourceLog),
     /// The group is a pump.
     Trail(TrailName),
+    /// The group is a SOURCEISTABLE task.
+    Tables(TableLoad),
 }
 
 /// The database's log that a primary Extract reads.
@@ -371,6 +374,13 @@ impl ExtractProgress {
         Self::reading_from(ExtractSource::Trail(trail), SourcePoint::unread(start))
     }
 
+    pub fn of_task(load: TableLoad) -> Self {
+        Self::reading_from(
+            ExtractSource::Tables(load),
+            SourcePoint::unread(TrailPosition::default()),
+        )
+    }
+
     fn reading_from(source: ExtractSource, start: SourcePoint) -> Self {
         Self {
             source,
@@ -383,18 +393,18 @@ impl ExtractProgress {
         }
     }
 
-    /// `None` for a pump.
+    /// `None` for a pump or a task.
     pub fn log(&self) -> Option<&SourceLog> {
         match &self.source {
             ExtractSource::Log(log) => Some(log),
-            ExtractSource::Trail(_) => None,
+            ExtractSource::Trail(_) | ExtractSource::Tables(_) => None,
         }
     }
 
     /// The trail that a pump reads. `None` for a primary Extract.
     pub fn source_trail(&self) -> Option<&TrailName> {
         match &self.source {
-            ExtractSource::Log(_) => None,
+            ExtractSource::Log(_) | ExtractSource::Tables(_) => None,
             ExtractSource::Trail(trail) => Some(trail),
         }
     }
@@ -446,6 +456,7 @@ impl Progress for ExtractProgress {
     fn reading(&self) -> (String, Option<Timestamp>) {
         let source = match &self.source {
             ExtractSource::Log(log) => log.registration.name.clone(),
+            ExtractSource::Tables(_) => "Database".to_owned(),
             ExtractSource::Trail(trail) => {
                 trail.file(self.read.trail_point().position.seqno).display().to_string()
             }
@@ -480,6 +491,8 @@ pub struct ReplicatProgress {
     /// The replication whose first load must end before the group can start.
     pub awaits_load: Option<String>,
     pub loading: Vec<LoadingTable>,
+    /// Present for a SPECIALRUN task.
+    pub task: Option<TaskState>,
 }
 
 /// A source table whose changes Replicat passes over, as a load brings them.
@@ -516,6 +529,14 @@ impl ReplicatProgress {
             skip: None,
             awaits_load: None,
             loading: Vec::new(),
+            task: None,
+        }
+    }
+
+    pub fn of_task(group: &GroupName, checkpoint_table: Option<TablePattern>) -> Self {
+        Self {
+            task: Some(TaskState::Unfinished),
+            ..Self::new(TrailName::of_task(group), checkpoint_table)
         }
     }
 

@@ -23,6 +23,7 @@ pub mod schema;
 pub mod state_file;
 pub mod stats;
 pub mod suggest;
+mod task;
 pub mod time;
 pub mod trail;
 mod varint;

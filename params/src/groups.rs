@@ -20,6 +20,7 @@ use crate::login::LoginSettings;
 use crate::process::ProcessParams;
 use crate::remote::{self, RemoteParams};
 use crate::storage::{self, StorageSettings};
+use crate::tasks::{LoadFile, TaskParams};
 use crate::text::Source;
 
 const TRAILS_MAX: usize = 1000;
@@ -34,6 +35,7 @@ pub struct ExtractParams {
     /// CACHEMGR CACHEDIRECTORY
     pub cache_directory: Option<PathBuf>,
     pub sql: Vec<StandaloneSql>,
+    pub task: TaskParams,
     pub process: ProcessParams,
 }
 
@@ -49,6 +51,8 @@ pub struct TrailParams {
     /// Whether ENCRYPTTRAIL, NOENCRYPTTRAIL or DECRYPTTRAIL stands above it. If none does, a pump
     /// keeps encrypted what it reads encrypted.
     pub encryption_stated: bool,
+    /// `None` for an EXTTRAIL or RMTTRAIL.
+    pub load: Option<LoadFile>,
     pub at: Location,
 }
 
@@ -63,6 +67,7 @@ pub struct ReplicatParams {
     pub watched: Vec<TableSpec>,
     pub sql: Vec<StandaloneSql>,
     pub discards: Discards,
+    pub task: TaskParams,
     pub process: ProcessParams,
 }
 
@@ -76,6 +81,7 @@ pub(crate) struct GroupSettings {
     pub catalog: Option<String>,
     cache_directory: Option<PathBuf>,
     pub discards: Discards,
+    pub task: TaskParams,
     pub storage: StorageSettings,
     /// The last RMTHOST.
     pub remote: Option<RemoteParams>,
@@ -95,13 +101,18 @@ impl ExtractParams {
         Ok(load(path, group, FileKind::Extract, true)?.map(Self::new))
     }
 
+    /// Whether it has a parameter that only a load task takes.
+    pub fn is_for_task(&self) -> bool {
+        self.task.is_stated || self.trails.iter().any(|trail| trail.load.is_some())
+    }
+
     /// A pump needs no login.
     pub fn load_for_pump(path: &Path, group: &GroupName) -> Result<Parsed<Self>, ParamError> {
         Ok(load(path, group, FileKind::Extract, false)?.map(Self::new))
     }
 
     pub(crate) fn new(Settings { group, clauses, process, .. }: Settings) -> Self {
-        let GroupSettings { login, mut trails, mut excluded, cache_directory, .. } = group;
+        let GroupSettings { login, task, mut trails, mut excluded, cache_directory, .. } = group;
 
         for trail in &mut trails {
             trail.excluded.extend_from_slice(&excluded);
@@ -111,6 +122,7 @@ impl ExtractParams {
         }
         Self {
             login: login.spec(),
+            task,
             trails,
             excluded,
             cache_directory,
@@ -126,9 +138,9 @@ impl ReplicatParams {
     }
 
     pub(crate) fn new(Settings { group, clauses, process, .. }: Settings) -> Self {
-        let GroupSettings { login, maps, excluded, discards, .. } = group;
+        let GroupSettings { login, task, maps, excluded, discards, .. } = group;
         let ClauseSettings { watched, standalone: sql, .. } = clauses;
-        Self { login: login.spec(), maps, excluded, watched, sql, discards, process }
+        Self { login: login.spec(), task, maps, excluded, watched, sql, discards, process }
     }
 }
 
@@ -159,11 +171,11 @@ impl GroupSettings {
         let (has_login, url) = (self.login.is_given(), "postgres://user@host/database");
 
         if kind == FileKind::Extract {
-            require(self.named.is_some(), "EXTRACT", name);
+            require(self.named.is_some() || self.task.is_stated, "EXTRACT", name);
             require(has_login || !needs_login, "SOURCEDB", url);
             require(!self.trails.is_empty(), "EXTTRAIL", "./dirdat/aa");
         } else {
-            require(self.named.is_some(), "REPLICAT", name);
+            require(self.named.is_some() || self.task.is_stated, "REPLICAT", name);
             require(has_login, "TARGETDB", url);
             require(!self.maps.is_empty(), "MAP", "public.*, TARGET public.*;");
         }
@@ -207,6 +219,7 @@ impl GroupSettings {
             excluded: Vec::new(),
             storage: self.storage.for_trail(),
             encryption_stated: self.storage.encryption_stated,
+            load: None,
             at: at.clone(),
         }
     }
@@ -270,23 +283,7 @@ pub(crate) fn trail(
         "RMTTRAIL" => Some(remote::host_above(settings, statement)?.clone()),
         _ => None,
     };
-    let is_same = |it: &&TrailParams| it.name == name && it.remote.is_some() == remote.is_some();
-
-    if settings.group.trails.len() == TRAILS_MAX {
-        return Err(statement.cursor.error(format_args!(
-            "An Extract writes at most {TRAILS_MAX} trails. Share them among several groups."
-        )));
-    }
-    if let Some(earlier) = settings.group.trails.iter().find(is_same) {
-        return Err(statement
-            .cursor
-            .error(format_args!(
-                "This trail is named on line {} already. Put all its TABLE statements there.",
-                earlier.at.line
-            ))
-            .unsupported());
-    }
-    let mut trail = settings.group.new_trail(name, remote, &statement.at);
+    let mut trail = another_trail(settings, statement, name, remote)?;
 
     while let Some(option) = statement.cursor.option(OPTIONS)? {
         if option == "FORMAT" {
@@ -304,4 +301,30 @@ pub(crate) fn trail(
     }
     settings.group.trails.push(trail);
     Ok(())
+}
+
+/// An output that the file has not named yet.
+pub(crate) fn another_trail(
+    settings: &mut Settings,
+    statement: &Statement<'_, '_>,
+    name: TrailName,
+    remote: Option<RemoteParams>,
+) -> Result<TrailParams, SyntaxError> {
+    let is_same = |it: &&TrailParams| it.name == name && it.remote.is_some() == remote.is_some();
+
+    if settings.group.trails.len() == TRAILS_MAX {
+        return Err(statement.cursor.error(format_args!(
+            "An Extract writes at most {TRAILS_MAX} trails. Share them among several groups."
+        )));
+    }
+    if let Some(earlier) = settings.group.trails.iter().find(is_same) {
+        return Err(statement
+            .cursor
+            .error(format_args!(
+                "This trail is named on line {} already. Put all its TABLE statements there.",
+                earlier.at.line
+            ))
+            .unsupported());
+    }
+    Ok(settings.group.new_trail(name, remote, &statement.at))
 }

@@ -27,6 +27,7 @@ mod secrets;
 mod statement;
 mod storage;
 mod switches;
+mod tasks;
 mod text;
 
 pub use access::{AccessRule, Program};
@@ -52,3 +53,4 @@ pub use remote::{RemoteParams, remote_host};
 pub use secrets::mask_secrets;
 pub use suggest::{closest, did_you_mean};
 pub use switches::{BadValues, Switches};
+pub use tasks::{LoadFile, TaskParams, describes_task};

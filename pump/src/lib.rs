@@ -5,6 +5,7 @@
 //! how far the trail is synced, and only the answer may go into its checkpoint. `docs/pump.md`
 //! describes the protocol.
 
+mod errands;
 mod protocol;
 mod receiver;
 mod sender;
@@ -14,6 +15,7 @@ mod tls;
 mod trust;
 mod wire;
 
+pub use errands::{Errand, TaskStep};
 pub use receiver::{Inflow, Owner, PortError, Receiver, Site};
 pub use sender::{Connection, Route, SendError, Sender};
 pub use trust::{BadToken, KnownHosts, Peers, Token};

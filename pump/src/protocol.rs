@@ -7,9 +7,12 @@ use std::io;
 
 use ogg_core::login::Secret;
 use ogg_core::position::{Identity, Seqno};
-use ogg_core::trail::{Kind, LastCommit, Record, Storage, TrailError, TrailMark, WriterSetup};
+use ogg_core::trail::{
+    Kind, LastCommit, Record, Storage, TrailError, TrailMark, TrailName, WriterSetup,
+};
 use serde::{Deserialize, Serialize};
 
+use crate::Errand;
 use crate::wire::violation;
 
 pub const VERSION: u32 = 1;
@@ -30,6 +33,8 @@ pub enum Request {
         setup: Box<WriterSetup>,
         writer: Identity,
     },
+    /// In place of `Open`, and as often as needed. Answered with `Errand`.
+    Errand(TrailName, Errand),
     /// Answered with `Synced`, for exactly the records before it.
     Confirm,
     RollOver,
@@ -50,6 +55,9 @@ pub enum Reply {
         last: Option<LastCommit>,
     },
     Synced(TrailMark),
+    Errand {
+        is_done: bool,
+    },
     /// Records are arriving, so a sender behind a long queue need not think the line dead.
     Alive,
     /// The receiver's last word.

@@ -12,9 +12,9 @@ use ogg_core::state_file::StateError;
 use ogg_core::trail::{LastCommit, Record, Storage, TrailError, TrailMark, TrailName, WriterSetup};
 
 use crate::protocol::{self, Refusal, Reply, Request, VERSION};
-use crate::tls;
 use crate::trust::KnownHosts;
 use crate::wire::{BLOCK_BYTES, Wire, violation};
+use crate::{Errand, tls};
 
 /// For each step of making a connection. START waits for the outcome of the first attempt.
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
@@ -144,6 +144,14 @@ impl Connection {
             released: None,
         };
         Ok((sender, end, last))
+    }
+
+    /// Returns whether the errand is done.
+    pub fn run(&mut self, errand: Errand) -> Result<bool, SendError> {
+        match self.ask(&Request::Errand(self.trail.clone(), errand))? {
+            Reply::Errand { is_done } => Ok(is_done),
+            _ => Err(self.confused()),
+        }
     }
 
     fn ask(&mut self, request: &Request) -> Result<Reply, SendError> {

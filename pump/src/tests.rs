@@ -21,6 +21,14 @@ use crate::{Connection, KnownHosts, Peers, Receiver, Route, SendError, Sender, S
 struct Anywhere(PathBuf);
 
 impl Site for Anywhere {
+    fn run_task(
+        &self,
+        replicat: &ogg_core::names::GroupName,
+        _: crate::TaskStep,
+    ) -> Result<bool, String> {
+        Err(format!("There is no task {replicat}."))
+    }
+
     fn log(&self, _: &Message) {}
 
     fn admits(&self, address: IpAddr) -> bool {

@@ -89,6 +89,7 @@ pub struct Collector<'a> {
     /// The checkpoint once everything handed out, and all whole in `filling`, has been applied.
     reached: CheckpointRow,
     open: Option<Open>,
+    last_was_abandoned: bool,
     /// Those of the open transaction.
     heartbeats: Vec<Heartbeat>,
     filling: Batch,
@@ -115,6 +116,7 @@ impl<'a> Collector<'a> {
             limit: None,
             reached: from,
             open: None,
+            last_was_abandoned: false,
             heartbeats: Vec::new(),
             filling: Batch::default(),
             damage: None,
@@ -143,6 +145,12 @@ impl<'a> Collector<'a> {
     /// Where the checkpoint can move to while no transaction is waiting, such as into a new file.
     pub fn reached(&self) -> CheckpointRow {
         self.reached
+    }
+
+    /// A load is one transaction, so this holds at the end of its files unless it is still being
+    /// written, or was abandoned.
+    pub fn has_read_a_whole_load(&self) -> bool {
+        self.open.is_none() && !self.last_was_abandoned && self.reached.read.time.is_some()
     }
 
     /// Fills `batch` anew. Damage is reported only once all before it has been handed out.
@@ -324,6 +332,7 @@ impl<'a> Collector<'a> {
     }
 
     fn commit(&mut self) -> Option<Collected> {
+        self.last_was_abandoned = false;
         let open = self.open.take()?;
         self.events = self.watch.as_mut().and_then(Watch::finish);
 
@@ -369,6 +378,7 @@ impl<'a> Collector<'a> {
     }
 
     fn abandon(&mut self) -> Option<Collected> {
+        self.last_was_abandoned = true;
         self.heartbeats.clear();
         self.drop_open_changes();
 

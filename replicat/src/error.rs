@@ -43,6 +43,15 @@ pub enum ReplicatError {
          resumes the load, and then starts this group."
     )]
     AwaitsLoad(String),
+
+    #[error(
+        "SPECIALRUN and EXTFILE in a parameter file are for a load task. Take them out, or delete the \
+         group and run ADD REPLICAT {0}, SPECIALRUN."
+    )]
+    NotATask(GroupName),
+
+    #[error("There is no load in {0}. Run its Extract first, or name its files with EXTFILE.")]
+    NoLoadFiles(ogg_core::trail::TrailName),
 }
 
 impl ReplicatError {
@@ -66,7 +75,7 @@ impl Abend for ReplicatError {
             Self::Trail(_) => Code::TRAIL_FAILED,
             Self::File(_) => Code::FILE_FAILED,
             Self::Mapping(_) | Self::Transaction { .. } => Code::MAPPING_FAILED,
-            Self::AwaitsLoad(_) => Code::LOAD_NOTICE,
+            Self::AwaitsLoad(_) | Self::NotATask(_) | Self::NoLoadFiles(_) => Code::LOAD_NOTICE,
             Self::CheckpointRowGone(_) => Code::CHECKPOINT_FAILED,
         }
     }

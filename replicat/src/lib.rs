@@ -18,14 +18,17 @@ mod loading;
 mod mapped;
 mod router;
 mod run;
+mod task;
 mod writes;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::credentials;
+use ogg_core::names::GroupName;
 use ogg_core::process::{self, Process};
-use ogg_params::ReplicatParams;
+use ogg_params::{FileKind, ReplicatParams, describes_task};
 
 use discards::DiscardFile;
 use error::ReplicatError;
@@ -33,18 +36,22 @@ use run::Replicat;
 
 /// The program `replicat`.
 pub fn main() -> ExitCode {
-    process::run(ogg_params::variables_set_in, replicat)
+    let task = |file: &Path, group: &GroupName| {
+        describes_task(file, FileKind::Replicat).then(|| ReplicatProgress::of_task(group, None))
+    };
+    process::run(ogg_params::variables_set_in, task, replicat)
 }
 
 fn replicat(process: &Process<ReplicatProgress>) -> Result<(), ReplicatError> {
     let loaded = ReplicatParams::load(&process.parameter_path, &process.group.name);
-    let Some(params) = ogg_checkparams::begin(process, loaded, |it| &it.process)? else {
+    let Some(mut params) = ogg_checkparams::begin(process, loaded, |it| &it.process)? else {
         return Ok(());
     };
 
     if let Some(replication) = process.progress().awaits_load {
         return Err(ReplicatError::AwaitsLoad(replication));
     }
+    task::prepare(process, &mut params)?;
     let login = credentials::resolve(&process.home, &params.login)?;
     let discards = DiscardFile::open(process, &params.discards)?;
     Replicat::new(process, login, &params, &discards).run()

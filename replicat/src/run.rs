@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use ogg_connectors::{Apply, CheckpointKey, CheckpointRow, Durability};
-use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress, Skip};
+use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress, Skip, TaskState};
 use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
@@ -249,6 +249,10 @@ impl<'a> Replicat<'a> {
                 && (collected == Collected::UpToEnd || (is_idle && end.is_runtime))
             {
                 self.process.reach_end(end.time);
+            } else if is_idle && self.progress.task.is_some() && collector.has_read_a_whole_load() {
+                self.progress.task = Some(TaskState::Finished);
+                self.process.log(&Message::info(Code::LOAD_NOTICE, "The load is applied."));
+                self.process.monitor.request_stop();
             } else if collected == Collected::UpToDeferred {
                 self.process.monitor.pause(PATIENCE);
             } else if is_idle {

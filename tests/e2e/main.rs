@@ -35,6 +35,7 @@ mod replicate_load;
 mod sealed;
 mod sqlite;
 mod target_guards;
+mod tasks;
 mod tls;
 mod verify;
 mod verify_cutover;

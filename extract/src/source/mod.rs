@@ -1,7 +1,8 @@
-//! Where an Extract's transactions come from: a database's log, or for a pump a trail. This is all
-//! that tells the two kinds of group apart.
+//! Where an Extract's transactions come from: a database's log, a trail for a pump, or a snapshot
+//! for a load task. This is all that tells the kinds of group apart.
 
 mod log;
+mod tables;
 mod trail;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use ogg_core::trail::{Begin, Record};
 use ogg_core::wallet::KeyName;
 
 pub use self::log::Log;
+pub use self::tables::Tables;
 pub use self::trail::Trail;
 use crate::error::Result;
 

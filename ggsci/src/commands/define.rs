@@ -1,9 +1,11 @@
 //! Adding, altering and deleting groups.
 
+use ogg_core::names::{Group, GroupKind};
 use ogg_core::position::{BinlogPosition, Csn, Rba};
 use ogg_core::trail::TrailName;
 use ogg_manager::{
-    AddExtract, AddPump, AddReplicat, Alter, Begin, CheckpointChoice, GroupSettings, Request,
+    AddExtract, AddPump, AddReplicat, AddTask, Alter, Begin, CheckpointChoice, GroupSettings,
+    Request,
 };
 use ogg_params::Cursor;
 
@@ -16,7 +18,7 @@ pub const SECTION: Section = Section {
         Command {
             name: "ADD EXTRACT",
             aliases: &[],
-            syntax: "name, {TRANLOG | EXTTRAILSOURCE trail}\n\
+            syntax: "name, {TRANLOG | EXTTRAILSOURCE trail | SOURCEISTABLE}\n\
                      [, BEGIN {NOW | time} | LSN lsn | CSN csn | EXTSEQNO n, EXTRBA n]\n\
                      [, LOGNUM n, LOGPOS n | GTIDSET 'set']\n\
                      [, PARAMS file] [, REPORT file] [, DESC 'text']",
@@ -26,19 +28,20 @@ pub const SECTION: Section = Section {
                     number and offset; GTIDSET, or GTID, begins after the transactions that it \
                     names. A position that the source no longer keeps is \
                     refused. With EXTTRAILSOURCE the group is a pump, which reads a \
-                    trail, from its first file unless told otherwise.",
+                    trail, from its first file unless told otherwise. With SOURCEISTABLE it is a task \
+                    that loads whole tables.",
             example: "ADD EXTRACT ext1, TRANLOG, BEGIN NOW",
             action: Action::Parse(add_extract),
         },
         Command {
             name: "ADD REPLICAT",
             aliases: &[],
-            syntax: "name, EXTTRAIL trail [, CHECKPOINTTABLE table]\n\
+            syntax: "name, {EXTTRAIL trail | EXTFILE file | SPECIALRUN} [, CHECKPOINTTABLE table]\n\
                      [, BEGIN {NOW | time} | EXTSEQNO n, EXTRBA n]\n\
                      [, PARAMS file] [, REPORT file] [, DESC 'text']",
             about: "Adds a group that applies a trail to a database. It begins at the trail's first \
                     file unless told otherwise. Without CHECKPOINTTABLE it takes that of GLOBALS, or \
-                    else creates a default one.",
+                    else creates a default one. With SPECIALRUN it is a task that applies a load and stops.",
             example: "ADD REPLICAT rep1, EXTTRAIL ./dirdat/aa, CHECKPOINTTABLE ggadmin.ckpt",
             action: Action::Parse(add_replicat),
         },
@@ -83,10 +86,7 @@ const COMMON: [&str; 13] = [
 ];
 
 const REFUSALS: Refusals = &[
-    (
-        &["SOURCEISTABLE", "SPECIALRUN", "EXTFILE", "EXTFILESOURCE"],
-        "OpenGG has no initial load yet.",
-    ),
+    (&["EXTFILESOURCE"], "a load is not pumped. Have its task write an RMTFILE."),
     (&["INTEGRATED", "THREADS", "THREAD"], "it is for Oracle. Leave it out."),
     (&["SCN"], "it is Oracle's kind of position. Give an LSN or a CSN."),
     (
@@ -99,6 +99,7 @@ const REFUSALS: Refusals = &[
 #[derive(Default)]
 struct Options {
     reads_log: bool,
+    is_task: bool,
     begin: Option<Begin>,
     roll_over: bool,
     trail: Option<TrailName>,
@@ -117,6 +118,12 @@ impl Options {
         while let Some(option) = option(cursor, &allowed, REFUSALS)? {
             match option {
                 "TRANLOG" | "VAM" => all.reads_log = true,
+                "SOURCEISTABLE" | "SPECIALRUN" => all.is_task = true,
+                "EXTFILE" => {
+                    let file = TrailName::of_load(&cursor.value("a file", &allowed)?);
+                    let file = file.map_err(|error| cursor.error(error))?;
+                    once(cursor, &mut all.trail, file, "The trail")?;
+                }
                 "ETROLLOVER" | "ROLLOVER" => all.roll_over = true,
                 "EXTTRAIL" => {
                     let trail = trail(cursor, &allowed)?;
@@ -205,8 +212,11 @@ fn begin(option: &str, cursor: &mut Cursor) -> Parsed<Begin> {
 
 fn add_extract(cursor: &mut Cursor) -> Parsed {
     let group = cursor.parse("a group name")?;
-    let Options { reads_log, source_trail, begin, settings, .. } =
-        Options::read(cursor, &["TRANLOG", "VAM", "EXTTRAILSOURCE"])?;
+    let options = Options::read(cursor, &["TRANLOG", "VAM", "EXTTRAILSOURCE", "SOURCEISTABLE"])?;
+    if options.is_task {
+        return add_task(cursor, Group { kind: GroupKind::Extract, name: group }, options);
+    }
+    let Options { reads_log, source_trail, begin, settings, .. } = options;
 
     if let Some(trail) = source_trail {
         return match reads_log {
@@ -225,12 +235,34 @@ fn add_extract(cursor: &mut Cursor) -> Parsed {
 
 fn add_replicat(cursor: &mut Cursor) -> Parsed {
     let group = cursor.parse("a group name")?;
-    let Options { trail, begin, checkpoint, settings, .. } =
-        Options::read(cursor, &["EXTTRAIL", "CHECKPOINTTABLE", "NODBCHECKPOINT"])?;
+    let options = Options::read(
+        cursor,
+        &["EXTTRAIL", "EXTFILE", "SPECIALRUN", "CHECKPOINTTABLE", "NODBCHECKPOINT"],
+    )?;
+    if options.is_task {
+        return add_task(cursor, Group { kind: GroupKind::Replicat, name: group }, options);
+    }
+    let Options { trail, begin, checkpoint, settings, .. } = options;
 
     let trail = trail.ok_or_else(|| cursor.error("A Replicat needs a trail. Add EXTTRAIL."))?;
     let checkpoint = checkpoint.unwrap_or_default();
     Ok(Request::AddReplicat(AddReplicat { group, trail, begin, checkpoint, settings }).into())
+}
+
+/// NODBCHECKPOINT is passed over, as GoldenGate's tasks keep no checkpoints to begin with.
+fn add_task(cursor: &Cursor, group: Group, options: Options) -> Parsed {
+    let Options { reads_log, source_trail, begin, trail: file, checkpoint, settings, .. } = options;
+
+    if reads_log || source_trail.is_some() || begin.is_some() {
+        return Err(
+            cursor.error("A task reads a whole load. Give it no other source, and no position.")
+        );
+    }
+    let checkpoint_table = match checkpoint {
+        Some(CheckpointChoice::Table(table)) => Some(table),
+        _ => None,
+    };
+    Ok(Request::AddTask(AddTask { group, file, checkpoint_table, settings }).into())
 }
 
 fn alter(cursor: &mut Cursor) -> Parsed {

@@ -80,7 +80,6 @@ pub enum Step {
     Edit(String),
     SetEditor(String),
     Show,
-    Say(&'static str),
 }
 
 /// Asked before a command that was not ended with `!`.

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use ogg_core::checkpoint::Skip;
 use ogg_core::process::StartOptions;
-use ogg_manager::{Groups, Request};
+use ogg_manager::{Groups, Request, ShowTasks};
 use ogg_params::Cursor;
 
 use super::clauses::{Refusals, forced, groups, once, option, tables_or_all};
-use super::{Action, Command, Parsed, Plan, Section, Step};
+use super::{Action, Command, Parsed, Plan, Section};
 use crate::render::{Rate, StatsView, TransactionsView, View};
 
 pub const SECTION: Section = Section {
@@ -50,15 +50,16 @@ pub const SECTION: Section = Section {
             about: "Shows the status and lag of Manager and of every group. The lag is that at the \
                     last checkpoint, so in a group that is stuck only the last column grows.",
             example: "INFO ALL",
-            action: Action::Parse(|cursor| processes(cursor, Request::InfoAll)),
+            action: Action::Parse(info_all),
         },
         Command {
             name: "INFO",
             aliases: &[],
-            syntax: "[EXTRACT | REPLICAT | ER] group [, DETAIL] [, SHOWCH [n]]",
+            syntax: "[EXTRACT | REPLICAT | ER] group [, DETAIL] [, SHOWCH [n]] [, TASKS | ALLPROCESSES]",
             about: "Shows a group's status and position. It also shows why it abended, and how much \
                     log the source keeps for an Extract. DETAIL shows its trails, runs and files. \
-                    SHOWCH shows its checkpoints, with n past ones.",
+                    SHOWCH shows its checkpoints, with n past ones. A wildcard matches load tasks only with \
+                    TASKS or ALLPROCESSES.",
             example: "INFO EXTRACT ext1, SHOWCH",
             action: Action::Parse(info),
         },
@@ -115,7 +116,6 @@ pub const SECTION: Section = Section {
 };
 
 const PROCESS_KINDS: [&str; 2] = ["TASKS", "ALLPROCESSES"];
-const NO_TASKS: Step = Step::Say("No tasks found.");
 
 const THREAD_REFUSALS: Refusals =
     &[(&["THREADS", "THREAD"], "a Replicat has no threads to choose.")];
@@ -180,36 +180,40 @@ fn stop(cursor: &mut Cursor) -> Parsed {
     Ok(Request::Stop { groups: groups(cursor, &[])?, force }.into())
 }
 
-/// `request`, unless TASKS follows. Every group is an ordinary one, so ALLPROCESSES adds nothing.
-fn processes(cursor: &mut Cursor, request: Request) -> Parsed {
-    Ok(if cursor.option(&PROCESS_KINDS)? == Some("TASKS") {
-        NO_TASKS.into()
-    } else {
-        request.into()
-    })
+/// What TASKS or ALLPROCESSES asks for, if `kind` is one of them.
+fn tasks(kind: Option<&str>, groups: &Groups, detail: Option<bool>) -> Option<Request> {
+    let with_others = kind? == "ALLPROCESSES";
+    Some(Request::ShowTasks(ShowTasks { groups: groups.clone(), with_others, detail }))
+}
+
+fn info_all(cursor: &mut Cursor) -> Parsed {
+    let all = Groups { kind: None, pattern: "*".to_owned() };
+    Ok(tasks(cursor.option(&PROCESS_KINDS)?, &all, None).unwrap_or(Request::InfoAll).into())
 }
 
 fn status(cursor: &mut Cursor) -> Parsed {
     let groups = groups(cursor, &PROCESS_KINDS)?;
-    processes(cursor, Request::Status(groups))
+    Ok(tasks(cursor.option(&PROCESS_KINDS)?, &groups, None)
+        .unwrap_or(Request::Status(groups))
+        .into())
 }
 
 fn info(cursor: &mut Cursor) -> Parsed {
     const OPTIONS: [&str; 4] = ["DETAIL", "SHOWCH", "TASKS", "ALLPROCESSES"];
 
     let groups = groups(cursor, &OPTIONS)?;
-    let (mut view, mut tasks) = (View::default(), false);
+    let (mut view, mut kind) = (View::default(), None);
 
     while let Some(option) = cursor.option(&OPTIONS)? {
         match option {
             "DETAIL" => view.detail = true,
             "SHOWCH" => view.checkpoints = Some(cursor.number("a number").unwrap_or(0)),
-            _ => tasks = option == "TASKS",
+            _ => kind = Some(option),
         }
     }
 
-    let request = Request::Info { groups, detail: view.detail };
-    Ok(if tasks { NO_TASKS.into() } else { Plan::from(request).shown_as(view) })
+    let request = tasks(kind, &groups, Some(view.detail));
+    Ok(Plan::from(request.unwrap_or(Request::Info { groups, detail: view.detail })).shown_as(view))
 }
 
 fn stats(cursor: &mut Cursor) -> Parsed {

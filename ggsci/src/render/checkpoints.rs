@@ -50,6 +50,7 @@ fn extract(page: &mut Page, progress: &ExtractProgress) {
 
     match source {
         ExtractSource::Log(log) => log_read(page, startup, log.recovery, read),
+        ExtractSource::Tables(_) => {}
         ExtractSource::Trail(trail) => {
             trail_read(page, trail, startup.trail_point(), read.trail_point());
         }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Retention, TrailPoint};
+use ogg_core::checkpoint::{
+    Checkpoint, ExtractProgress, ExtractSource, Retention, SourcePoint, TableLoad, TrailPoint,
+};
 use ogg_core::names::Group;
 use ogg_core::position::Csn;
 use ogg_core::process::Status;
@@ -48,9 +50,12 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
             head(page, group, &info.summary, checkpoint);
             let progress = &checkpoint.progress;
 
-            match progress.source_trail() {
-                Some(trail) => trail_read(page, trail, progress.read.trail_point()),
-                None => page.field("VAM Read Checkpoint", progress.read.time.precise()),
+            match &progress.source {
+                ExtractSource::Trail(trail) => trail_read(page, trail, progress.read.trail_point()),
+                ExtractSource::Tables(load) => table_read(page, load, &progress.read),
+                ExtractSource::Log(_) => {
+                    page.field("VAM Read Checkpoint", progress.read.time.precise())
+                }
             }
             if let (Csn::Binlog(read), Some(_)) = (progress.read.position.csn, progress.log()) {
                 page.field("", format!("Log Number: {}", read.file()));
@@ -68,6 +73,9 @@ pub fn group(page: &mut Page, group: &Group, info: &GroupInfo, view: &View) {
         KindInfo::Replicat { checkpoint, row } => {
             head(page, group, &info.summary, checkpoint);
             trail_read(page, &checkpoint.progress.trail, checkpoint.progress.read);
+            if checkpoint.progress.task.is_some() {
+                page.field("Task", "SPECIALRUN");
+            }
 
             if view.detail {
                 target_position(page, row.as_ref());
@@ -158,6 +166,20 @@ fn trail_read(page: &mut Page, trail: &TrailName, TrailPoint { position, time, .
 
     page.field("Log Read Checkpoint", format!("File {}", trail.file(position.seqno).display()));
     page.field("", format!("{}  RBA {}", time.as_deref().unwrap_or("First Record"), position.rba));
+}
+
+fn table_read(page: &mut Page, load: &TableLoad, read: &SourcePoint) {
+    match load.table.as_ref().filter(|_| TableLoad::is_end(&read.position)) {
+        Some((table, rows)) => {
+            page.field("Log Read Checkpoint", format!("Table {table}"));
+            page.field("", format!("{}  Record {rows}", read.time.precise()));
+        }
+        None => page.field("Log Read Checkpoint", NOT_AVAILABLE),
+    }
+    if let Some(csn) = TableLoad::csn_of(&read.position) {
+        page.field("Load CSN", csn);
+    }
+    page.field("Task", "SOURCEISTABLE");
 }
 
 fn troubles(page: &mut Page, info: &GroupInfo) {

@@ -97,6 +97,7 @@ fn show(page: &mut Page, reply: &Reply, view: &View) {
         Reply::Killed(all) => page.each_group(all, groups::killed),
 
         Reply::Overview { manager, groups } => info::overview(page, manager.is_some(), groups),
+        Reply::NoTasks => page.line("No tasks found."),
         Reply::Statuses(all) => page.each_group(all, info::status),
         Reply::Info(all) => {
             page.each_group(all, |page, group, of| info::group(page, group, of, view))

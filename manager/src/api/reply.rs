@@ -65,6 +65,7 @@ pub type PerTable<T> = Vec<Each<TableName, T>>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
+    NoTasks,
     Replication(super::ReplicationReply),
 
     /// The folders are in the order of `Subdir::ALL`.

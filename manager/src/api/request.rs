@@ -57,6 +57,8 @@ pub enum Request {
     AddExtract(AddExtract),
     /// ADD EXTRACT with EXTTRAILSOURCE: `GroupAdded`.
     AddPump(AddPump),
+    AddTask(AddTask),
+    ShowTasks(ShowTasks),
     /// ADD REPLICAT: `GroupAdded`.
     AddReplicat(AddReplicat),
     /// ALTER: `Altered`.
@@ -256,6 +258,24 @@ pub struct AddExtract {
     pub group: GroupName,
     pub begin: Begin,
     pub settings: GroupSettings,
+}
+
+/// An Extract with SOURCEISTABLE, or a Replicat with SPECIALRUN, which alone has the two options.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AddTask {
+    pub group: ogg_core::names::Group,
+    pub file: Option<TrailName>,
+    pub checkpoint_table: Option<TablePattern>,
+    pub settings: GroupSettings,
+}
+
+/// INFO or STATUS with TASKS, or with ALLPROCESSES.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShowTasks {
+    pub groups: Groups,
+    pub with_others: bool,
+    /// `None` for STATUS.
+    pub detail: Option<bool>,
 }
 
 /// An Extract that reads a trail.

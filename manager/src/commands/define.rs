@@ -120,6 +120,9 @@ pub fn alter(context: &Context, command: &Alter) -> Result<Reply> {
         };
 
         match group.kind {
+            _ if (begin.is_some() || *roll_over) && group::is_task(&context.home, group) => {
+                wrong_kind("A position", "A task reads a whole load.")
+            }
             _ if source_trail.is_some() && pumped.is_none() => {
                 wrong_kind("EXTTRAILSOURCE", "It is for a pump, which is added with that option.")
             }

@@ -30,7 +30,10 @@ const INQUIRY_TIME: Duration = Duration::from_secs(2);
 
 pub fn overview(context: &Context) -> Result<Reply> {
     let home = &context.home;
-    Ok(Reply::Overview { manager: link::find(home)?, groups: summaries(context, home.groups()?)? })
+    let mut groups = home.groups()?;
+
+    groups.retain(|group| !group::is_task(home, group));
+    Ok(Reply::Overview { manager: link::find(home)?, groups: summaries(context, groups)? })
 }
 
 pub fn summaries(context: &Context, groups: Vec<Group>) -> Result<PerGroup<Summary>> {
@@ -38,7 +41,10 @@ pub fn summaries(context: &Context, groups: Vec<Group>) -> Result<PerGroup<Summa
 }
 
 pub fn describe(context: &Context, selector: &Groups, detail: bool) -> Result<Reply> {
-    let groups = selector.select(&context.home)?;
+    describe_groups(context, selector.select(&context.home)?, detail)
+}
+
+pub fn describe_groups(context: &Context, groups: Vec<Group>, detail: bool) -> Result<Reply> {
     let wants_rows = detail
         && context.login.is_some()
         && groups.iter().any(|group| group.kind == GroupKind::Replicat);

@@ -13,6 +13,7 @@ mod position;
 mod pumps;
 mod replication;
 mod running;
+pub(crate) mod tasks;
 mod trails;
 mod trust;
 mod verify;
@@ -204,6 +205,8 @@ fn carry_out(context: &Context, request: Request) -> Result<Reply> {
         Request::Unregister(group) => database::unregister(context, group),
 
         Request::AddExtract(request) => define::add_extract(context, request),
+        Request::AddTask(request) => tasks::add(context, request),
+        Request::ShowTasks(request) => tasks::show(context, request),
         Request::AddPump(request) => pumps::add(context, request),
         Request::AddReplicat(request) => define::add_replicat(context, request),
         Request::Alter(request) => define::alter(context, &request),

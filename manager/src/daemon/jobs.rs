@@ -97,7 +97,10 @@ impl Manager {
     fn take_over(self: &Arc<Self>) {
         // If the groups cannot be listed, the first round of `look_after_all` says so.
         for group in self.home.groups().unwrap_or_default() {
-            let result = match self.params.autostarts(&group) && !self.awaits_load(&group) {
+            let result = match self.params.autostarts(&group)
+                && !self.awaits_load(&group)
+                && !group::is_task(&self.home, &group)
+            {
                 true if hold::is_for_trial(&self.home, &group.name) => {
                     let text = format!(
                         "AUTOSTART passes over {group}, as its last START had options that have \

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use ogg_core::checkpoint::ExtractProgress;
 use ogg_core::home::{Home, Subdir};
 use ogg_core::message::Message;
-use ogg_core::names::NameCase;
+use ogg_core::names::{GroupName, NameCase};
 use ogg_core::trail::TrailName;
 use ogg_params::{AccessRule, Globals, Program};
-use ogg_pump::Site;
+use ogg_pump::{Site, TaskStep};
 
 use super::Log;
+use crate::commands::tasks;
 use crate::error::Result;
 use crate::group;
 use crate::home_lock::HomeLock;
@@ -44,6 +45,10 @@ impl Site for Port {
     fn output_folders(&self) -> Result<Vec<PathBuf>, String> {
         let globals = Globals::load(&self.home.globals()).map_err(|error| error.to_string())?;
         Ok([vec![self.home.subdir(Subdir::Trails)], globals.params.output_folders].concat())
+    }
+
+    fn run_task(&self, replicat: &GroupName, step: TaskStep) -> Result<bool, String> {
+        tasks::step_for_peer(&self.home, replicat, step).map_err(|error| error.to_string())
     }
 
     fn reserve(&self, trail: &TrailName) -> Result<Option<Box<dyn Any>>, String> {

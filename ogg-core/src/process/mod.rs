@@ -39,7 +39,7 @@ use crate::home::Home;
 use crate::lock::Claim;
 use crate::login::Secret;
 use crate::message::{Code, Message};
-use crate::names::{Group, GroupKind};
+use crate::names::{Group, GroupKind, GroupName};
 use crate::report::{EventLog, Report};
 use crate::state_file::StateError;
 use crate::time::Timestamp;
@@ -52,6 +52,9 @@ const CLAIM_WAIT: Duration = Duration::from_secs(2);
 
 /// Reads from a parameter file the variables that it sets for its process.
 pub type Variables = fn(&Path) -> Vec<(String, Secret)>;
+
+/// The first checkpoint of a task that its parameter file describes in full, and that needs no ADD.
+pub type Task<P> = fn(&Path, &GroupName) -> Option<P>;
 
 /// An error that ends a run, with the message number to log it under.
 pub trait Abend: Display {
@@ -85,12 +88,13 @@ pub struct Process<P> {
 /// The whole of `main` for a group's program. `work` returns `Ok` only when asked to stop.
 pub fn run<P: Progress, E: Abend>(
     variables: Variables,
+    task: Task<P>,
     work: impl FnOnce(&Process<P>) -> Result<(), E>,
 ) -> ExitCode {
     let arguments = Arguments::from_command_line(P::KIND);
     let group = Group { kind: P::KIND, name: arguments.group.clone() };
     let launched = Home::enter().map_err(LaunchError::from).and_then(|home| {
-        launch(&home, &group, arguments, variables).inspect_err(|error| {
+        launch(&home, &group, arguments, variables, task).inspect_err(|error| {
             event_log(&home, &group).write(&Message::error(Code::CHECKPOINT_FAILED, error));
         })
     });
@@ -114,12 +118,28 @@ fn launch<P: Progress>(
     group: &Group,
     arguments: Arguments,
     variables: Variables,
+    task: Task<P>,
 ) -> Result<(Arc<Process<P>>, Server, Claim), LaunchError> {
+    let mut new = None;
+
     if !home.checkpoint(group).exists() {
-        return Err(LaunchError::NoSuchGroup(group.clone()));
+        // Groups of both kinds share their files' names.
+        let is_free = !home.groups()?.iter().any(|other| other.name == group.name);
+        let file = arguments.parameter_file.as_deref().filter(|_| is_free);
+        let progress = file.and_then(|file| task(file, &group.name));
+        let progress = progress.ok_or_else(|| LaunchError::NoSuchGroup(group.clone()))?;
+
+        let (parameter_file, report_file) =
+            (arguments.parameter_file.clone(), arguments.report_file.clone());
+        new = Some(Checkpoint {
+            parameter_file,
+            report_file,
+            ..Checkpoint::new(group.name.clone(), progress)
+        });
     }
     let claim = claim(home, group)?;
     let mut checkpoint = Checkpoint::<P>::load(home, &group.name)?
+        .or(new)
         .ok_or_else(|| LaunchError::NoSuchGroup(group.clone()))?;
     claim.mark_running()?;
     checkpoint.begin_run();

@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod head;
 mod heartbeat;
+mod load_file;
 mod name;
 mod packer;
 mod reader;

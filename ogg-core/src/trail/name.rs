@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, FileError, OnFile};
 use crate::position::Seqno;
 
-const PREFIX_CHARS: usize = 2;
 const SEQNO_DIGITS: usize = 9;
 
 /// A path that ends in two characters, such as `./dirdat/aa`, spelled as the operator spelled it.
-/// A relative one starts at the working directory, which is the home.
+/// The files of a load may have a longer name. A relative one starts at the working directory, which is the home.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct TrailName(String);
@@ -27,7 +26,24 @@ pub struct TrailName(String);
 )]
 pub struct BadTrailName(String);
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0} cannot name the files of a load. End the path with a name, as in ./dirdat/shopload.")]
+pub struct BadLoadName(String);
+
 impl TrailName {
+    /// A name of any length, as EXTFILE takes it. No purge rule matches a longer one.
+    pub fn of_load(text: &str) -> Result<Self, BadLoadName> {
+        let name = Self(text.to_owned());
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "_-.$".contains(c);
+
+        match name.prefix() {
+            last if last.is_empty() || last.starts_with('.') || !last.chars().all(allowed) => {
+                Err(BadLoadName(name.0))
+            }
+            _ => Ok(name),
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -37,7 +53,7 @@ impl TrailName {
     }
 
     pub fn prefix(&self) -> &str {
-        &self.0[self.0.len() - PREFIX_CHARS..]
+        self.0.rsplit('/').next().unwrap_or_default()
     }
 
     pub fn file(&self, seqno: Seqno) -> PathBuf {
@@ -73,18 +89,29 @@ impl TrailName {
 
     /// The numbers of the files that exist, oldest first.
     pub fn seqnos(&self) -> Result<Vec<Seqno>, FileError> {
-        Ok(Self::list(self.folder())?.remove(self.prefix()).unwrap_or_default())
+        let own =
+            |name: &str| Some((String::new(), parse_seqno(name.strip_prefix(self.prefix())?)?));
+        Ok(Self::list_by(self.folder(), own)?.into_values().next().unwrap_or_default())
     }
 
     /// The numbers of the trail files in `folder`, oldest first, by the two characters before them.
     pub fn list(folder: &Path) -> Result<BTreeMap<String, Vec<Seqno>>, FileError> {
+        Self::list_by(folder, |name| {
+            Self::of_file(Path::new(name)).map(|(trail, seqno)| (trail.0, seqno))
+        })
+    }
+
+    fn list_by(
+        folder: &Path,
+        place: impl Fn(&str) -> Option<(String, Seqno)>,
+    ) -> Result<BTreeMap<String, Vec<Seqno>>, FileError> {
         let entries = files::if_present(fs::read_dir(folder).on_file("list", folder))?;
         let mut trails = BTreeMap::<_, Vec<_>>::new();
 
         for entry in entries.into_iter().flatten() {
             let file_name = entry.on_file("list", folder)?.file_name();
 
-            if let Some((Self(prefix), seqno)) = Self::of_file(Path::new(&file_name)) {
+            if let Some((prefix, seqno)) = file_name.to_str().and_then(&place) {
                 trails.entry(prefix).or_default().push(seqno);
             }
         }
@@ -120,10 +147,10 @@ impl FromStr for TrailName {
 }
 
 impl TryFrom<String> for TrailName {
-    type Error = BadTrailName;
+    type Error = BadLoadName;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
+        Self::of_load(&text)
     }
 }
 

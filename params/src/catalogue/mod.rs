@@ -11,6 +11,7 @@ mod language;
 mod process;
 mod reference;
 mod refused;
+mod tasks;
 pub(crate) mod usage;
 mod working;
 
@@ -142,7 +143,8 @@ impl Family {
 }
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    let working = [working::PARAMETERS, process::PARAMETERS, language::PARAMETERS];
+    let working =
+        [working::PARAMETERS, process::PARAMETERS, tasks::PARAMETERS, language::PARAMETERS];
     let working = working.into_iter().flatten().flat_map(|it| {
         let Parameter { names, files, about, support } = *it;
         names.split(' ').map(move |name| Entry { name: name.to_owned(), files, about, support })

@@ -124,13 +124,7 @@ pub(super) const FAMILIES: &[Family] = &[
         option_of: None,
         about: "Load the existing rows with REPLICATE.",
         forms: &[
-            "SOURCEISTABLE, SOURCEISFILE",
             "BULKLOAD [LOGGING | NOLOGGING] [PARALLEL] [SKIPALLINDEXES | SKIPUNUSEDINDEX]",
-            "SPECIALRUN [text]",
-            "RMTTASK REPLICAT, GROUP name [, FORMAT RELEASE n] [, PARAMS file]",
-            "RMTFILE, EXTFILE file [, APPEND | PURGE] [, MAXFILES n] [, MEGABYTES n] [, FORMAT \
-             RELEASE name] [, OBJECTDEFS | NO_OBJECTDEFS] [, TRAILBYTEORDER name]",
-            "INITIALLOADOPTIONS {USESNAPSHOT | NOUSESNAPSHOT}",
             "GENLOADFILES [file] [CHARSET name]",
         ],
     },

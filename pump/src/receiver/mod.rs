@@ -3,6 +3,7 @@
 //! A caller has a few seconds to show a token. When too many are trying at once, the one that has
 //! tried longest is dropped, so no crowd of silent callers keeps a peer out.
 
+mod errands;
 mod owner;
 mod roster;
 mod session;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 use ogg_core::files::{FileError, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
+use ogg_core::names::GroupName;
 use ogg_core::state_file::StateError;
 use ogg_core::trail::{TrailError, TrailName};
 use rustls::ServerConfig;
@@ -26,6 +28,7 @@ use socket2::{Domain, SockRef, Socket, Type};
 pub use self::owner::Owner;
 pub use self::roster::Inflow;
 use self::roster::Roster;
+use crate::TaskStep;
 use crate::protocol::Refusal;
 use crate::trust::Peers;
 
@@ -51,6 +54,9 @@ pub trait Site: Send + Sync + 'static {
     /// Keeps groups from being given trails, and files from being purged, while the result lives.
     /// `None` if an Extract of this home writes `trail`.
     fn reserve(&self, trail: &TrailName) -> Result<Option<Box<dyn Any>>, String>;
+
+    /// RMTTASK. Returns whether the step is done.
+    fn run_task(&self, replicat: &GroupName, step: TaskStep) -> Result<bool, String>;
 }
 
 #[derive(Debug, thiserror::Error)]

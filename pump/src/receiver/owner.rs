@@ -86,7 +86,7 @@ pub(super) fn confine(
 
     resolve(trail.folder())
         .filter(is_allowed)
-        .and_then(|folder| folder.join(trail.prefix()).to_str()?.parse().ok())
+        .and_then(|folder| TrailName::of_load(folder.join(trail.prefix()).to_str()?).ok())
         .ok_or_else(|| {
             Refusal::Final(format!(
                 "Trail {trail} is not in a folder that peers may write. The folder must exist \

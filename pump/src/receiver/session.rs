@@ -20,7 +20,7 @@ use rustls::{ServerConfig, ServerConnection};
 
 use super::owner::{self, Owner};
 use super::roster::{Inflow, Seat, Writing};
-use super::{End, Shared};
+use super::{End, Shared, errands};
 use crate::protocol::{self, Refusal, Reply, Request, VERSION};
 use crate::wire::{BLOCK_BYTES, Frame, Wire, violation};
 
@@ -83,8 +83,15 @@ fn greet(wire: &mut Wire, seat: &Seat) -> Result<PeerName, End> {
 
 fn serve_peer(shared: &Shared, seat: &Seat, wire: &mut Wire, peer: &PeerName) -> Result<(), End> {
     // A sender that finds nothing to send yet hangs up here.
-    let Request::Open { setup, writer } = wire.receive_message()? else {
-        return Err(violation("a request that is out of place").into());
+    let (setup, writer) = loop {
+        match wire.receive_message()? {
+            Request::Open { setup, writer } => break (setup, writer),
+            Request::Errand(trail, errand) => {
+                let is_done = errands::run(shared, peer, &trail, errand)?;
+                wire.say(&Reply::Errand { is_done })?;
+            }
+            _ => return Err(violation("a request that is out of place").into()),
+        }
     };
     let inflow = Inflow {
         peer: peer.clone(),
