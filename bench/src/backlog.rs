@@ -46,7 +46,7 @@ pub fn drain(work: &Work) -> String {
     )
 }
 
-fn time_arrival(
+pub fn time_arrival(
     target: &dyn Database,
     start: impl FnOnce(),
     errors: impl Fn() -> String,

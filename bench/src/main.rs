@@ -6,6 +6,7 @@ mod idle;
 mod live;
 mod load;
 mod mapping;
+mod mariadb;
 mod measure;
 mod native;
 mod operator;
@@ -54,6 +55,7 @@ impl Benchmark {
         let mut all = Vec::from_iter(Workload::all().into_iter().map(Self::of_workload));
 
         all.extend([
+            Self::new("load.mariadb", mariadb::load_beside_pgloader),
             Self::new("live.latency", live::latency),
             Self::new("live.pgbench", live::pgbench),
             Self::new("errors.inserts", errors::inserts),
@@ -79,6 +81,7 @@ impl Benchmark {
     fn of_workload(workload: Workload) -> Self {
         let run = match workload.engine() {
             "postgres" => backlog::drain,
+            "mariadb" => mariadb::drain,
             "sqlite" => sqlite::stages,
             other => panic!("{} is named after no engine: {other}", workload.name),
         };
