@@ -107,6 +107,8 @@ pub struct Scope {
     pub renamed: Vec<(String, String)>,
     /// What follows each MAP, as it was typed.
     pub maps: Vec<String>,
+    /// EXACTCASCADES or IGNORECASCADES.
+    pub cascades: Option<String>,
     /// What follows BADVALUES.
     pub bad_values: Option<String>,
 }

@@ -178,6 +178,32 @@ fn a_load_that_is_given_up_leaves_whole_empty_tables_for_the_next() {
 }
 
 #[test]
+fn cascades_that_could_not_be_carried_out_exactly_are_problems() {
+    let [source, target] =
+        ["mariadb", "sqlite"].map(|it| Engine::named(it).start().database("shop"));
+    let (source, target, home) = (&*source, &*target, Home::empty());
+    prepare(
+        &[source],
+        "create table land (code varchar(9) primary key);
+         create table town (id int primary key, land varchar(9),
+                            foreign key (land) references land (code) on delete cascade);
+         create table street (id int primary key, town int,
+                              foreign key (town) references town (id) on delete cascade);
+         insert into land values ('se'); insert into town values (1, 'se'); insert into street values (1, 1)",
+    );
+    let command = |options| replicate("shop", source, target, options);
+
+    refused(&home, &command(""), &["1 problem", "Add EXACTCASCADES"]);
+    refused(&home, &command("EXACTCASCADES, EXCLUDE shop.town"), &["through shop.town"]);
+
+    home.ggsci(&command("EXACTCASCADES"));
+    assert_eq!(target.run("select count(*) from street"), "1");
+    source.run("delete from land");
+    home.catch_up(source, target);
+    assert_eq!(target.run("select count(*) from street"), "0");
+}
+
+#[test]
 fn a_sqlite_target_is_created_and_a_sqlite_source_is_left_as_it_was() {
     let (source, folder) = (Engine::Sqlite.start().database("shop"), Scratch::new());
     prepare(&[&*source], SHOP);

@@ -12,8 +12,10 @@ use super::{Action, Command, Parsed, Plan, Question, Section};
 
 const WORKERS_MAX: usize = 64;
 
+/// They stand above the first TABLE and MAP, and so hold for those that are added.
+const FIRST_ONLY: [&str; 4] = ["APPEND", "BADVALUES", "EXACTCASCADES", "IGNORECASCADES"];
 const LIMITS: [&str; 3] = ["WORKERS", "MAXRATE", "NOWAIT"];
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 13] = [
     "TABLE",
     "EXCLUDE",
     "SCHEMA",
@@ -25,6 +27,8 @@ const OPTIONS: [&str; 11] = [
     "NOWAIT",
     "DRYRUN",
     "BADVALUES",
+    "EXACTCASCADES",
+    "IGNORECASCADES",
 ];
 
 pub const SECTION: Section = Section {
@@ -36,7 +40,7 @@ pub const SECTION: Section = Section {
             syntax: "name [FROM url TO url]\n\
                      [, TABLE table [, clauses]]... [, EXCLUDE table]... [, SCHEMA schema AS schema]...\n\
                      [, MAP table, TARGET table [, clauses]]... [, REPLACE | APPEND]\n\
-                     [, BADVALUES {ABEND | NULL | NEAREST}]\n\
+                     [, BADVALUES {ABEND | NULL | NEAREST}] [, EXACTCASCADES | IGNORECASCADES]\n\
                      [, WORKERS n] [, MAXRATE megabytes] [, NOWAIT] [, DRYRUN]",
             about: "Checks both databases, creates the target's schema, loads it under live writes, \
                     and leaves an Extract and a Replicat running. After an interruption the same \
@@ -159,7 +163,7 @@ fn alter(cursor: &mut Cursor) -> Parsed {
         return Err(cursor.expected_one_of(&["TABLE"]));
     }
     let allowed: Vec<_> =
-        OPTIONS.into_iter().filter(|option| !["APPEND", "BADVALUES"].contains(option)).collect();
+        OPTIONS.into_iter().filter(|option| !FIRST_ONLY.contains(option)).collect();
     let (scope, options) = options(cursor, &allowed)?;
 
     ask(ReplicationRequest::AddTables { name, scope, options })
@@ -228,6 +232,9 @@ fn options(cursor: &mut Cursor, allowed: &[&str]) -> Parsed<(Scope, LoadOptions)
             "BADVALUES" => {
                 let choice = cursor.keyword(&ogg_params::BadValues::KEYWORDS)?.to_owned();
                 once(cursor, &mut scope.bad_values, choice, option)?;
+            }
+            "EXACTCASCADES" | "IGNORECASCADES" => {
+                once(cursor, &mut scope.cascades, option.to_owned(), "A choice of cascades")?;
             }
             "NOWAIT" => options.no_wait = true,
             "DRYRUN" => options.dry_run = true,

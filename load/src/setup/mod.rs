@@ -1,5 +1,6 @@
 //! Looking at both ends before anything is changed: which tables go where, and all that is in the way.
 
+mod cascades;
 mod parameters;
 mod rehearsal;
 mod statements;
@@ -189,7 +190,7 @@ impl Surveyor<'_> {
         }
         problems.append(&mut schema.problems);
 
-        let rehearsed = self.rehearse(&choice.params, &mut tables, &schema.created);
+        let rehearsed = self.rehearse(&choice.params, &mut tables, &schema.created, is_alike);
         problems.extend(rehearsed.unwrap_or_else(|error| vec![Problem::of(error)]));
 
         let mut seen = BTreeSet::new();

@@ -47,6 +47,13 @@ impl ParameterFiles {
         for pattern in &statements.mapped_apart {
             _ = writeln!(files.replicat, "MAPEXCLUDE {pattern} -- it has a MAP of its own");
         }
+        if let Some(choice) = &replication.scope.cascades {
+            _ = writeln!(files.replicat, "{choice}");
+
+            if choice == "IGNORECASCADES" {
+                _ = writeln!(files.extract, "{choice}");
+            }
+        }
         _ = writeln!(files.extract, "EXTTRAIL {trail}");
 
         files.replicat += match replication.existing_rows {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ogg_connectors::{CheckpointKey, Problem, SnapshotRequest};
+use ogg_connectors::{CheckpointKey, Problem, Snapshot, SnapshotRequest};
 use ogg_core::names::TableName;
 use ogg_core::schema::TableDef;
 use ogg_mapping::{MappingError, Passages};
@@ -12,11 +12,29 @@ use super::{SurveyedTable, Surveyor};
 use crate::Result;
 
 impl Surveyor<'_> {
-    /// A plain table that is yet to be `created` cannot fail, and is not looked at. Of the others,
-    /// this also settles which need all their columns logged.
     pub(super) fn rehearse(
         &self,
+        params: &(ExtractParams, ReplicatParams),
+        tables: &mut [SurveyedTable],
+        created: &[TableName],
+        is_alike: bool,
+    ) -> Result<Vec<Problem>> {
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let mut source = ogg_connectors::snapshot(self.source, request)?;
+
+        let mut problems = self.mapping_problems(params, &mut source, tables, created)?;
+        let reader = source.readers[0].as_mut();
+
+        problems.extend(self.cascade_problems(params, &source.database, reader, tables, is_alike));
+        Ok(problems)
+    }
+
+    /// A plain table that is yet to be `created` cannot fail, and is not looked at. Of the others,
+    /// this also settles which need all their columns logged.
+    fn mapping_problems(
+        &self,
         (extract, replicat): &(ExtractParams, ReplicatParams),
+        source: &mut Snapshot,
         tables: &mut [SurveyedTable],
         created: &[TableName],
     ) -> Result<Vec<Problem>> {
@@ -32,8 +50,6 @@ impl Surveyor<'_> {
             Err(_) if doubtful.iter().all(|table| is_new(table)) => return Ok(Vec::new()),
             connected => connected?,
         };
-        let request = SnapshotRequest { readers: 1, positioned: false };
-        let mut source = ogg_connectors::snapshot(self.source, request)?;
         let mut passages = match Passages::new(self.home, extract, replicat).map_err(|error| *error)
         {
             // A SQLEXEC needs the logins, which are not stored yet.
@@ -60,6 +76,7 @@ impl Surveyor<'_> {
                     "Leave TARGET out of the TABLE, and give it to a MAP.",
                 )),
                 Err(MappingError::NoTarget { target, .. }) if created.contains(&target) => {}
+                Err(MappingError::LooseCascade { .. }) => {}
                 Err(error) => problems.push(Problem::of(error)),
                 Ok(_) => {}
             }
