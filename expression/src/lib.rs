@@ -6,7 +6,6 @@
 
 mod compare;
 mod compile;
-pub mod error_rules;
 mod functions;
 mod moment;
 mod number;

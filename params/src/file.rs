@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use ogg_core::message::{Code, Message};
-use ogg_expression::error_rules::ErrorRules;
 
 use crate::catalogue::{self, Entry, FileKind};
 use crate::clauses::ClauseSettings;
 use crate::cursor::Cursor;
 use crate::error::{Location, ParamError, SyntaxError};
+use crate::error_rules::ErrorRules;
 use crate::finding::{Class, FINDINGS_MAX, Finding};
 use crate::globals::Globals;
 use crate::groups::GroupSettings;

@@ -13,6 +13,7 @@ mod clauses;
 mod cursor;
 mod discards;
 mod error;
+pub mod error_rules;
 mod exclusions;
 mod file;
 mod finding;

@@ -13,8 +13,8 @@ use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_core::process::{Monitor, Process};
-use ogg_expression::error_rules::{Covered, Response};
 use ogg_mapping::{Mapping, MappingError};
+use ogg_params::error_rules::{Covered, Response};
 
 use crate::ReplicatError;
 use crate::batch::{Batch, Change, Transaction};

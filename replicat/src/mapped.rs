@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use ogg_connectors::Apply;
 use ogg_core::row::{ImageBuffer, Operation};
-use ogg_expression::error_rules::{Covered, Response};
 use ogg_mapping::{Mapped, Mapping, MappingError};
+use ogg_params::error_rules::{Covered, Response};
 
 use crate::batch::{Batch, Change};
 use crate::guard::rules;

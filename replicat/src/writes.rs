@@ -13,8 +13,8 @@ use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_core::stats::Counts;
-use ogg_expression::error_rules::Response;
 use ogg_mapping::{Mapped, Mapping, MappingError};
+use ogg_params::error_rules::Response;
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
 use crate::cascade::{Sweeper, Waiting};

@@ -7,6 +7,7 @@ mod bad_input;
 mod cascades;
 mod cases;
 mod crash;
+mod errors;
 mod fixtures;
 mod gaps;
 mod ggsci_monitoring;

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use ogg_expression::error_rules::{Covered, ErrorRules, Response};
-
 use crate::cursor::Cursor;
 use crate::error::SyntaxError;
+use crate::error_rules::{Covered, ErrorRules, Response};
 use crate::file::{Settings, Statement};
 
 const RETRIES: u32 = 10;

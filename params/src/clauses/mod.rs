@@ -18,13 +18,13 @@ pub use columns::{Assignment, ColumnChoice, ColumnMap, ColumnMatch};
 pub use events::EventAction;
 pub use filters::Filter;
 use ogg_core::pattern::TablePattern;
-use ogg_expression::error_rules::ErrorRules;
 pub use scan::Located;
 pub(crate) use scan::table_name;
 pub use sql::{Frequency, OnError, SqlExec, SqlTiming, StandaloneSql};
 
 use crate::catalogue::{self, FileKind};
 use crate::error::{Location, SyntaxError};
+use crate::error_rules::ErrorRules;
 use crate::file::{Settings, Statement};
 use crate::suggest::did_you_mean;
 use crate::switches::Switches;

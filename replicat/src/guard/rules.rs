@@ -7,8 +7,8 @@ use ogg_connectors::Fault;
 use ogg_core::names::TableName;
 use ogg_core::process::CollisionSwitch;
 use ogg_core::schema::DatabaseDef;
-use ogg_expression::error_rules::{Covered, ErrorRules, Response};
 use ogg_mapping::{LastError, Mapping, MappingError};
+use ogg_params::error_rules::{Covered, ErrorRules, Response};
 
 const NO_DATA: &str = "02000";
 

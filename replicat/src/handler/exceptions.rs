@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ogg_expression::error_rules::Covered;
 use ogg_mapping::{Input, MappingError};
+use ogg_params::error_rules::Covered;
 
 use super::{Failed, Handler, Work};
 use crate::guard::rules;

@@ -16,8 +16,8 @@ use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
 use ogg_core::process::{CollisionSwitch, Monitor};
 use ogg_core::schema::DatabaseDef;
-use ogg_expression::error_rules::{Covered, Response};
 use ogg_mapping::{Mapping, MappingError};
+use ogg_params::error_rules::{Covered, Response};
 
 use crate::batch::Batch;
 use crate::discards::{DiscardFile, Waiting};

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use ogg_core::message::{Code, Message};
-use ogg_expression::error_rules::Response;
 use ogg_mapping::MappingError;
+use ogg_params::error_rules::Response;
 
 use super::{Handler, Work, count_operation};
 use crate::batch::{Change, Transaction};
