@@ -3,7 +3,7 @@
 use std::fs;
 
 use ogg_testkit::{
-    Database, Engine, Home, Postgres, PostgresDatabase, Scratch, assert_matches,
+    Database, Engine, Home, Postgres, PostgresDatabase, Scratch, Sqlite, assert_matches,
     assert_same_tables, prepare,
 };
 
@@ -84,8 +84,96 @@ fn the_targets_rows_are_replaced_or_kept_as_asked_but_the_sources_never() {
         source.url(),
         source.url()
     );
-    refused(&Home::empty(), &command, &["source's own database"]);
+    assert_matches("changed nothing.*source's own database", &Home::empty().ggsci_fails(&command));
     assert_eq!(source.run("select count(*) from item"), "2");
+
+    let file = Sqlite::create("own");
+    file.run(SHOP);
+    refused(
+        &Home::empty(),
+        &replicate("shop", &file, &file, "REPLACE"),
+        &["source's own database"],
+    );
+    assert_eq!(file.run("select count(*) from item"), "2");
+}
+
+#[test]
+fn the_check_finds_what_would_stop_the_load() {
+    let server = Postgres::start();
+    let (source, target, home) = (server.create("odd"), server.create("odd_copy"), Home::empty());
+    let command = replicate("odd", &source, &target, "");
+    assert_matches("Database odd has no table to replicate", &home.ggsci_fails(&command));
+
+    source.run(
+        r#"create schema tools; create table bare (); create table item (id int primary key);
+           create table "Item" (id int references item)"#,
+    );
+    server.admin().run("create role plain login password 'pw'");
+    let (from, to) = (source.url_as("plain:pw"), target.url_as("plain:pw"));
+    let said = home.ggsci_fails(&format!("REPLICATE odd FROM {from} TO {to}"));
+
+    for problem in
+        ["no column to replicate in public.bare", "create schema tools", "session_replication_role"]
+    {
+        assert_matches(problem, &said);
+    }
+    let said = home.ggsci_fails(&format!("REPLICATE odd FROM {} TO sqlite:odd.db", source.url()));
+    assert_matches(r#"changed nothing.*public."Item" and public.item would both go"#, &said);
+}
+
+#[test]
+fn no_trigger_acts_twice_and_an_added_table_keeps_its_foreign_key() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create function note() returns trigger language plpgsql
+             as 'begin insert into public.log values (tg_name); return new; end';
+         create trigger always after insert on item for each row execute function note();
+         create trigger replica after insert on item for each row execute function note();
+         alter table item enable always trigger always, enable replica trigger replica;
+         create function note_ddl() returns event_trigger language plpgsql
+             as 'begin insert into public.log values (tg_tag); end';
+         create event trigger audit on ddl_command_end execute function note_ddl();
+         grant select on item to public",
+    );
+    let home = Home::empty();
+
+    let said = home.ggsci(&replicate("shop", &source, &target, ""));
+    for waking in
+        ["ENABLE ALWAYS TRIGGER always;", "REPLICA TRIGGER replica;", r#""audit" ENABLE;"#]
+    {
+        assert_matches(waking, &said);
+    }
+    source.run(
+        "insert into item values (3);
+         create table part (id int primary key, item int references item); insert into part values (1, 3)",
+    );
+    let said = home.ggsci("ALTER REPLICATION shop, ADD TABLE public.part\nWAIT shop");
+    target
+        .run(assert_matches("ALTER TABLE public.part VALIDATE CONSTRAINT part_item_fkey;", &said));
+    assert_same_tables(&source, &target, &["item", "log", "part"]);
+
+    target.run("insert into item values (4)");
+    assert_eq!(target.run("select count(*) from log where note in ('always', 'replica')"), "2");
+}
+
+#[test]
+fn a_load_that_a_function_stops_says_how_it_goes_on() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create function least_id() returns int language sql immutable as 'select 1';
+         create function fits(id int) returns bool language plpgsql as 'begin return id >= least_id(); end';
+         alter table item add check (fits(id));
+         create unlogged table cache (id int)",
+    );
+    let home = Home::empty();
+
+    let command = replicate("shop", &source, &target, "");
+    refused(&home, &command, &[r"function public.fits\(integer\).*SET search_path"]);
+    assert!(!home.ggsci("DELETE REPLICATION shop !").contains("WARNING"));
+
+    target.run("alter function fits set search_path = public");
+    home.ggsci(&command);
+    assert_same_tables(&source, &target, &["item", "log"]);
 }
 
 #[test]

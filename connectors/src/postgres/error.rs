@@ -15,6 +15,7 @@ use crate::fit::Misfit;
 pub type PgResult<T> = Result<T, PgError>;
 
 pub mod sqlstate {
+    pub const NOT_IN_ENCODING: &str = "22021";
     pub const UNIQUE_VIOLATION: &str = "23505";
     pub const EXCLUSION_VIOLATION: &str = "23P01";
     pub const NOT_AUTHORIZED: &str = "28000";
@@ -23,6 +24,9 @@ pub mod sqlstate {
     pub const SERIALIZATION_FAILURE: &str = "40001";
     pub const DEADLOCK: &str = "40P01";
     pub const NO_PRIVILEGE: &str = "42501";
+    pub const NO_SUCH_OBJECT: &str = "42704";
+    pub const NO_SUCH_FUNCTION: &str = "42883";
+    pub const NO_SUCH_TABLE: &str = "42P01";
     pub const TOO_MANY_CONNECTIONS: &str = "53300";
     pub const LIMIT_EXCEEDED: &str = "53400";
     pub const IN_USE: &str = "55006";
@@ -58,12 +62,34 @@ impl ServerError {
         }
         error
     }
+
+    /// For what the application's sessions get away with, and OpenGG's do not.
+    fn remedy(&self) -> Option<String> {
+        let is_function = |line: &&str| {
+            ["SQL function ", "PL/pgSQL function "].iter().any(|it| line.starts_with(it))
+        };
+
+        match self.sqlstate.as_str() {
+            sqlstate::NO_SUCH_FUNCTION | sqlstate::NO_SUCH_TABLE | sqlstate::NO_SUCH_OBJECT => {
+                let place = self.context.as_ref()?.lines().find(is_function)?;
+                Some(format!(
+                    "That was in {place}. If the function leaves a name's schema out, run ALTER \
+                     FUNCTION ... SET search_path = ... on it."
+                ))
+            }
+            sqlstate::NOT_IN_ENCODING if !self.message.ends_with("0x00") => Some(
+                "If the database's encoding is SQL_ASCII, convert such values to UTF-8 there."
+                    .into(),
+            ),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for ServerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (SQLSTATE {}).", self.message.trim_end_matches('.'), self.sqlstate)?;
-        self.detail.iter().try_for_each(|detail| write!(f, " {detail}"))
+        self.detail.iter().chain(&self.remedy()).try_for_each(|detail| write!(f, " {detail}"))
     }
 }
 

@@ -115,6 +115,14 @@ impl Surveyor<'_> {
         let statements =
             Statements::new(scope, admin.as_ref(), &listed, target.as_ref(), &mut problems)?;
         let chosen = statements.chosen.clone();
+
+        if statements.tables.is_empty() {
+            let problems = vec![nothing_to_take(&database, is_addition)];
+            return Ok(Survey {
+                schema: SchemaPlan { problems, ..SchemaPlan::default() },
+                ..Survey::default()
+            });
+        }
         let files = match addition {
             Some(addition) => addition.files.with(&statements, self.replication, &database)?,
             None => ParameterFiles::new(&statements, self.replication),

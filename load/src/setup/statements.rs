@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ogg_connectors::{Admin, CaptureState, ListedTable, Placement, Problem, Schema, Selection};
-use ogg_core::names::{TableName, quoted_if_needed};
+use ogg_core::names::{NameCase, TableName, quoted_if_needed};
 use ogg_core::pattern::TablePattern;
 use ogg_core::schema::DatabaseDef;
 use ogg_params::Cursor;
@@ -93,7 +93,8 @@ impl Statements {
                 .filter(|it| !listed.iter().any(|table| table.is_matched_by(it, source)));
             problems.extend(unmatched.map(|pattern| no_match(option, pattern, source)));
         }
-        statements.sort_tables(source, listed, &patterns(&mapped), problems);
+        let case = target.database().name_case;
+        statements.sort_tables(source, case, listed, &patterns(&mapped), problems);
         statements.map_the_rest(source, &patterns(&mapped));
         Ok(statements)
     }
@@ -131,6 +132,7 @@ impl Statements {
     fn sort_tables(
         &mut self,
         source: &DatabaseDef,
+        target_case: NameCase,
         listed: &[ListedTable],
         mapped: &[TablePattern],
         problems: &mut Vec<Problem>,
@@ -155,7 +157,7 @@ impl Statements {
             let target = (!mapped.includes(source, table.names())).then(|| self.place(name).target);
 
             if let Some(target) = &target
-                && let Some(other) = taken_by.insert(target.clone(), name)
+                && let Some(other) = taken_by.insert(told_apart(target, target_case), name)
             {
                 problems.push(Problem::new(
                     format!("Tables {other} and {name} would both go to {target}."),
@@ -187,6 +189,16 @@ impl Statements {
                 self.mapped_apart.extend(in_schema.cloned());
             }
         }
+    }
+}
+
+/// The same for two names that the database takes for one.
+fn told_apart(name: &TableName, case: NameCase) -> TableName {
+    match case {
+        NameCase::Ignored => {
+            TableName::new(name.schema.to_ascii_lowercase(), name.table.to_ascii_lowercase())
+        }
+        NameCase::FoldsToLower | NameCase::Kept => name.clone(),
     }
 }
 

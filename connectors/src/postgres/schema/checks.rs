@@ -6,14 +6,14 @@ use ogg_core::login::Login;
 use ogg_core::names::{TableName, quoted_if_needed};
 
 use super::archive::Entry;
-use super::facts::{Source, Target};
+use super::facts::{Choice, Source, Target};
 use super::like::shown;
 use crate::postgres::admin::{check_logging, trandata::Publication};
 use crate::postgres::apply::{PostgresFill, become_replica, replica_role_grant};
 use crate::postgres::client::{Client, Purpose, Row};
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::{PUBLICATION, catalog, cutover};
-use crate::{Fill, Problem, Result, SchemaPlan};
+use crate::{Fill, Problem, Result, SchemaPlan, SchemaRequest};
 
 /// Extract keeps one slot, and a snapshot borrows another.
 const ROOM: &str = "
@@ -30,7 +30,9 @@ const SOURCE_TABLES: &str = "
            has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
            row_security_active(c.oid),
            (SELECT extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-            WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
+            WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e'),
+           NOT EXISTS (SELECT FROM pg_attribute
+                       WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '')
     FROM json_to_recordset($1) AS named (schema name, \"table\" name)
     JOIN pg_namespace n ON n.nspname = named.schema
     JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = named.table";
@@ -50,6 +52,10 @@ const DATABASE: &str = "
            (SELECT string_agg(DISTINCT split_part(setting, '=', 1), ', ')
             FROM pg_db_role_setting, unnest(setconfig) AS setting WHERE setdatabase = d.oid)
     FROM pg_database d WHERE datname = current_database()";
+
+/// A server that was cloned shares all else with its original.
+const IDENTITY: &str = "
+    SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), current_setting('port'), current_database())";
 
 /// Only a superuser can make these.
 const PRIVILEGED_KINDS: [&str; 7] = [
@@ -131,7 +137,13 @@ pub fn of_source(client: &mut Client, login: &Login, tables: &[TableName]) -> Re
     problems.extend(those(&|row| !row.text(6).is_empty()).map(|tables| {
         Problem::new(
             format!("An extension makes and fills {tables} by itself."),
-            "Leave such tables out, and copy any rows of your own in them separately.",
+            "EXCLUDE such tables, and copy any rows of your own in them separately.",
+        )
+    }));
+    problems.extend(those(&|row| row.flag(7)).map(|tables| {
+        Problem::new(
+            format!("There is no column to replicate in {tables}, as none takes a value."),
+            "Add a column, or EXCLUDE such tables.",
         )
     }));
     Ok(problems)
@@ -212,6 +224,12 @@ pub fn of_objects(
         }
     }
 
+    let of_database = entries.iter().find(|it| ["SCHEMA", "EXTENSION"].contains(&&*it.kind));
+    if let Some(entry) = of_database.filter(|_| !target.may_create) {
+        let cause = format!("{} may not create {} in the target.", target.user, shown(entry));
+        problems.push(missing_right(cause, create_on_database(client)));
+    }
+
     let mut parts =
         entries.iter().filter_map(|entry| Some((entry, source.chosen_table_of(entry)?)));
     if let Some((_, table)) = parts.clone().find(|(_, table)| table.forces_row_security)
@@ -225,13 +243,19 @@ pub fn of_objects(
             format!("ALTER ROLE {} BYPASSRLS", client.role()),
         ));
     }
-    if let Some((entry, _)) = parts.find(|(entry, _)| reacts(entry))
+
+    // A table that this login may not read yet is not in the dump.
+    let unread = source.tables.values().filter(|it| it.choice == Choice::Chosen && !it.readable);
+    let unread = unread.filter(|table| table.reacts).map(|table| &table.name).min();
+    let reacting = parts.find(|(entry, _)| reacts(entry)).map(|(entry, _)| shown(entry));
+
+    if let Some(object) =
+        reacting.or_else(|| unread.map(|table| format!("a trigger or foreign key on {table}")))
         && !become_replica(client)?
     {
         problems.push(missing_right(
             format!(
-                "The target will have {}. It must not run for replicated rows, and {} may not switch it off.",
-                shown(entry),
+                "The target will have {object}. It must not run for replicated rows, and {} may not switch it off.",
                 target.user
             ),
             replica_role_grant(client),
@@ -249,6 +273,28 @@ fn reacts(entry: &Entry) -> bool {
         "FK CONSTRAINT" => !has(" DEFERRABLE") || has(" ON DELETE ") || has(" ON UPDATE "),
         _ => false,
     }
+}
+
+/// Two addresses may lead to one database.
+pub fn of_sameness(
+    source: &mut Client,
+    target: &mut Client,
+    request: &SchemaRequest,
+) -> PgResult<Option<Problem>> {
+    let Some(staying) = request.tables.iter().find(|table| table.source == table.target) else {
+        return Ok(None);
+    };
+    let (from, to) = (source.query_one(IDENTITY, &[])?, target.query_one(IDENTITY, &[])?);
+
+    Ok((from.text(0) == to.text(0)).then(|| {
+        Problem::new(
+            format!(
+                "The target is the source's own database, so table {} would be loaded into itself.",
+                staying.source
+            ),
+            "Give another address after TO, or rename the schema with SCHEMA.",
+        )
+    }))
 }
 
 /// What belongs to the databases themselves, which are not ours to make.

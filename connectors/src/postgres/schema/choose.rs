@@ -70,7 +70,7 @@ impl<'a> Chooser<'a> {
         for entry in self.entries.iter().filter(|entry| !is_object(entry)) {
             let needed = || entry.needs.iter().filter_map(|number| by_number.get(number).copied());
             let namesake =
-                needed().find(|it| (&it.schema, &it.name) == (&entry.schema, &entry.name));
+                needed().find(|it| it.schema == entry.schema && self.name(it) == entry.name);
             let subject = namesake.or(needed().next());
 
             match (entry.kind.as_str(), subject) {
@@ -119,6 +119,14 @@ impl<'a> Chooser<'a> {
             !left_out.contains(&entry.object)
                 || (entry.kind == "TABLE" && self.source.chosen_table_of(entry).is_some())
         })
+    }
+
+    /// A dump lists a key after the name of its table, and its index without.
+    fn name(&self, entry: &'a Entry) -> &'a str {
+        match self.source.objects.get(&entry.object) {
+            Some(object) if entry.kind == "CONSTRAINT" => &object.constraint,
+            _ => &entry.name,
+        }
     }
 
     fn exists(&self, entry: &Entry) -> bool {

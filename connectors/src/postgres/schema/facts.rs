@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use ogg_core::names::TableName;
 
 use super::archive::{Entry, ObjectId};
-use crate::checkpoint_table::MARKER_COLUMN;
+use super::rename::Renamer;
+use crate::checkpoint_table::{MARKER_COLUMN, qualified};
 use crate::heartbeat::SEED_COLUMN;
 use crate::postgres::client::{Client, Row};
 use crate::postgres::error::PgResult;
@@ -31,7 +32,8 @@ const TABLES: &str = "
                 WHEN EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') THEN ''
                 WHEN c.relpersistence = 'p' AND (c.relkind = 'r' OR c.relhassubclass) THEN 'left out' END,
            has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
-           c.relkind = 'p', c.relrowsecurity AND c.relforcerowsecurity
+           c.relkind = 'p', c.relrowsecurity AND c.relforcerowsecurity,
+           EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgdeferrable)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'";
 
@@ -58,7 +60,8 @@ const OBJECTS: &str = "
               AND deptype IN ('a', 'i')),
            (SELECT coalesce(json_agg(pg_get_userbyid(role)), '[]') FROM pg_policy p, unnest(polroles) AS role
             WHERE (p.tableoid, p.oid) = (class, object) AND role <> 0),
-           pg_get_indexdef(k.conindid), k.contype = 'p', k.conname
+           pg_get_indexdef(k.conindid), k.contype = 'p',
+           (SELECT conname FROM pg_constraint c WHERE (c.tableoid, c.oid) = (class, object))
     FROM (SELECT (value ->> 0)::oid, (value ->> 1)::oid FROM json_array_elements($1)) AS dumped (class, object)
     LEFT JOIN pg_constraint k ON (k.tableoid, k.oid) = (class, object) AND k.contype IN ('p', 'u')
          AND NOT k.condeferrable AND (to_json(k) ->> 'conperiod') IS DISTINCT FROM 'true'";
@@ -99,6 +102,8 @@ pub struct SourceTable {
     pub readable: bool,
     pub partitioned: bool,
     pub forces_row_security: bool,
+    /// It has a trigger, its own or a foreign key's, that does not wait for the commit.
+    pub reacts: bool,
 }
 
 /// A primary key or unique constraint whose index can be built first, beside the table's others.
@@ -114,6 +119,8 @@ pub struct Object {
     pub part_of: Option<u32>,
     pub roles: Vec<String>,
     pub key: Option<Key>,
+    /// Its own name, if it is a constraint.
+    pub constraint: String,
 }
 
 pub fn tables(client: &mut Client, named: &[&TableName]) -> PgResult<HashMap<u32, SourceTable>> {
@@ -130,8 +137,20 @@ pub fn tables(client: &mut Client, named: &[&TableName]) -> PgResult<HashMap<u32
         readable: row.flag(4),
         partitioned: row.flag(5),
         forces_row_security: row.flag(6),
+        reacts: row.flag(7),
     };
     rows.iter().map(|row| Ok((row.value(0)?, table(row)))).collect()
+}
+
+/// Tables that are added later can stand on those that the target has by then.
+pub fn admit_neighbours(tables: &mut HashMap<u32, SourceTable>, target: &Target, names: &Renamer) {
+    for table in tables.values_mut().filter(|table| table.choice == Choice::LeftOut) {
+        let placed = TableName::new(names.schema(&table.name.schema), &table.name.table);
+
+        if target.has(PG_CLASS, &qualified(&placed)) {
+            table.choice = Choice::Open;
+        }
+    }
 }
 
 pub struct Source {
@@ -174,6 +193,7 @@ impl Source {
                     .optional(3)
                     .filter(|_| id.0 != PG_CLASS || !tables.contains_key(&id.1)),
                 roles: row.json(4)?,
+                constraint: row.value(7)?,
                 key: Some(key).filter(|key| !key.create_index.is_empty()),
             };
             objects.insert(id, object);
@@ -206,6 +226,8 @@ pub struct Target {
     pub user: String,
     pub is_superuser: bool,
     pub bypasses_row_security: bool,
+    /// Schemas and extensions, in this database.
+    pub may_create: bool,
     pub roles: HashMap<String, Role>,
     /// Those that the server has, each with whether it installs without a superuser.
     pub extensions: HashMap<String, bool>,
@@ -214,8 +236,9 @@ pub struct Target {
 
 impl Target {
     pub fn read(client: &mut Client, needs_extensions: bool) -> PgResult<Self> {
-        const LOGIN: &str =
-            "SELECT rolsuper, rolbypassrls FROM pg_roles WHERE rolname = current_user";
+        const LOGIN: &str = "
+            SELECT rolsuper, rolbypassrls, has_database_privilege(current_database(), 'CREATE')
+            FROM pg_roles WHERE rolname = current_user";
         let login = client.query_one(LOGIN, &[])?;
 
         let to_act_for = if client.major_version >= 16 { "SET" } else { "MEMBER" };
@@ -232,6 +255,7 @@ impl Target {
             user: client.user.clone(),
             is_superuser: login.flag(0),
             bypasses_row_security: login.flag(0) || login.flag(1),
+            may_create: login.flag(2),
             roles: roles.collect::<PgResult<_>>()?,
             extensions: extensions
                 .iter()

@@ -13,7 +13,7 @@ use super::archive::Entry;
 use super::choose::{Chooser, Chosen};
 use super::facts::{self, Key, Source, Target};
 use super::rename::Renamer;
-use super::{checks, dump};
+use super::{checks, dormant, dump};
 use crate::checkpoint_table::qualified;
 use crate::postgres::client::{Client, Purpose};
 use crate::postgres::cutover::APPLICATION_SETTINGS;
@@ -27,7 +27,7 @@ const FILLED_VIEWS: &str = "SELECT oid FROM pg_class WHERE relkind = 'm' AND rel
 pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgResult<SchemaPlan> {
     let mut client = Client::connect(source, Purpose::Queries)?;
     let named: Vec<_> = request.tables.iter().map(|table| &table.source).collect();
-    let tables = facts::tables(&mut client, &named)?;
+    let mut tables = facts::tables(&mut client, &named)?;
 
     let unreadable = tables.values().filter(|table| !table.readable);
     let unreadable: Vec<_> = unreadable.map(|table| table.name.clone()).collect();
@@ -36,14 +36,19 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
         Err(problem) => return Ok(SchemaPlan { problems: vec![problem], ..SchemaPlan::default() }),
     };
 
-    let source = &Source::read(&mut client, tables, &entries)?;
     let facts = &Target::read(target, entries.iter().any(|entry| entry.kind == "EXTENSION"))?;
     let renamer = &Renamer::new(request, &entries);
     let tables_only = request.tables_only;
+
+    if tables_only {
+        facts::admit_neighbours(&mut tables, facts, renamer);
+    }
+    let source = &Source::read(&mut client, tables, &entries)?;
     let chosen =
         Chooser { entries: &entries, source, target: facts, renamer, tables_only }.choose();
 
     let relations = entries.iter().filter(|entry| entry.kind == "TABLE");
+    let in_use = chosen.existing.iter().filter(|entry| tables_only && entry.kind == "TABLE");
     let mut planner = Planner {
         source,
         target: facts,
@@ -52,6 +57,7 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
         table_names: relations.map(|entry| (entry.object.1, renamer.name_of(entry))).collect(),
         made_schemas: BTreeSet::new(),
         grants: Vec::new(),
+        in_use: in_use.map(|table| table.number).collect(),
         plan: SchemaPlan::default(),
     };
     chosen.entries.iter().for_each(|entry| planner.add(entry));
@@ -61,6 +67,7 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
     let mut plan = planner.finish(&chosen, &filled, tables_only);
 
     plan.problems.extend(checks::of_objects(target, source, facts, &chosen.entries)?);
+    plan.problems.extend(checks::of_sameness(&mut client, target, request)?);
     if !tables_only {
         checks::of_databases(&mut client, target, &mut plan)?;
     }
@@ -90,6 +97,8 @@ struct Planner<'a> {
     made_schemas: BTreeSet<String>,
     /// These come last, as they may take away rights that the other steps need.
     grants: Vec<Step>,
+    /// The entries of the tables that Replicat is writing to while these steps run.
+    in_use: BTreeSet<i64>,
     plan: SchemaPlan,
 }
 
@@ -125,10 +134,16 @@ impl Planner<'_> {
                 self.plan.indexes.extend(all.into_iter().map(step));
                 self.plan.after_rows.extend(Some(rest).filter(|sql| !sql.is_empty()).map(step));
             }
+            "FK CONSTRAINT"
+                if holds_rows && entry.needs.iter().any(|it| self.in_use.contains(it)) =>
+            {
+                let sql = self.unchecked_foreign_key(entry, table.as_ref());
+                self.plan.after_rows.push(step(sql));
+            }
             _ => {
                 let step = step(self.definition(entry));
 
-                if entry.kind == "TABLE" {
+                if entry.kind == "TABLE" && !entry.sql.starts_with("CREATE UNLOGGED") {
                     self.plan.created.extend(table);
                 }
                 match entry.precedes_rows {
@@ -163,6 +178,14 @@ impl Planner<'_> {
                 self.renamer.sql(&entry.sql)
             }
         };
+        if let Some(dormant) = dormant::of(entry, &sql) {
+            self.plan.omissions.push(format!(
+                "The target's {} does not act on what OpenGG does there. After the switch, run: {}",
+                shown(entry),
+                dormant.waking
+            ));
+            sql = dormant.sql;
+        }
         if !entry.access_method.is_empty() {
             let method = literal(&entry.access_method);
             sql.insert_str(0, &format!("SET LOCAL default_table_access_method = {method};\n"));
@@ -186,6 +209,21 @@ impl Planner<'_> {
             Ownership::Kept | Ownership::Settled => {}
         }
         sql
+    }
+
+    /// An added table's rows are of a later moment than those that Replicat has brought the others to.
+    fn unchecked_foreign_key(&mut self, entry: &Entry, table: Option<&TableName>) -> String {
+        let sql = self.renamer.sql(&entry.sql);
+        let definition = sql.trim_end().trim_end_matches(';');
+
+        let Some(table) = table.filter(|_| !definition.ends_with(" NOT VALID")) else { return sql };
+        self.plan.omissions.push(format!(
+            "The target's {} is NOT VALID. Once the table is STREAMING, run: ALTER TABLE {table} \
+             VALIDATE CONSTRAINT {};",
+            shown(entry),
+            quoted_if_needed(&self.source.objects[&entry.object].constraint)
+        ));
+        format!("{definition} NOT VALID;")
     }
 
     fn require_schema(&mut self, name: &str) {

@@ -6,6 +6,7 @@ mod access;
 mod archive;
 mod checks;
 mod choose;
+mod dormant;
 mod dump;
 mod facts;
 mod like;

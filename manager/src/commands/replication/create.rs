@@ -1,5 +1,6 @@
 //! REPLICATE: check, set up, load. Nothing is changed before the check has passed.
 
+use std::collections::BTreeSet;
 use std::thread;
 
 use ogg_connectors::TrandataRequest;
@@ -139,6 +140,10 @@ pub fn stop_short(
     let (Survey { tables, files, schema }, replication) = (survey, surveyor.replication.clone());
     let steps = [schema.before_rows, schema.indexes, schema.after_rows].into_iter().flatten();
 
+    // A key takes two steps.
+    let mut seen = BTreeSet::new();
+    let objects = steps.map(|step| step.object).filter(|it| seen.insert(it.clone())).collect();
+
     Ok(Some(ReplicationReply::Planned(Box::new(Proposal {
         name: replication.name,
         source: replication.source,
@@ -148,7 +153,7 @@ pub fn stop_short(
         tables,
         created: schema.created,
         existing_rows: replication.existing_rows,
-        objects: steps.map(|step| step.object).collect(),
+        objects,
         omissions: schema.omissions,
         files,
     }))))
