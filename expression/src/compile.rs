@@ -253,9 +253,9 @@ fn find_column(at: &Expression, name: &Name, columns: &[Column], owner: &str) ->
             _ if !name.quoted && name.text.eq_ignore_ascii_case("NULL") => {
                 " Write @COLSTAT (NULL) for a value, or = @NULL for a test.".to_owned()
             }
-            none if none.is_empty() && name.quoted => {
-                " If it is text, put it in single quotes, or put NOUSEANSISQLQUOTES in GLOBALS."
-                    .to_owned()
+            suggestion if name.quoted => {
+                suggestion
+                    + " If it is text, put it in single quotes, or put NOUSEANSISQLQUOTES in GLOBALS."
             }
             suggestion => suggestion,
         };

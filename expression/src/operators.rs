@@ -1,6 +1,8 @@
 //! Arithmetic, comparisons, AND and OR.
 
 use std::cmp::Ordering;
+use std::fmt::Display;
+use std::str::FromStr;
 
 use ogg_core::schema::DataType;
 
@@ -9,7 +11,7 @@ use crate::compile::{Compiled, Compiler, DECIMAL, Term};
 use crate::moment::Moment;
 use crate::number::{Number, Small};
 use crate::syntax::{Expression, Node, Operator, Presence};
-use crate::value::{State, is_numeric};
+use crate::value::{State, Value, is_numeric};
 
 pub fn run(
     compiler: &mut Compiler<'_>,
@@ -29,9 +31,28 @@ pub fn run(
         _ => {
             let first = numeric(compiler, first)?;
             let steps = rest.iter().map(|(operator, it)| Ok((*operator, numeric(compiler, it)?)));
-            Ok(arithmetic(first, steps.collect::<Compiled<_>>()?))
+            let exact = arithmetic(first, steps.collect::<Compiled<_>>()?);
+
+            Ok(match compiler.target {
+                Some(DataType::Float32) => nearest::<f32>(exact),
+                Some(DataType::Float64) => nearest::<f64>(exact),
+                _ => exact,
+            })
         }
     }
+}
+
+/// A floating-point column gets the number closest to a result, unless that is out of its range.
+fn nearest<Float: FromStr + Display + Copy + Into<f64>>(exact: Term) -> Term {
+    Term::new(exact.data_type, move |row| {
+        let digits = exact.bytes(row)?;
+        let float = str::from_utf8(digits).ok().and_then(|text| text.parse::<Float>().ok());
+
+        Ok(Value::Numeral(match float.filter(|&it| it.into().is_normal()) {
+            Some(float) => bumpalo::format!(in row.arena(), "{}", float).into_bump_str().as_bytes(),
+            None => digits,
+        }))
+    })
 }
 
 pub fn negated(compiler: &mut Compiler<'_>, inner: &Expression) -> Compiled {

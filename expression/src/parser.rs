@@ -8,6 +8,14 @@ use crate::syntax::{Expression, ExpressionError, Name, Node, Operator, Presence,
 /// Of parentheses, signs and calls. It keeps every walk of a tree well within a thread's stack.
 const NESTING_MAX: usize = 64;
 
+const SQL_OPERATORS: [(&str, &str); 5] = [
+    ("||", "Join text with @STRCAT (a, b), and conditions with OR."),
+    ("IN", "Write @VALONEOF (value, a, b)."),
+    ("IS", "Write value = @NULL, or value <> @NULL."),
+    ("LIKE", "Write @STRFIND (text, 'part') > 0."),
+    ("BETWEEN", "Write value >= a AND value <= b."),
+];
+
 type Parsed = Result<Expression, ExpressionError>;
 
 /// What double quotes mean. Single ones always hold text.
@@ -55,11 +63,27 @@ impl Parser<'_> {
             }
             rest.push((operator, self.run(precedence + 1)?));
         }
+        if precedence == 0 {
+            self.refuse_sql()?;
+        }
         Ok(if rest.is_empty() {
             first
         } else {
             Expression { at, node: Node::Run(first.into(), rest) }
         })
+    }
+
+    /// Fails at one of SQL's operators, unless it is the name of the next column in a COLMAP.
+    fn refuse_sql(&self) -> Result<(), ExpressionError> {
+        let mut ahead = self.scanner;
+        let word = if ahead.accept('|') { Some("||") } else { ahead.word() };
+
+        match word.and_then(|word| meaning(&SQL_OPERATORS, word)) {
+            Some(remedy) if !ahead.accept('=') => {
+                Err(self.scanner.error(format_args!("This operator is SQL's. {remedy}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn presence(&mut self) -> Option<Presence> {
@@ -113,9 +137,18 @@ impl Parser<'_> {
             qualifiers.push(name.text);
             name = self.name()?;
         }
-        if self.scanner.peek() == Some('(') && Function::named(&name.text).is_ok() {
-            let function = name.text.to_uppercase();
-            return Err(start.error(format_args!("A function has an @ before it: @{function}.")));
+        let is_not = !name.quoted && name.text.eq_ignore_ascii_case("NOT");
+
+        if is_not && matches!(self.scanner.peek(), Some('(' | '@')) {
+            return Err(start.error("There is no NOT. Write (condition) = 0."));
+        }
+        if self.scanner.peek() == Some('(') {
+            return Err(start.error(match Function::named(&name.text) {
+                Ok(function) => format!("A function has an @ before it: @{}.", function.name),
+                Err(_) => "This is no column function. Those start with @, and the target's own \
+                           are called with @DBFUNCTION or SQLEXEC."
+                    .to_owned(),
+            }));
         }
         Ok(match qualifiers.is_empty() {
             true => Node::Column(name),

@@ -1,5 +1,6 @@
 //! The functions between bytes and other values.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ogg_core::schema::DataType;
 
 use super::numbers;
@@ -9,6 +10,7 @@ use crate::syntax::Expression;
 use crate::value::{Outcome, State, Value};
 
 const NOT_HEXADECIMAL: State = State::Invalid(&"some text is not pairs of hexadecimal digits");
+const NOT_BASE64: State = State::Invalid(&"some text is not Base64");
 
 pub fn binary(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
     let value = compiler.argument(&all[0])?;
@@ -40,6 +42,30 @@ pub fn from_hex(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression])
 
         hex::decode_to_slice(digits, &mut *bytes).or(Err(NOT_HEXADECIMAL))?;
         Ok(Value::Binary(bytes))
+    }))
+}
+
+pub fn to_base64(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
+    let value = compiler.argument(&all[0])?;
+
+    Ok(Term::new(DataType::TEXT, move |row| {
+        let bytes = value.bytes(row)?;
+        let text = row.build(4 * bytes.len().div_ceil(3), 0)?;
+
+        BASE64_STANDARD.encode_slice(bytes, text).expect("three bytes take four characters");
+        Ok(Value::Text(text))
+    }))
+}
+
+pub fn from_base64(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
+    let text = compiler.argument(&all[0])?;
+
+    Ok(Term::new(DataType::Binary, move |row| {
+        let text = text.bytes(row)?;
+        let bytes = row.build(base64::decoded_len_estimate(text.len()), 0)?;
+
+        let length = BASE64_STANDARD.decode_slice(text, bytes).or(Err(NOT_BASE64))?;
+        Ok(Value::Binary(&bytes[..length]))
     }))
 }
 

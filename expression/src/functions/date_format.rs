@@ -74,6 +74,9 @@ const DESCRIPTORS: &[(&str, &[Part])] = &[
     ("CDATE", &[Count { unit: SECOND_MICROS, epoch: 0, in_utc: true }]),
 ];
 
+/// GoldenGate's descriptors for the clocks of NonStop and other machines.
+const FOREIGN_CLOCKS: [&str; 3] = ["TTS", "PHAMIS", "STRATUS"];
+
 pub struct Format(Vec<Part>);
 
 /// What the inputs have said so far.
@@ -94,6 +97,10 @@ impl Format {
         let mut rest = argument.literal("a date format")?.as_bytes();
         let mut parts = Vec::new();
 
+        if FOREIGN_CLOCKS.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(rest)) {
+            let problem = "This machine's format of time is not supported. Convert it to CDATE.";
+            return Err(argument.error(problem).unsupported());
+        }
         while let [first, ..] = rest {
             let found = DESCRIPTORS.iter().find(|(name, _)| {
                 rest.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name.as_bytes()))

@@ -78,7 +78,8 @@ pub fn now(compiler: &mut Compiler<'_>, _: &Expression, _: &[Expression]) -> Com
     Ok(time_term(compiler, false, |_| Some(Timestamp::now())))
 }
 
-/// Local time, unless it goes straight into a column that keeps a zone.
+/// Local time, unless it goes straight into a column that keeps a zone. A clock is read only as
+/// finely as that column holds, since none of the source's data is lost by that.
 pub fn time_term(
     compiler: &Compiler<'_>,
     precise: bool,
@@ -87,9 +88,21 @@ pub fn time_term(
     let zoned = wants_zone(compiler);
     let local = DataType::Timestamp { precision: if precise { 6 } else { 0 } };
 
-    Term::new(if zoned { ZONED } else { local }, move |row| {
+    let (data_type, places) = match compiler.target {
+        Some(DataType::Date) => (DataType::Date, 0),
+        Some(exact @ (DataType::Timestamp { precision } | DataType::TimestampTz { precision })) => {
+            (exact, precision.min(6))
+        }
+        _ => (local, 6),
+    };
+    let tick_micros = 10_i64.pow(6 - u32::from(places));
+
+    Term::new(data_type, move |row| {
         let Timestamp(micros) = time(row).ok_or(State::Missing)?;
-        Moment::from_unix_micros(micros)?.written(row, precise, zoned).map(Value::Text)
+        let moment = Moment::from_unix_micros(micros - micros.rem_euclid(tick_micros))?;
+        let text = moment.written(row, precise && places > 0, zoned)?;
+
+        Ok(Value::Text(if data_type == DataType::Date { &text[..10] } else { text }))
     })
 }
 

@@ -69,3 +69,8 @@ pub fn database_function(_: &mut Compiler<'_>, call: &Expression, _: &[Expressio
 pub fn ddl(_: &mut Compiler<'_>, call: &Expression, _: &[Expression]) -> Compiled {
     Err(call.error("@DDL is not supported, as expressions see only rows.").unsupported())
 }
+
+pub fn null_comparison(_: &mut Compiler<'_>, call: &Expression, _: &[Expression]) -> Compiled {
+    let problem = "This function is not supported. Test for NULL with @COLTEST, then compare.";
+    Err(call.error(problem).unsupported())
+}

@@ -49,9 +49,11 @@ const fn entry(
 
 static FUNCTIONS: &[Function] = &[
     entry("AFTER", "column", ONE, images::after),
+    entry("BASE64TOBIN", "text", ONE, binary::from_base64),
     entry("BEFORE", "column", ONE, images::before),
     entry("BEFOREAFTER", "column", ONE, images::before_or_after),
     entry("BINARY", "value", ONE, binary::binary),
+    entry("BINTOBASE64", "value", ONE, binary::to_base64),
     entry("BINTOHEX", "value", ONE, binary::to_hex),
     entry("CASE", "value, test, result, ... [, default]", AtLeast(3), choice::case),
     entry("COLSTAT", "NULL | MISSING | INVALID", ONE, choice::state),
@@ -77,7 +79,9 @@ static FUNCTIONS: &[Function] = &[
     entry("ROUND", "number [, places]", Between(1, 2), numbers::round::<true>),
     entry("STRCAT", "text, ...", AtLeast(1), text::concatenate),
     entry("STRCMP", "text, text", Between(2, 2), text::compare),
+    entry("STRCMPNULL", "text, text", Between(2, 2), images::null_comparison),
     entry("STREQ", "text, text", Between(2, 2), text::equal),
+    entry("STREQNULL", "text, text", Between(2, 2), images::null_comparison),
     entry("STREXT", "text, first, last", Between(3, 3), text::extract),
     entry("STRFIND", "text, sought [, first]", Between(2, 3), text::find),
     entry("STRLEN", "text", ONE, text::length),

@@ -5,7 +5,7 @@ use ogg_core::schema::DataType;
 
 use crate::compile::{Compiled, Compiler, DECIMAL, Term};
 use crate::operators::numeric;
-use crate::syntax::Expression;
+use crate::syntax::{Expression, Node};
 use crate::value::{State, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,10 @@ enum Justification {
 }
 
 pub fn compute(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
-    numeric(compiler, &all[0])
+    match all[0].node {
+        Node::Run(..) => compiler.result(&all[0]),
+        _ => numeric(compiler, &all[0]),
+    }
 }
 
 pub fn from_text(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
