@@ -6,7 +6,8 @@ use ogg_core::pattern::NamePattern;
 use crate::error::{Location, SyntaxError};
 use crate::file::{Settings, Statement};
 
-const OPTIONS: &[&str] = &["PROG", "IPADDR", "PRI", "USER", "PASSWORD", "ALLOW", "DENY"];
+const OPTIONS: &[&str] =
+    &["PROG", "IPADDR", "PRI", "USER", "PASSWORD", "ENCRYPTKEY", "ALLOW", "DENY"];
 const PROGRAMS: &[&str] =
     &["GGSCI", "GUI", "MGR", "MANAGER", "REPLICAT", "COLLECTOR", "SERVER", "*"];
 
@@ -53,6 +54,10 @@ pub(crate) fn rule(
             "PASSWORD" => {
                 cursor.conceal();
                 password = Some(Secret::new(cursor.value("a password", OPTIONS)?));
+            }
+            "ENCRYPTKEY" => {
+                let problem = "ENCRYPTKEY is not supported. Give the password as it is.";
+                return Err(cursor.error(problem).unsupported());
             }
             _ if allows.is_some() => return Err(cursor.error("Give ALLOW or DENY only once.")),
             _ => allows = Some(option == "ALLOW"),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ogg_core::names::GroupName;
 
-use crate::catalogue::{self, ALL, FileKind};
+use crate::catalogue::{self, ALL, FileKind, Support};
 use crate::cursor::Cursor;
 use crate::error::{Location, ParamError};
 use crate::file::{self, Reading, Settings};
@@ -136,7 +136,9 @@ fn kind_of(path: &Path, text: &str) -> FileKind {
     });
     let misfits = |kind: &FileKind| {
         let entries = words.iter().filter_map(|word| catalogue::find(word, *kind));
-        entries.filter(|entry| !entry.files.contains(kind)).count()
+        let foreign = entries.clone().filter(|entry| !entry.files.contains(kind));
+        let refused = entries.filter(|entry| matches!(entry.support, Support::Refused { .. }));
+        (foreign.count(), refused.count())
     };
     match heading {
         _ if is_named("GLOBALS") => FileKind::Globals,

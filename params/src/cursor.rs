@@ -8,6 +8,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use crate::catalogue;
 use crate::error::SyntaxError;
 use crate::secrets::mask_secrets;
 use crate::suggest::did_you_mean;
@@ -22,13 +23,20 @@ pub struct Cursor<'a> {
     /// The length of `rest` before the last token was taken, which an error about it points to.
     left_at_taken: usize,
     spans_lines: bool,
+    /// The statement's syntax. A line that starts with one of its options goes on with it.
+    syntax: &'static str,
     conceals: bool,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut cursor =
-            Self { rest: text, left_at_taken: text.len(), spans_lines: false, conceals: false };
+        let mut cursor = Self {
+            rest: text,
+            left_at_taken: text.len(),
+            spans_lines: false,
+            syntax: "",
+            conceals: false,
+        };
         cursor.skip_gap();
         cursor
     }
@@ -228,8 +236,15 @@ impl<'a> Cursor<'a> {
         self.skip_gap();
     }
 
+    /// Lets the options that `syntax` names start a line, with no `&` on the line before.
+    pub(crate) fn span_options(&mut self, syntax: &'static str) {
+        self.syntax = syntax;
+        self.skip_gap();
+    }
+
     /// Moves from the end of one statement to the start of the next, if there is one.
     pub(crate) fn next_statement(&mut self) -> bool {
+        self.syntax = "";
         self.span_lines();
         while self.accept_symbol(';') {}
         (self.spans_lines, self.conceals, self.left_at_taken) = (false, false, self.rest.len());
@@ -299,10 +314,22 @@ impl<'a> Cursor<'a> {
                 self.rest = &self.rest[1..];
                 // A comment line in the middle does not end a continued statement.
                 continued &= self.rest.trim_start_matches(is_blank).starts_with("--");
+            } else if self.rest.strip_prefix('\n').is_some_and(|it| self.starts_with_option(it)) {
+                self.rest = &self.rest[1..];
             } else {
                 return;
             }
         }
+    }
+
+    fn starts_with_option(&self, line: &'a str) -> bool {
+        let next = Self { rest: line.trim_start_matches(|c| is_blank(c) || c == ','), ..*self };
+        let mut options =
+            self.syntax.split(|c: char| !c.is_ascii_uppercase() && c != '_' && !c.is_ascii_digit());
+
+        next.peek().is_some_and(|word| {
+            options.any(|it| it.eq_ignore_ascii_case(word)) && !catalogue::is_parameter(word)
+        })
     }
 }
 

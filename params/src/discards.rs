@@ -28,7 +28,9 @@ pub(crate) fn read(
         settings.group.discards = Discards::Nowhere;
         return Ok(());
     }
-    let path = statement.cursor.value("a file name", OPTIONS)?.into();
+    let is_named =
+        !statement.cursor.is_done() && statement.cursor.clone().accept_any(OPTIONS).is_none();
+    let path = is_named.then(|| statement.cursor.value("a file name", OPTIONS)).transpose()?;
     let (mut purge, mut bytes_max) = (false, None);
 
     while let Some(option) = statement.cursor.option(OPTIONS)? {
@@ -40,6 +42,12 @@ pub(crate) fn read(
             }
         }
     }
-    settings.group.discards = Discards::Named { path, purge, bytes_max };
+    settings.group.discards = match path {
+        Some(path) => Discards::Named { path: path.into(), purge, bytes_max },
+        None => {
+            statement.ignored("DISCARDFILE with no file", "The group's own is aged at each start.");
+            Discards::Aged
+        }
+    };
     Ok(())
 }

@@ -9,6 +9,7 @@ use ogg_core::login::Secret;
 use ogg_core::schedule::{CountInterval, Reporting, Schedule};
 use ogg_core::time::Timestamp;
 
+use crate::catalogue::usage;
 use crate::cursor::Cursor;
 use crate::error::SyntaxError;
 use crate::file::{Settings, Statement};
@@ -84,6 +85,7 @@ pub(crate) fn batch_sql(
         "CHECKUNIQUEKEYS",
         "NOCHECKUNIQUEKEYS",
         "TRACE",
+        "THREADS",
     ];
 
     while let Some(option) = statement.cursor.option(OPTIONS)? {
@@ -92,7 +94,9 @@ pub(crate) fn batch_sql(
             continue;
         }
         if option.contains("PER") {
-            statement.cursor.number::<u64>("a whole number")?;
+            usage::take("size", statement.cursor)?;
+        } else if option == "THREADS" {
+            usage::take("(list)", statement.cursor)?;
         }
         statement.ignored(&format!("BATCHSQL {option}"), "Replicat sizes its own statements.");
     }

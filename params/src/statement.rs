@@ -60,6 +60,18 @@ impl Statement<'_, '_> {
         entry: &'static Entry,
         settings: &mut Settings,
     ) -> Result<(), SyntaxError> {
+        self.read_to_end(entry, settings).map_err(|error| match self.cursor.peek() {
+            // GoldenGate has unlisted options, whose names start with an underscore.
+            Some(word) if word.starts_with('_') && !entry.spans_lines() => error.unsupported(),
+            _ => error,
+        })
+    }
+
+    fn read_to_end(
+        &mut self,
+        entry: &'static Entry,
+        settings: &mut Settings,
+    ) -> Result<(), SyntaxError> {
         self.arguments(entry, settings)?;
 
         if entry.spans_lines() {
@@ -72,7 +84,7 @@ impl Statement<'_, '_> {
                 "The line goes on after a semicolon. Start a new line for the next parameter.",
             ),
             Some(swallowed) => swallowed,
-            None => with_syntax(error, entry),
+            None => with_syntax(error, &entry.syntax()),
         })
     }
 
@@ -93,7 +105,8 @@ impl Statement<'_, '_> {
             )));
         }
         let outcome = match entry.support {
-            Support::Works { read, .. } => {
+            Support::Works { read, syntax } => {
+                self.cursor.span_options(syntax);
                 read(settings, self).map(|()| _ = self.notes.working.insert(self.name))
             }
             Support::Ignored { arguments } => {
@@ -107,7 +120,7 @@ impl Statement<'_, '_> {
             }
             Support::Options => return self.options(settings),
         };
-        outcome.map_err(|error| with_syntax(error, entry))
+        outcome.map_err(|error| with_syntax(error, &entry.syntax()))
     }
 
     fn options(&mut self, settings: &mut Settings) -> Result<(), SyntaxError> {
@@ -148,7 +161,9 @@ impl Statement<'_, '_> {
 
     /// Takes the arguments of a parameter that OpenGG does not act on. Where the file may still run,
     /// no parameter that does act must vanish among them because a line break is missing.
-    fn pass_over(&mut self, arguments: &str, may_run: bool) -> Result<(), SyntaxError> {
+    fn pass_over(&mut self, arguments: &'static str, may_run: bool) -> Result<(), SyntaxError> {
+        self.cursor.span_options(arguments);
+
         if let Some(arguments) = arguments.strip_suffix(';') {
             self.cursor.span_lines();
             usage::take(arguments, self.cursor)?;
@@ -156,7 +171,7 @@ impl Statement<'_, '_> {
             let unended = format!("{} must end with a semicolon. Add one.", self.name);
             return self.cursor.accept_symbol(';').then_some(()).ok_or(self.cursor.error(unended));
         }
-        if may_run && ["text", "[text]"].contains(&arguments) {
+        if may_run && ["text", "[text]"].contains(&arguments) && !self.cursor.is_done() {
             while !self.cursor.is_done() {
                 self.swallowed().map_or(Ok(()), Err)?;
                 self.cursor.skip_token();
@@ -184,9 +199,12 @@ impl Statement<'_, '_> {
 }
 
 /// The cursor knows what it expected, but only the catalogue knows the remedy.
-fn with_syntax(mut error: SyntaxError, entry: &Entry) -> SyntaxError {
-    if error.text.starts_with("Expected") && !error.text.ends_with('?') {
-        error.text = format!("{} Write: {}", error.text, entry.syntax());
+pub(crate) fn with_syntax(mut error: SyntaxError, syntax: &str) -> SyntaxError {
+    const LEAD: &str = " Write: ";
+    let has_remedy = error.text.ends_with('?') || error.text.contains(LEAD);
+
+    if error.text.starts_with("Expected") && !has_remedy {
+        error.text.extend([LEAD, syntax]);
     }
     error
 }

@@ -9,7 +9,7 @@ use ogg_core::wallet::KeyName;
 use crate::error::{Location, ParamError, SyntaxError};
 use crate::file::{Settings, Statement};
 
-const CIPHERS: &[&str] = &["AES128", "AES192", "AES256"];
+const CIPHERS: &[&str] = &["AES128", "AES192", "AES256", "BLOWFISH"];
 
 /// GoldenGate's releases have numbers from here up, and OpenGG's formats stay below.
 const GOLDENGATE_RELEASE_MIN: u32 = 9;

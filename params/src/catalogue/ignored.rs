@@ -13,8 +13,8 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GROUPS,
         option_of: None,
         about: "That is what OpenGG does anyway.",
-        forms: &["GETUPDATEAFTERS, GETAPPLOPS, NOTRIMSPACES, NOTRIMVARSPACES, NOSPACESTONULL, \
-             BINARYCHARS, NOTRACETABLE, DYNAMICRESOLUTION"],
+        forms: &["GETUPDATEAFTERS, GETAPPLOPS, GETREPLICATES, NOTRIMSPACES, NOTRIMVARSPACES, \
+             NOSPACESTONULL, BINARYCHARS, NOTRACETABLE, DYNAMICRESOLUTION"],
     },
     Family {
         files: REPLICAT,
@@ -117,7 +117,7 @@ pub(super) const FAMILIES: &[Family] = &[
         option_of: None,
         about: "Extract never discards a row.",
         forms: &[
-            "DISCARDFILE file [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n]",
+            "DISCARDFILE [file] [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n]",
             "NODISCARDFILE",
         ],
     },
@@ -176,9 +176,10 @@ pub(super) const FAMILIES: &[Family] = &[
         forms: &[
             "DDLERROR [RESTARTSKIP n] [SKIPTRIGGERERROR n] [n | DEFAULT] [IGNORE | DISCARD | \
              ABEND] [RETRYOP] [MAXRETRIES n] [RETRYDELAY n] [IGNOREMISSINGOBJECTS | \
-             ABENDONMISSINGOBJECTS] [INCLUDE | EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] \
-             [(list)] \
-             [OPTYPE name] [OBJTYPE name] [OBJNAME name] [INSTR words]",
+             ABENDONMISSINGOBJECTS | IGNOREMISSINGTABLES | ABENDONMISSINGTABLES] [INCLUDE | \
+             EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] [(list)] [OPTYPE name] [OBJTYPE name] \
+             [OBJNAME name] [INSTR words] [INSTRWORDS words] [INSTRCOMMENTS words] \
+             [INSTRCOMMENTSWORDS words]",
         ],
     },
     Family {
@@ -235,8 +236,8 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "It sets up a part of GoldenGate that OpenGG does not have.",
         forms: &[
             "USEIPV4, USEIPV6, USETHREADS, NOUSETHREADS, ENABLECATALOGNAMES, XAGENABLE, \
-             NODUPMSGSUPPRESSION",
-            "ENABLEMONITORING [UDP]",
+             NODUPMSGSUPPRESSION, UNLOCKEDTRAILFILES",
+            "ENABLEMONITORING [UDP] [UDPPORT n] [HTTPPORT n]",
             "MGRSERVNAME, DDLTABLE, MARKERTABLE, CRYPTOENGINE name",
             "MAXGROUPS, MONITORING_HEARTBEAT_TIMEOUT n",
             "SYSLOG [ALL | NONE] [INFO] [WARN] [ERROR]",

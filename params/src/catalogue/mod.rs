@@ -169,6 +169,10 @@ pub(crate) fn find(word: &str, kind: FileKind) -> Option<&'static Entry> {
     meanings.iter().copied().min_by_key(|entry| !entry.files.contains(&kind))
 }
 
+pub(crate) fn is_parameter(word: &str) -> bool {
+    find(word, FileKind::Extract).is_some()
+}
+
 pub(crate) fn names(kind: FileKind) -> impl Iterator<Item = &'static str> {
     let entries = ENTRIES.iter().filter(move |entry| entry.files.contains(&kind));
     entries.map(|entry| entry.name.as_str()).filter(|name| !name.contains('.'))

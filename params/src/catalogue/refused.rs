@@ -16,7 +16,7 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GROUPS,
         option_of: None,
         about: "Remove it if no Replicat writes to the tables that are captured.",
-        forms: &["GETREPLICATES, IGNOREREPLICATES", "TRACETABLE [table]", "EXCLUDETAG [tag]"],
+        forms: &["IGNOREREPLICATES", "TRACETABLE [table]", "EXCLUDETAG [tag]"],
     },
     Family {
         files: EXTRACT,
@@ -71,8 +71,8 @@ pub(super) const FAMILIES: &[Family] = &[
         forms: &[
             "SPACESTONULL, TRIMSPACES, TRIMVARSPACES, NOBINARYCHARS, NOCHARSETCONVERSION, \
              PRESERVETARGETTIMEZONE, Y2KCENTURYADJUSTMENT, NOY2KCENTURYADJUSTMENT, UPDATEMETADATA",
-            "REPLACEBADCHAR, REPLACEBADNUM, SOURCECHARSET, SOURCETIMEZONE, TRAILCHARSET, \
-             USEDATEPREFIX, USETIMEPREFIX, USETIMESTAMPPREFIX [text]",
+            "REPLACEBADCHAR, REPLACEBADNUM, SOURCECHARSET, SOURCETIMEZONE, TRAILCHARSET text",
+            "USEDATEPREFIX, USETIMEPREFIX, USETIMESTAMPPREFIX [text]",
             "CHARMAP file",
             "TRAILCHARSETEBCDIC, ASCIITOEBCDIC, EBCDICTOASCII, ALLOWLARGEFLOAT, NOALLOWLARGEFLOAT",
         ],
@@ -137,6 +137,12 @@ pub(super) const FAMILIES: &[Family] = &[
             "DEFSFILE file [, APPEND | PURGE] [, CHARSET name] [, FORMAT RELEASE name]",
             "NOEXTATTR, NOCATALOG, EXTATTR",
         ],
+    },
+    Family {
+        files: EXTRACT,
+        option_of: None,
+        about: "An Extract chooses and renames tables with TABLE and TABLEEXCLUDE. Write those.",
+        forms: &["MAP text;", "MAPEXCLUDE table"],
     },
     Family {
         files: REPLICAT,

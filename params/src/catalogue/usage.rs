@@ -3,6 +3,7 @@
 //!
 //! In a syntax, `KEYWORD` stands for itself, `n` for a number, `size` for a number with an optional
 //! unit, `(list)` for anything in parentheses, and any other word in lower case for one value.
+//! A parenthesis with spaces around it stands for itself, and `text` for the rest of the statement.
 //! `{a | b}` is a choice. Options in `[brackets]` that stand side by side may come in any order.
 
 use std::iter::Peekable;
@@ -88,7 +89,8 @@ impl Matcher<'_, '_> {
                     while let Some(at) = untried.iter().position(|way| self.fits(&way[0], true)) {
                         self.all(untried[at])?;
 
-                        if matches!(untried[at][0], Part::Word(word) if !is_keyword(word)) {
+                        if matches!(untried[at][0], Part::Word(word) if !is_keyword(word) && word != "(")
+                        {
                             untried.remove(at);
                         }
                     }
@@ -103,7 +105,7 @@ impl Matcher<'_, '_> {
         let mut ahead = *self.cursor;
 
         match part {
-            Part::Word("(list)") => ahead.accept_symbol('('),
+            Part::Word("(list)" | "(") => ahead.accept_symbol('('),
             Part::Word("n" | "size") => ahead.rest().starts_with(starts_number),
             Part::Word(word) if is_keyword(word) => ahead.accept(word),
             Part::Word(_) => {
@@ -121,6 +123,10 @@ impl Matcher<'_, '_> {
 
         match word {
             "(list)" => list(cursor)?,
+            "(" if cursor.accept_symbol('(') => {}
+            ")" if cursor.accept_symbol(')') => {}
+            "(" | ")" => return Err(cursor.expected(&format!("\"{word}\""))),
+            "text" if cursor.is_done() => return Err(cursor.expected("a value")),
             "n" => _ = cursor.number::<f64>("a number")?,
             "size" => {
                 let unit = cursor.peek().unwrap_or_default().trim_start_matches(starts_number);

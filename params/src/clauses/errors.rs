@@ -37,7 +37,7 @@ pub(super) fn read_rule(
 
         let goes_on = matches!(response, Response::Abend | Response::Discard | Response::Ignore);
         if covered == Covered::SecondDefault && !goes_on {
-            return Err(cursor.error("DEFAULT2 takes ABEND, DISCARD or IGNORE."));
+            return Err(cursor.error("DEFAULT2 takes ABEND, DISCARD or IGNORE.").unsupported());
         }
         errors.rules.retain(|(earlier, _)| *earlier != covered);
         errors.rules.push((covered, response));

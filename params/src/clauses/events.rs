@@ -70,8 +70,8 @@ fn action(statement: &mut Statement<'_, '_>) -> Result<Option<EventAction>, Synt
         "SUSPEND" => EventAction::Suspend,
         "ABORT" => EventAction::Abort,
         "IGNORE" if cursor.accept_any(&["TRANSACTION", "TRANS"]).is_some() => {
-            if cursor.accept("INCLUDEEVENT") {
-                let error = cursor.error("INCLUDEEVENT is not supported. Remove it.");
+            if let Some(option) = cursor.accept_any(&["INCLUDEVENT", "INCLUDEEVENT"]) {
+                let error = cursor.error(format_args!("{option} is not supported. Remove it."));
                 statement.refuse(error);
             }
             EventAction::IgnoreTransaction

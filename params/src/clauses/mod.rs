@@ -26,6 +26,7 @@ use crate::catalogue::{self, FileKind};
 use crate::error::{Location, SyntaxError};
 use crate::error_rules::ErrorRules;
 use crate::file::{Settings, Statement};
+use crate::statement::with_syntax;
 use crate::suggest::did_you_mean;
 use crate::switches::Switches;
 
@@ -54,6 +55,21 @@ const MAP_CLAUSES: [&str; 9] = [
     "INSERTMISSINGUPDATES",
     "NOINSERTMISSINGUPDATES",
 ];
+
+/// What follows a clause's name, for the error of one that is written otherwise.
+fn syntax_of(clause: &str) -> Option<&'static str> {
+    Some(match clause {
+        "COLMAP" => "([USEDEFAULTS,] column = value, ...)",
+        "KEYCOLS" | "COLS" | "COLSEXCEPT" => "(column, ...)",
+        "WHERE" => "(condition)",
+        "FILTER" => "([{ON | IGNORE} {INSERT | UPDATE | DELETE},] condition [, RAISEERROR n])",
+        "TOKENS" => "(name = value, ...)",
+        "SQLEXEC" => "(ID name, QUERY 'sql', {PARAMS (name = value, ...) | NOPARAMS})",
+        "EVENTACTIONS" => "(action, ...)",
+        "REPERROR" => "(error, response)",
+        _ => return None,
+    })
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TableSpec {
@@ -194,6 +210,17 @@ impl Draft {
         let Some(keyword) = statement.cursor.accept_any(&self.keywords()) else {
             return if others::pass_over(statement)? { Ok(()) } else { Err(self.stray(statement)) };
         };
+        self.read_known(keyword, statement).map_err(|error| match syntax_of(keyword) {
+            Some(syntax) => with_syntax(error, &format!("{keyword} {syntax}")),
+            None => error,
+        })
+    }
+
+    fn read_known(
+        &mut self,
+        keyword: &'static str,
+        statement: &mut Statement<'_, '_>,
+    ) -> Result<(), SyntaxError> {
         let twice = statement.cursor.error(format_args!(
             "The statement has such a clause as {keyword} already. Join the two."
         ));

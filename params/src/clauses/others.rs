@@ -1,8 +1,10 @@
 //! The clauses that GoldenGate has and OpenGG does not. Each has no effect, or is refused.
 
 use super::scan;
+use crate::catalogue::usage;
 use crate::error::SyntaxError;
 use crate::file::Statement;
+use crate::statement::with_syntax;
 
 /// What follows a clause's name.
 #[derive(Clone, Copy)]
@@ -11,6 +13,9 @@ enum Form {
     Word,
     Text,
     List,
+    Numbers,
+    /// In the notation of `usage`.
+    Syntax(&'static str),
 }
 
 struct Other {
@@ -34,14 +39,26 @@ const ALL_LOGGED: &str =
 const ONE_THREAD: &str = "Replicat applies sets of rows on one connection.";
 const UNICODE: &str = "Text is carried as the database gives it, in UTF-8.";
 
+const COLUMN_SETS: Form = Form::Syntax(
+    "( [ON {UPDATE | DELETE}] [ALL | KEY | KEYANDMOD | KEYINCLUDING (list) | ALLEXCLUDING (list)] )",
+);
+const RESOLUTIONS: Form = Form::Syntax(
+    "( {INSERTROWEXISTS | UPDATEROWEXISTS | UPDATEROWMISSING | DELETEROWEXISTS | DELETEROWMISSING} \
+     [( name {USEMAX (list) | USEMAXEQ (list) | USEMIN (list) | USEMINEQ (list) | USEDELTA | \
+     OVERWRITE | IGNORE | DISCARD} [COLS (list)] )] )",
+);
+const ONE_SIDE: &str = "Remove it if each row is changed on one side only.";
+
 const OTHERS: &[Other] = &[
     idle(
-        &["FETCHCOLS", "FETCHCOLSEXCEPT", "FETCHMODCOLS", "FETCHMODCOLSEXCEPT", "GETBEFORECOLS"],
+        &["FETCHCOLS", "FETCHCOLSEXCEPT", "FETCHMODCOLS", "FETCHMODCOLSEXCEPT"],
         Form::List,
         ALL_LOGGED,
     ),
+    idle(&["GETBEFORECOLS"], COLUMN_SETS, ALL_LOGGED),
     idle(&["FETCHBEFOREFILTER"], Form::Nothing, ALL_LOGGED),
-    idle(&["THREAD", "THREADRANGE"], Form::List, ONE_THREAD),
+    idle(&["THREAD"], Form::Syntax("( n )"), ONE_THREAD),
+    idle(&["THREADRANGE"], Form::List, ONE_THREAD),
     idle(&["COORDINATED", "INSERTAPPEND", "NOINSERTAPPEND"], Form::Nothing, ONE_THREAD),
     idle(&["DEF", "TARGETDEF"], Form::Word, "Every trail holds its definitions."),
     idle(&["EXITPARAM"], Form::Text, "There are no user exits."),
@@ -53,13 +70,11 @@ const OTHERS: &[Other] = &[
         "Name the columns to leave out with COLSEXCEPT.",
     ),
     refused(&["TRIMSPACES", "TRIMVARSPACES"], Form::Nothing, "Use @STRRTRIM in a COLMAP."),
-    refused(
-        &["COMPARECOLS", "RESOLVECONFLICT"],
-        Form::List,
-        "Remove it if each row is changed on one side only.",
-    ),
+    refused(&["COMPARECOLS"], COLUMN_SETS, ONE_SIDE),
+    refused(&["RESOLVECONFLICT"], RESOLUTIONS, ONE_SIDE),
     refused(&["SQLPREDICATE"], Form::Text, "Use WHERE or FILTER, which hold for a load too."),
-    refused(&["PARTITIONOBJID"], Form::Word, "Name the partition as a table."),
+    refused(&["PARTITIONOBJID", "ALTID"], Form::Numbers, "Name the partition as a table."),
+    refused(&["ALTNAME"], Form::Word, "Give the other table a statement of its own."),
     refused(&["KEYINDEX"], Form::Word, "Name the index's columns with KEYCOLS."),
     refused(&["CHARSET"], Form::Word, UNICODE),
     refused(&["ATTRCHARSET", "COLCHARSET"], Form::List, UNICODE),
@@ -88,6 +103,12 @@ pub(super) fn pass_over(statement: &mut Statement<'_, '_>) -> Result<bool, Synta
         Form::Word => _ = statement.cursor.word(&format!("a value for {name}"))?,
         Form::Text => _ = scan::quoted_text(statement, "text")?,
         Form::List => scan::skip_list(statement)?,
+        Form::Numbers => {
+            statement.cursor.number::<u64>("a number")?;
+            while statement.cursor.number::<u64>("a number").is_ok() {}
+        }
+        Form::Syntax(syntax) => usage::take(syntax, statement.cursor)
+            .map_err(|error| with_syntax(error, &format!("{name} {syntax}")))?,
     }
     Ok(true)
 }

@@ -11,7 +11,7 @@ use crate::file::{Settings, Statement};
 
 const CLAUSES_MAX: usize = 20;
 
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
     "ID",
     "QUERY",
     "SPNAME",
@@ -26,6 +26,7 @@ const OPTIONS: [&str; 14] = [
     "MAXVARCHARLEN",
     "PARAMBUFSIZE",
     "TRACE",
+    "ON",
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,7 +102,11 @@ pub(super) fn add_clause(
             .to_owned()
     } else if let Some(at) = unused {
         let name = &clause.parameters[at].0.name;
-        format!("The query does not use parameter {name}. Write :{name} where its value belongs.")
+        // GoldenGate binds by position on some engines, and passes over a surplus one.
+        statement.refuse(start.error(format_args!(
+            "The query does not use parameter {name}. Write :{name} where its value belongs."
+        )));
+        return Ok(());
     } else if earlier.iter().any(|other| other.id.eq_ignore_ascii_case(&clause.id)) {
         format!("Another SQLEXEC of the statement has the ID {}. Choose another.", clause.id)
     } else if earlier.len() == CLAUSES_MAX {
@@ -175,6 +180,13 @@ impl SqlExec {
                     "FATAL" => OnError::Fatal,
                     _ => OnError::Raise,
                 };
+            }
+            "ON" => {
+                statement.refuse(statement.cursor.error(
+                    "ON is not supported in SQLEXEC. Pass @GETENV ('GGHEADER', 'OPTYPE') to the \
+                     query, and test it there.",
+                ));
+                statement.cursor.keyword(&["INSERT", "UPDATE", "DELETE"])?;
             }
             "MAXVARCHARLEN" | "PARAMBUFSIZE" => {
                 statement.cursor.number::<u64>("a number of bytes")?;
@@ -253,7 +265,7 @@ pub(crate) fn standalone(
     let sql = scan::quoted_text(statement, "a statement")?;
     let cursor = &mut *statement.cursor;
 
-    let timing = match cursor.option(&["EVERY", "ONEXIT"])? {
+    let timing = match cursor.accept_any(&["EVERY", "ONEXIT"]) {
         None => SqlTiming::AtStart,
         Some("ONEXIT") => SqlTiming::OnExit,
         Some(_) => {
