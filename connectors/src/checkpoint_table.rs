@@ -6,7 +6,8 @@
 use std::str::FromStr;
 
 use chrono::{DateTime, NaiveDateTime};
-use ogg_core::checkpoint::TrailPoint;
+use ogg_core::checkpoint::{ReplicatProgress, TrailPoint};
+use ogg_core::home::Home;
 use ogg_core::names::{GroupName, TableName, quoted};
 use ogg_core::pattern::TablePattern;
 use ogg_core::position::{Csn, Identity, Rba, TrailPosition};
@@ -31,6 +32,17 @@ pub struct CheckpointKey {
     pub key: u32,
     /// The home, which is recorded for people to read.
     pub home: String,
+}
+
+impl CheckpointKey {
+    pub fn of(home: &Home, group: &GroupName, progress: &ReplicatProgress) -> Self {
+        Self {
+            table: progress.checkpoint_table.clone(),
+            group: group.clone(),
+            key: progress.key,
+            home: home.root().display().to_string(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -4,7 +4,7 @@ use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Problem, Result};
 
 pub trait Cutover: Send {
     /// On a source: commits a marker, which every capture of the database gives as a transaction with
@@ -23,13 +23,13 @@ pub trait Cutover: Send {
     /// It is never moved back. False if there is no such counter here.
     fn advance(&mut self, counter: &Counter) -> Result<bool>;
 
-    /// On a target: refreshes the materialized views in these schemas, each after those that it
-    /// reads, and names them.
+    /// On a target: refreshes the materialized views that lie in these schemas or read from them,
+    /// each after those that it reads, and names them.
     fn refresh_views(&mut self, schemas: &[String]) -> Result<Vec<TableName>>;
 
     /// On a source: the data that no replication of these schemas can carry, such as large objects
     /// and the rows of unlogged tables.
-    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Uncopied>>;
+    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Problem>>;
 
     /// On a source: who has written and not yet committed, each in a few words, as far as this
     /// login can see. OpenGG's own sessions are left out.
@@ -44,11 +44,4 @@ pub struct Counter {
     pub column: Option<(TableName, String)>,
     /// The furthest number that it may have given out.
     pub last: i128,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Uncopied {
-    /// The table that holds it, if one does.
-    pub table: Option<TableName>,
-    pub problem: crate::Problem,
 }

@@ -52,6 +52,11 @@ pub trait Fill: Send {
     /// Removes all rows of these tables together, as part of the transaction.
     fn empty(&mut self, tables: &[&TargetTable]) -> Result<()>;
 
+    /// As `empty`, for tables that are in use: readers go on seeing the old rows, and never wait.
+    fn empty_gently(&mut self, tables: &[&TargetTable]) -> Result<()> {
+        self.empty(tables)
+    }
+
     /// Makes, unless it is there, a table with the columns of `table` in the same order, and no keys.
     /// No wildcard matches it. Call it outside a transaction. To fill it, use a route to `table` with
     /// a new id and this in its `target`.

@@ -62,6 +62,12 @@ impl<'a> Ledger<'a> {
         Ok(rows.first().and_then(|row| cell(row, 0)))
     }
 
+    /// Waits for any transaction that has locked the item, and keeps it locked until this one ends.
+    pub fn lock(&mut self, owner: &str, item: &str) -> Result<()> {
+        let rest = "SET value = value WHERE owner = $1 AND item = $2";
+        self.run("UPDATE", rest, &[owner, item]).map(drop)
+    }
+
     /// Fails with `Fault::Duplicate` if the item is there, or is being committed by a forerunner.
     /// So work that commits with it is never done twice.
     pub fn add(&mut self, owner: &str, item: &str, value: &str) -> Result<()> {
@@ -75,7 +81,7 @@ impl<'a> Ledger<'a> {
         self.add(owner, item, value)
     }
 
-    pub fn remove(&mut self, owner: &str, item: &str) -> Result<()> {
+    fn remove(&mut self, owner: &str, item: &str) -> Result<()> {
         self.run("DELETE FROM", "WHERE owner = $1 AND item = $2", &[owner, item]).map(drop)
     }
 

@@ -31,7 +31,7 @@ pub use apply::{
 pub use capture::{Capture, CaptureSetup, Event, Survey};
 pub use catalog::{CaptureState, ListedTable, Selection};
 pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTable};
-pub use cutover::{Counter, Cutover, Uncopied};
+pub use cutover::{Counter, Cutover};
 pub use error::{Error, Fault, Result};
 pub use fill::Fill;
 pub use fit::{Mend, Mended};

@@ -222,7 +222,7 @@ impl Notes {
 
         // A key cell that one image lacks has not changed.
         let mut key_of = |image: Image<'_>, other: Image<'_>| {
-            let cells = key.iter().map(|&at| cell(image, at).or(cell(other, at)));
+            let cells = key.iter().map(|&at| image.cell(at).or(other.cell(at)));
             self.images.build(cells.inspect(|cell| is_named &= matches!(cell, Cell::Value(_))))
         };
         let old = key_of(row.before, row.after);
@@ -268,8 +268,4 @@ impl Notes {
 
 fn table_of(record: &[u8]) -> Option<u32> {
     record.first_chunk().copied().map(u32::from_be_bytes)
-}
-
-fn cell(image: Image<'_>, column: usize) -> Cell<'_> {
-    image.cells().nth(column).unwrap_or(Cell::Absent)
 }

@@ -55,8 +55,7 @@ pub enum Error {
     Draft(String),
     #[error("Table {table} cannot be loaded. {cause}")]
     InTable { table: TableName, cause: Box<Error> },
-    #[error("Cannot create {object} on the target. {cause}")]
-    Step { object: String, cause: ogg_connectors::Error },
+
     #[error(
         "Table {0} of the target has rows already. Empty it, or add REPLACE to have them deleted, or \
          APPEND to keep them beside the source's."
@@ -72,8 +71,13 @@ pub enum Error {
          REPLICATION, and give another target or rename the schema with SCHEMA."
     )]
     OwnSource(TableName),
-    #[error("An earlier run of this load was still committing a chunk.")]
-    Overtaken,
+    #[error("Extract was positioned anew during the load, so its trail may lack changes.")]
+    ExtractMoved,
+    #[error(
+        "The target may have rows that this source does not account for, as {0}. RELOAD would \
+         delete them. Add REPLACE to allow that, or mend single rows with VERIFY and REPAIR."
+    )]
+    ForeignRows(String),
     #[error("The source gave a snapshot without a position, so a load cannot be tied to its log.")]
     NoPosition,
     #[error("{0} was stopped, and the load needs its trail. Give the same command again to go on.")]
@@ -88,12 +92,12 @@ impl Error {
     /// Whether the same work may well succeed in a moment.
     pub fn is_passing(&self) -> bool {
         match self {
-            Self::Database(cause) | Self::Step { cause, .. } => cause.is_passing(),
+            Self::Database(cause) => cause.is_passing(),
             Self::Mapping(cause) => {
                 matches!(&**cause, MappingError::Refused(it) if it.is_passing())
             }
             Self::InTable { cause, .. } => cause.is_passing(),
-            other => matches!(other, Self::Overtaken),
+            other => matches!(other, Self::ExtractMoved),
         }
     }
 

@@ -9,8 +9,10 @@ use ogg_core::credentials;
 use ogg_core::home::Home;
 use ogg_core::login::Login;
 use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::schema::{DatabaseDef, TableDef};
 use ogg_core::trail::{self, TrailName};
-use ogg_params::{ExtractParams, ReplicatParams};
+use ogg_params::{ExtractParams, ReplicatParams, TableSpec};
+use siphasher::sip::SipHasher13;
 
 use crate::{Error, Result};
 
@@ -71,6 +73,32 @@ pub(crate) fn selection(params: &ExtractParams) -> Selection {
     let included = specs.map(|spec| spec.pattern.clone()).collect();
 
     Selection { included, excluded: params.excluded.clone() }
+}
+
+/// The TABLE statements of an Extract or a pump that name a table.
+pub(crate) fn statements<'a>(
+    params: &'a ExtractParams,
+    source: &'a DatabaseDef,
+    table: &'a TableDef,
+) -> impl Iterator<Item = &'a TableSpec> {
+    params.trails.iter().flat_map(|trail| &trail.tables).filter(|spec| {
+        table.names().any(|name| spec.pattern.matches(&source.name, name, source.name_case))
+    })
+}
+
+/// Whether one of them filters or reshapes the table's rows.
+pub(crate) fn alters(params: &ExtractParams, source: &DatabaseDef, table: &TableDef) -> bool {
+    !statements(params, source, table).all(TableSpec::is_plain)
+}
+
+/// Changes with any TABLE or MAP, also one in an included file.
+pub(crate) fn mapping_digest<'a>(
+    extracts: impl IntoIterator<Item = &'a ExtractParams>,
+    replicat: &ReplicatParams,
+) -> u64 {
+    let tables = extracts.into_iter().flat_map(|params| &params.trails).map(|trail| &trail.tables);
+    let text = format!("{:?} {:?}", Vec::from_iter(tables), replicat.maps);
+    SipHasher13::new().hash(text.as_bytes())
 }
 
 /// The Extract or pump of this home that writes `trail`, also if it does so through Manager's port.

@@ -139,6 +139,10 @@ pub enum Error {
     HalfDeleted(ReplicationName),
     #[error("The first load of {0} is not done. REPLICATE {0} follows or resumes it.")]
     FirstLoadUnfinished(ReplicationName),
+    #[error(
+        "The Extract of replication {name} also feeds {reader}. Stop and DELETE {reader} first."
+    )]
+    FeedsAnother { name: ReplicationName, reader: Group },
     #[error("Another command changed the home during the check. Give this one again.")]
     Overtaken,
     #[error("The home has no {0} name left. Use another home.")]

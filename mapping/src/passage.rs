@@ -100,6 +100,11 @@ impl Passage {
         self.table.is_plain() && self.mapping.mapper.is_plain()
     }
 
+    /// Whether some rows may be kept out.
+    pub fn filters(&self) -> bool {
+        !self.table.filters.is_empty() || !self.mapping.mapper.filters.is_empty()
+    }
+
     /// Whether the target is meant to equal the carried rows. A history table is not.
     pub fn mirrors(&self) -> bool {
         self.table.mirrors() && self.mapping.mapper.mirrors()

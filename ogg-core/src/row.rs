@@ -102,6 +102,12 @@ impl<'a> Image<'a> {
         std::iter::from_fn(move || take_cell(&mut rest))
     }
 
+    /// One cell. It walks those before it, so take many with `cells`.
+    #[inline]
+    pub fn cell(self, column: usize) -> Cell<'a> {
+        self.cells().nth(column).unwrap_or(Cell::Absent)
+    }
+
     /// The cells that are stored, then absent ones without end.
     #[inline]
     pub fn padded(self) -> impl Iterator<Item = Cell<'a>> + Clone {

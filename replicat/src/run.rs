@@ -110,12 +110,7 @@ impl<'a> Replicat<'a> {
 
     fn connect(&mut self) -> Result<(Box<dyn Apply>, CheckpointRow), ReplicatError> {
         let group = &self.process.group.name;
-        let key = CheckpointKey {
-            table: self.progress.checkpoint_table.clone(),
-            group: group.clone(),
-            key: self.progress.key,
-            home: self.process.home.root().display().to_string(),
-        };
+        let key = CheckpointKey::of(&self.process.home, group, &self.progress);
         let mut target = ogg_connectors::apply(&self.login, key)?;
         self.sql.connected(&mut target.as_mut())?;
 

@@ -52,6 +52,11 @@ pub fn replicate(
     format!("REPLICATE {name} FROM {} TO {} {options}", source.url(), target.url())
 }
 
+pub fn kill_loader(home: &Home) {
+    let loaders = home.processes().into_iter().filter(|process| process.program == "loader");
+    loaders.for_each(|loader| loader.kill());
+}
+
 /// Stops Extract, and waits until the server has noticed.
 pub fn stop_extract(home: &Home, source: &dyn Database) {
     home.ggsci("STOP EXTRACT ext1");

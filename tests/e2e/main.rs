@@ -33,6 +33,7 @@ mod pump_port;
 mod pump_trails;
 mod random;
 mod replicate;
+mod replicate_guards;
 mod replicate_load;
 mod round_trips;
 mod sealed;

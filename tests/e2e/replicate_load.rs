@@ -9,7 +9,7 @@ use ogg_testkit::{
     assert_matches, assert_same_tables, execute, prepare, wait_for,
 };
 
-use crate::fixtures::{refused, replicate, seed};
+use crate::fixtures::{kill_loader, refused, replicate, seed};
 
 const KILLS: usize = 5;
 const PGBENCH_TABLES: [&str; 4] =
@@ -44,11 +44,6 @@ fn pgbench(database: &PostgresDatabase, options: &str) {
     let mut command = database.server().installation().client("pgbench");
     command.args(options.split(' ')).arg(database.url());
     execute(command, "", PATIENCE).expect_success("pgbench");
-}
-
-fn kill_loader(home: &Home) {
-    let loaders = home.processes().into_iter().filter(|process| process.program == "loader");
-    loaders.for_each(|loader| loader.kill());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::error::{MyResult, code};
 use super::snapshot::end_of_binlog;
 use crate::checkpoint_table::qualified;
 use crate::marker::{self, MARKER_TABLE};
-use crate::{Counter, Cutover, Result, Uncopied};
+use crate::{Counter, Cutover, Problem, Result};
 
 const NEXT_NUMBERS: &str = "
     SELECT table_schema, table_name, auto_increment, table_type = 'SEQUENCE'
@@ -159,7 +159,7 @@ impl Cutover for MysqlCutover {
         Ok(Vec::new())
     }
 
-    fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Uncopied>> {
+    fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Problem>> {
         Ok(Vec::new())
     }
 

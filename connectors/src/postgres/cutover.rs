@@ -9,7 +9,7 @@ use super::client::{Client, Purpose, Row};
 use super::error::{PgError, PgResult};
 use crate::checkpoint_table::{MARKER_COLUMN, qualified};
 use crate::marker::{self, MARKER_TABLE};
-use crate::{Counter, Cutover, Problem, Result, TrandataRequest, Uncopied};
+use crate::{Counter, Cutover, Problem, Result, TrandataRequest};
 
 /// Makes the open transaction compute what the application's sessions would.
 pub const APPLICATION_SETTINGS: &str = "
@@ -53,7 +53,8 @@ const ONE_SEQUENCE: &str = sequences!(
 );
 const SEQUENCES_PER_QUERY: usize = 200;
 
-/// The filled materialized views, each after those that it reads, through plain views too.
+/// The filled materialized views that lie in the schemas or read from them, each after those that it
+/// reads, through plain views too.
 const VIEWS_IN_ORDER: &str = "
     WITH RECURSIVE reads (view, source, depth) AS (
         SELECT oid, oid, 0 FROM pg_class WHERE relkind = 'm' AND relispopulated
@@ -67,17 +68,20 @@ const VIEWS_IN_ORDER: &str = "
     )
     SELECT n.nspname, c.relname
     FROM reads JOIN pg_class c ON c.oid = view JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname IN (SELECT json_array_elements_text($1))
+    JOIN pg_class s ON s.oid = source
+    JOIN pg_namespace sn ON sn.oid = s.relnamespace
     GROUP BY 1, 2
+    HAVING bool_or(sn.nspname IN (SELECT json_array_elements_text($1)))
     ORDER BY max(depth), 1, 2";
 
-/// Unlogged tables, and sequences that this login cannot read.
+/// Unlogged tables, and sequences that this login cannot read, also in a schema without tables.
 const OUT_OF_REACH: &str = "
     SELECT n.nspname, c.relname, c.relkind = 'S', has_table_privilege(c.oid, 'SELECT') AND NOT row_security_active(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname IN (SELECT json_array_elements_text($1))
+    WHERE (n.nspname IN (SELECT json_array_elements_text($1))
+           OR n.nspname !~ '^pg_' AND n.oid NOT IN (SELECT relnamespace FROM pg_class WHERE relkind = 'r'))
       AND CASE c.relkind WHEN 'r' THEN c.relpersistence = 'u'
-                         WHEN 'S' THEN NOT has_table_privilege(c.oid, 'SELECT') END
+                         WHEN 'S' THEN NOT (has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) END
       AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attname = $2)
     ORDER BY 1, 2";
 
@@ -226,16 +230,15 @@ impl Cutover for PostgresCutover {
         Ok(views)
     }
 
-    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Uncopied>> {
+    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Problem>> {
         let client = &mut self.client;
         let mut found = Vec::new();
 
         if !client.query("SELECT FROM pg_largeobject_metadata LIMIT 1", &[])?.is_empty() {
-            let problem = Problem::new(
+            found.push(Problem::new(
                 "The source has large objects, which its log does not carry.",
                 "Copy them with pg_dump --data-only --blobs --exclude-schema='*'.",
-            );
-            found.push(Uncopied { table: None, problem });
+            ));
         }
 
         let schemas = serde_json::json!(schemas).to_string();
@@ -244,17 +247,19 @@ impl Cutover for PostgresCutover {
             let any_row = format!("SELECT FROM ONLY {} LIMIT 1", qualified(&name));
 
             if row.flag(2) {
-                let problem = Problem::new(
+                found.push(Problem::new(
                     format!("{} may not read sequence {name}.", client.user),
-                    format!("Run GRANT SELECT ON {name} TO {};", quoted_if_needed(&client.user)),
-                );
-                found.push(Uncopied { table: None, problem });
+                    format!(
+                        "Run GRANT USAGE ON SCHEMA {} TO {role}; GRANT SELECT ON {name} TO {role};",
+                        quoted_if_needed(&name.schema),
+                        role = client.role()
+                    ),
+                ));
             } else if !row.flag(3) || !client.execute(&any_row)?.is_empty() {
-                let problem = Problem::new(
+                found.push(Problem::new(
                     format!("Table {name} is unlogged, so its rows are not copied."),
                     "Make it LOGGED and add it to the replication, or leave it out.",
-                );
-                found.push(Uncopied { table: Some(name), problem });
+                ));
             }
         }
         Ok(found)

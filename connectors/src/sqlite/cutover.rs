@@ -12,7 +12,7 @@ use super::shape::Shapes;
 use super::sql_text::Fragment;
 use crate::checkpoint_table::qualified;
 use crate::marker::{self, MARKER_TABLE};
-use crate::{CaptureState, Counter, Cutover, Problem, Result, Uncopied};
+use crate::{CaptureState, Counter, Cutover, Problem, Result};
 
 pub(super) struct SqliteCutover {
     pub database: Database,
@@ -107,17 +107,16 @@ impl Cutover for SqliteCutover {
         Ok(Vec::new())
     }
 
-    fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Uncopied>> {
+    fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Problem>> {
         let tables =
             self.database.read(|connection| Shapes::read(connection)?.listed(connection))?;
 
         let uncopied = tables.into_iter().filter_map(|table| {
             let CaptureState::Impossible(cause) = table.capture else { return None };
-            let problem = Problem::new(
+            Some(Problem::new(
                 format!("The rows of {} are not copied, as {cause}.", table.name),
                 "Fill or rebuild it in the target yourself, and leave it out.",
-            );
-            Some(Uncopied { table: Some(table.name), problem })
+            ))
         });
         Ok(uncopied.collect())
     }

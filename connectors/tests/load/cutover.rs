@@ -47,12 +47,14 @@ fn materialized_views_are_refreshed_after_those_that_they_read() {
     let database = newest().create("refreshed");
     database.run(
         "create table item (id int); create materialized view z as select * from item;
-         create view between_them as select * from z; create materialized view a as select count(*) from between_them;
+         create view between_them as select * from z;
+         create schema reports; create materialized view reports.a as select count(*) from between_them;
+         create materialized view reports.unrelated as select 1;
          insert into item values (1), (2)",
     );
 
     assert_eq!(cutover(&database).refresh_views(&["public".into()]).unwrap().len(), 2);
-    assert_eq!(database.run("select * from a"), "2");
+    assert_eq!(database.run("select * from reports.a"), "2");
 }
 
 #[test]
@@ -70,7 +72,7 @@ fn uncopied_data_and_open_writers_are_named() {
     session.run("begin; insert into unused values (1)");
 
     let uncopied = cutover.uncopied(&["public".into()]).unwrap();
-    let causes: Vec<_> = uncopied.into_iter().map(|it| it.problem.cause).collect();
+    let causes: Vec<_> = uncopied.into_iter().map(|it| it.cause).collect();
     assert_matches(
         "^The source has large objects[^|]*[|]Table public.cache is unlogged[^|]*$",
         &causes.join("|"),

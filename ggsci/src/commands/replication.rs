@@ -72,10 +72,11 @@ pub const SECTION: Section = Section {
         Command {
             name: "RELOAD",
             aliases: &[],
-            syntax: "name, TABLE table [, TABLE table]... [, WORKERS n] [, MAXRATE megabytes] [, NOWAIT]",
+            syntax: "name, TABLE table [, TABLE table]... [, REPLACE]\n\
+                     [, WORKERS n] [, MAXRATE megabytes] [, NOWAIT]",
             about: "Replaces the rows of target tables with the source's, while the other tables flow. \
                     The tables keep their views, indexes and grants. The name is a replication's or \
-                    a Replicat's.",
+                    a Replicat's. REPLACE allows it where rows from elsewhere would be deleted.",
             example: "RELOAD shop, TABLE public.orders",
             action: Action::Parse(reload),
         },
@@ -177,7 +178,8 @@ fn reload(cursor: &mut Cursor) -> Parsed {
     while cursor.accept("TABLE") {
         all.extend(tables(cursor)?);
     }
-    ask(ReplicationRequest::Reload { name, tables: all, options: options(cursor, &LIMITS)?.1 })
+    let (_, options) = options(cursor, &[&["REPLACE"][..], &LIMITS].concat())?;
+    ask(ReplicationRequest::Reload { name, tables: all, options })
 }
 
 fn info(cursor: &mut Cursor) -> Parsed {

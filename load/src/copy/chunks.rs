@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ogg_connectors::{Durability, Fault, Reader};
+use ogg_connectors::{Durability, Reader};
 use ogg_core::names::TableName;
 
 use super::Load;
 use super::legs::Leg;
 use super::plan::{Done, TablePlan};
+use super::turn;
 use super::writer::Writer;
+use crate::Result;
 use crate::job::Meter;
 use crate::side_by_side::side_by_side;
-use crate::{Error, Result};
 
 /// A table's part in the progress, in the bytes that the source estimates for it.
 struct Share<'a> {
@@ -102,15 +103,9 @@ fn copy_chunk(
     })?;
 
     let (item, value) = (share.plan.chunk_item(number), serde_json::json!(tally).to_string());
-    let committed = writer.fill.ledger()?.add(owner, &item, &value);
+    writer.fill.ledger()?.add(owner, &item, &value)?;
+    turn::commit(writer.fill.as_mut(), owner, Durability::Visible)?;
 
-    match committed.and_then(|()| writer.fill.commit(Durability::Visible)) {
-        // A run that was killed as it committed this chunk has got there first.
-        Err(error) if error.fault == Fault::Duplicate => {
-            writer.fill.rollback()?;
-            let is_done = writer.fill.ledger()?.get(owner, &item)?.is_some();
-            Err(if is_done { Error::Overtaken } else { error.into() })
-        }
-        outcome => Ok(outcome.map(|()| share.advance(meter, uncounted))?),
-    }
+    share.advance(meter, uncounted);
+    Ok(())
 }

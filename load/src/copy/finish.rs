@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use ogg_connectors::{Schema, Step};
+use ogg_connectors::Step;
 use ogg_core::names::TableName;
 
 use super::Load;
+use crate::Result;
 use crate::side_by_side::side_by_side;
-use crate::{Error, Result};
 
 impl Load<'_> {
     pub(super) fn create_schema(&self) -> Result<()> {
@@ -51,9 +51,7 @@ impl Load<'_> {
             0..workers,
             steps,
             |_| Ok(ogg_connectors::schema(target)?),
-            |schema, step| {
-                run_step(schema.as_mut(), owner, step).map(|()| meter.advance(weight(step)))
-            },
+            |schema, step| Ok(schema.run(owner, step).map(|()| meter.advance(weight(step)))?),
         )
     }
 
@@ -68,8 +66,4 @@ impl Load<'_> {
         }
         sizes
     }
-}
-
-pub(super) fn run_step(schema: &mut dyn Schema, owner: &str, step: &Step) -> Result<()> {
-    schema.run(owner, step).map_err(|cause| Error::Step { object: step.object.clone(), cause })
 }

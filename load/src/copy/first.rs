@@ -3,7 +3,7 @@
 
 use ogg_connectors::{Applied, CheckpointRow, Durability, SnapshotRequest};
 use ogg_core::names::TableName;
-use ogg_core::position::{Csn, Identity, TrailPosition};
+use ogg_core::position::{Csn, Identity};
 use ogg_core::trail::TrailMark;
 
 use super::plan::Done;
@@ -15,9 +15,8 @@ impl Load<'_> {
     pub(super) fn load_first(&mut self) -> Result<Loaded> {
         self.create_schema()?;
 
-        if self.plan.tables.is_empty() {
-            self.refuse_own_source()?;
-        }
+        self.refuse_own_source()?;
+
         let done = Done::read(self.fill.as_mut(), &self.owner)?;
         let csn = self.plan.complete_at(&done).map_or_else(|| self.copy_rows(), Ok)?;
 
@@ -30,10 +29,10 @@ impl Load<'_> {
 
     fn hand_over(&mut self, csn: Csn) -> Result<()> {
         let mut replicat = Stopped::claim(&self.work.home, &self.work.replicat)?;
-        let lineage = self.pair.extract.progress.log().ok_or(Error::NoPosition)?.lineage;
+        let (lineage, from) = (self.kept_course()?.lineage, self.plan.trail_from);
 
-        // No place in any trail is before this end, so the CSN alone decides.
-        let end = TrailMark { trail: Identity(0), position: TrailPosition::default() };
+        // What lies before this end may be from an older log, whose CSNs say nothing.
+        let end = TrailMark { trail: from.trail.unwrap_or(Identity(0)), position: from.position };
         let read = replicat.checkpoint.progress.read;
         let row = CheckpointRow { read, applied: Some(Applied { lineage, csn, end }) };
         let mut target = ogg_connectors::apply(&self.pair.target, self.checkpoint_key())?;
@@ -52,7 +51,10 @@ impl Load<'_> {
 
     /// Two addresses can lead to one database, and a load into its own source would empty it. So a
     /// table is made on the target for a moment, and looked for on the source.
-    fn refuse_own_source(&mut self) -> Result<()> {
+    pub(super) fn refuse_own_source(&mut self) -> Result<()> {
+        if !self.plan.tables.is_empty() {
+            return Ok(());
+        }
         let mut source = ogg_connectors::admin(&self.pair.source)?;
 
         if source.database().engine != self.fill.database().engine {
@@ -69,6 +71,7 @@ impl Load<'_> {
         let tables = source.tables()?;
         let suspect = tables.iter().find(|table| {
             selection.includes(&database, table.names())
+                && self.is_wanted(&table.name)
                 && stays(&table.name)
                 && !self.plan.schema.created.contains(&table.name)
         });

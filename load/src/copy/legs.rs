@@ -1,18 +1,17 @@
 //! The tables of a load as one snapshot shows them, each with its ways to the target.
 
-use std::collections::BTreeSet;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ogg_connectors::{
     CaptureState, ListedTable, Reader, SnapshotRequest, SnapshotTable, TargetTable,
 };
-use ogg_core::files::OnFile;
+
 use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
 use ogg_mapping::{Passage, Passages};
 
 use super::Load;
-use crate::verify::Stream;
+use crate::pair::{alters, mapping_digest};
 use crate::{Error, Result};
 
 /// A source table on its way. It has at least one passage.
@@ -20,9 +19,11 @@ pub struct Leg {
     pub table: SnapshotTable,
     pub passages: Vec<Passage>,
     /// See `TablePlan::mapping`.
-    pub mapping: String,
+    pub mapping: Option<u64>,
     /// The trail has every change to it, under its own name and key.
     pub is_captured_whole: bool,
+    /// One of its targets has rows from elsewhere too.
+    shares_target: bool,
 }
 
 impl Leg {
@@ -38,9 +39,14 @@ impl Leg {
         self.targets().map(|target| target.name.clone()).collect()
     }
 
-    /// Whether a changed row can be found in every target by its key.
+    /// Whether a changed row, and no other, is found in every target by its key. A key that a filter
+    /// keeps out may be that of a row from elsewhere.
     pub fn is_found_by_key(&self) -> bool {
-        self.passages.iter().all(|passage| passage.mirrors() && passage.carries_keys())
+        self.passages.iter().all(|passage| {
+            passage.mirrors()
+                && passage.carries_keys()
+                && !(self.shares_target && passage.filters())
+        })
     }
 
     /// Whether emptying one of `tables` takes rows of this one.
@@ -73,12 +79,27 @@ impl Load<'_> {
     /// The tables that this load is for. Call it after the snapshot is taken, so that no table that
     /// is in it is missed.
     pub(super) fn legs(&self, source: &DatabaseDef, reader: &mut dyn Reader) -> Result<Vec<Leg>> {
-        let is_wanted = |name: &_| self.reloading.as_ref().is_none_or(|it| it.contains(name));
-        self.resolve(source, reader, is_wanted)?.into_iter().collect()
+        let legs = self.resolve(source, reader, |name| self.is_wanted(name))?;
+        let mut legs = legs.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut feeders = BTreeMap::from_iter(self.plan.appended.iter().map(|it| (it.clone(), 1)));
+
+        for leg in &legs {
+            for target in BTreeSet::from_iter(leg.target_names()) {
+                *feeders.entry(target).or_default() += 1;
+            }
+        }
+        for leg in &mut legs {
+            leg.shares_target = leg.target_names().iter().any(|target| feeders[target] > 1);
+        }
+        Ok(legs)
+    }
+
+    pub(super) fn is_wanted(&self, table: &TableName) -> bool {
+        self.reloading.as_ref().is_none_or(|tables| tables.contains(table))
     }
 
     /// The tables that cannot flow while those of a reload are being loaded.
-    pub(super) fn tied_tables(&self, wanted: &[TableName]) -> Result<Vec<TableName>> {
+    pub(super) fn tied_tables(&self) -> Result<Vec<TableName>> {
         let request = SnapshotRequest { readers: 1, positioned: false };
         let mut snapshot = ogg_connectors::snapshot(&self.pair.source, request)?;
 
@@ -86,15 +107,15 @@ impl Load<'_> {
         let all = self.resolve(&snapshot.database, snapshot.readers[0].as_mut(), |_| true)?;
         let legs: Vec<_> = all.into_iter().flatten().collect();
 
-        let asked = legs.iter().filter(|leg| wanted.contains(leg.name()));
+        let asked = legs.iter().filter(|leg| self.is_wanted(leg.name()));
         let sharing = entangled(&legs, &mut asked.flat_map(Leg::target_names).collect());
 
         // Replicat finds the rows that a cascade reaches through the rows of the table before.
         let follows = |leg: &Leg| {
-            leg.table.definition.cascading_keys.iter().any(|key| wanted.contains(&key.parent))
+            leg.table.definition.cascading_keys.iter().any(|key| self.is_wanted(&key.parent))
         };
         let tied = legs.iter().enumerate().filter(|(at, leg)| sharing.contains(at) || follows(leg));
-        Ok(tied.map(|(_, leg)| leg.name().clone()).filter(|it| !wanted.contains(it)).collect())
+        Ok(tied.map(|(_, leg)| leg.name().clone()).filter(|it| !self.is_wanted(it)).collect())
     }
 
     /// Of the tables whose changes reach the target, those that are wanted, each with its own outcome.
@@ -107,7 +128,8 @@ impl Load<'_> {
         let (home, pair) = (&self.work.home, &self.pair);
         let mut passages = Passages::new(home, &pair.extract_params, &pair.replicat_params)?;
         let mut target = ogg_connectors::apply(&pair.target, self.checkpoint_key())?;
-        let (selection, parameters) = (pair.selection(), self.parameters_digest()?);
+        let selection = pair.selection();
+        let digest = mapping_digest([&pair.extract_params], &pair.replicat_params);
 
         let mut leg = |name: &TableName| -> Result<Option<Leg>> {
             let Some(table) = reader.describe(name)? else { return Ok(None) };
@@ -115,8 +137,9 @@ impl Load<'_> {
             let is_plain = passages.iter().all(Passage::is_plain);
 
             Ok((!passages.is_empty()).then(|| Leg {
-                mapping: if is_plain { String::new() } else { parameters.clone() },
-                is_captured_whole: !Stream::alters(&pair.extract_params, source, &table.definition),
+                mapping: (!is_plain).then_some(digest),
+                shares_target: false,
+                is_captured_whole: !alters(&pair.extract_params, source, &table.definition),
                 table,
                 passages,
             }))
@@ -134,18 +157,6 @@ impl Load<'_> {
             }
         }
         Ok(legs)
-    }
-
-    fn parameters_digest(&self) -> Result<String> {
-        let home = &self.work.home;
-        let mut digest = 0;
-
-        for path in
-            [self.pair.extract.parameter_path(home), self.pair.replicat.parameter_path(home)]
-        {
-            digest = crc32c::crc32c_append(digest, &fs::read(&path).on_file("read", &path)?);
-        }
-        Ok(format!("{digest:08x}"))
     }
 }
 

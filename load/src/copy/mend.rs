@@ -2,13 +2,14 @@
 //!
 //! All deletes come before any insert, since a row may have moved between tables with one target.
 
+use std::time::{Duration, Instant};
+
 use ogg_connectors::Reader;
-use ogg_core::checkpoint::ExtractProgress;
+use ogg_core::checkpoint::{ExtractProgress, TrailPoint};
 use ogg_core::home::Subdir;
 use ogg_core::position::Csn;
 use ogg_core::process::{GroupState, Status};
 use ogg_core::row::{ImageBuffer, ImageSpan};
-use std::time::{Duration, Instant};
 
 use super::Load;
 use super::legs::Leg;
@@ -25,13 +26,13 @@ pub struct Changes(ChangedKeys);
 
 impl Load<'_> {
     /// Waits until Extract has come past `through`.
-    pub(super) fn changes(&self, after: Csn, through: Csn) -> Result<Changes> {
+    pub(super) fn changes(&self, from: TrailPoint, after: Csn, through: Csn) -> Result<Changes> {
         self.work.meter.stage("Reading the trail for the rows that have changed");
         ogg_connectors::cutover(&self.pair.source)?.mark()?;
 
         let (home, extract) = (&self.work.home, self.pair.extract.identity());
         let trail = self.pair.replicat.progress.trail.clone();
-        let stretch = Stretch { trail, from: self.plan.trail_from, after, through };
+        let stretch = Stretch { trail, from, after, through };
         let mut checked = Instant::now();
 
         let keep_extract_going = || {
@@ -55,6 +56,11 @@ impl Load<'_> {
 }
 
 impl Changes {
+    /// Where the changes after these begin.
+    pub fn end(&self) -> TrailPoint {
+        self.0.end
+    }
+
     pub fn can_mend(&self, leg: &Leg) -> bool {
         leg.is_captured_whole
             && match self.0.of(&leg.table.definition) {

@@ -6,6 +6,7 @@
 
 mod abandon;
 mod chunks;
+mod course;
 mod finish;
 mod first;
 mod legs;
@@ -13,8 +14,10 @@ mod mend;
 mod plan;
 mod reload;
 mod rows;
+mod turn;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::time::Duration;
 
@@ -26,7 +29,8 @@ use serde::{Deserialize, Serialize};
 
 pub use abandon::abandon;
 pub use plan::Plan;
-pub use reload::mark_loading;
+pub(crate) use plan::has_begun;
+pub use reload::{mark_loading, spare_foreign_rows};
 
 use crate::job::Work;
 use crate::{Error, ExistingRows, Limits, Pair, Replication, Result, Stage};
@@ -83,7 +87,7 @@ struct Load<'a> {
     workers: usize,
     existing_rows: ExistingRows,
     /// The tables that are loaded beside a running Replicat. `None` in the first load.
-    reloading: Option<Vec<TableName>>,
+    reloading: Option<BTreeSet<TableName>>,
 }
 
 impl<'a> Load<'a> {
@@ -118,12 +122,13 @@ impl<'a> Load<'a> {
     fn run(mut self) -> Result<Loaded> {
         let (work, extract) = (self.work, self.pair.extract.identity());
 
-        let loaded = if self.reloading.as_ref().is_some_and(Vec::is_empty) {
+        let loaded = if self.reloading.as_ref().is_some_and(BTreeSet::is_empty) {
             Loaded::default()
         } else {
             // Extract drains the source's log for as long as the load takes.
             work.start(&extract)?;
-            self.fill.ledger()?.create()?;
+            turn::await_forerunner(self.fill.as_mut(), &self.owner)?;
+            self.take_course()?;
 
             match self.reloading {
                 None => self.load_first()?,
@@ -131,13 +136,31 @@ impl<'a> Load<'a> {
             }
         };
 
-        plan::forget(&work.home, &self.pair.replicat, self.fill.as_mut())?;
+        let unloaded = self.unloaded();
 
-        if let Some(replication) = Replication::of_replicat(&work.home, &work.replicat)? {
+        if let Some(mut replication) = Replication::of_replicat(&work.home, &work.replicat)? {
+            replication.tables.retain(|table| !unloaded.contains(table));
             Replication { stage: Stage::Streaming, ..replication }.save(&work.home)?;
         }
+        plan::forget(&work.home, &self.pair.replicat, self.fill.as_mut())?;
         work.start(&self.replicat())?;
         Ok(loaded)
+    }
+
+    /// The tables that were to be loaded but are not replicated, as after an ADD TABLE that was
+    /// interrupted early. They must not pass for loaded.
+    fn unloaded(&self) -> BTreeSet<TableName> {
+        let mut tables = self.reloading.clone().unwrap_or_default();
+        self.plan.table_names().for_each(|table| _ = tables.remove(table));
+
+        for table in &tables {
+            let text = format!(
+                "Table {table} was not loaded, as it is not both captured and mapped. ALTER \
+                 REPLICATION with ADD TABLE takes it on."
+            );
+            self.work.report.message(&Message::warning(Code::LOAD_NOTICE, text));
+        }
+        tables
     }
 
     fn replicat(&self) -> Group {
@@ -154,14 +177,7 @@ impl<'a> Load<'a> {
     }
 
     fn checkpoint_key(&self) -> CheckpointKey {
-        let progress = &self.pair.replicat.progress;
-
-        CheckpointKey {
-            table: progress.checkpoint_table.clone(),
-            group: self.work.replicat.clone(),
-            key: progress.key,
-            home: self.work.home.root().display().to_string(),
-        }
+        CheckpointKey::of(&self.work.home, &self.work.replicat, &self.pair.replicat.progress)
     }
 
     fn save(&self) -> Result<()> {

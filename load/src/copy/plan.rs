@@ -8,24 +8,31 @@ use ogg_connectors::{Chunk, Fill, SchemaPlan, SnapshotTable};
 use ogg_core::checkpoint::{Checkpoint, ReplicatProgress, TrailPoint};
 use ogg_core::files::{self, FileError, OnFile};
 use ogg_core::home::Home;
+use ogg_core::login::Login;
 use ogg_core::names::{GroupName, TableName};
 use ogg_core::pin::Pin;
 use ogg_core::position::{Csn, Identity};
 use ogg_core::state_file::{self, StateError};
 use serde::{Deserialize, Serialize};
 
+use super::course::Course;
 use super::{Loaded, LoadedTable};
 use crate::Result;
 
 pub(super) const PIN: &str = "load";
 
+/// What the ledger's items about rows begin with.
+pub(super) const TABLE_ITEMS: &str = "table ";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub(super) schema: SchemaPlan,
     pub(super) tables: Vec<TablePlan>,
-    /// No chunk is from an earlier snapshot than this.
+    /// Extract's, under which the positions below were taken.
+    pub(super) course: Option<Course>,
+    /// No chunk is from an earlier snapshot than this. `None` if none may be kept.
     pub(super) since: Option<Csn>,
-    /// A place in the trail that is not past that snapshot.
+    /// A place in the trail before which all is in that snapshot.
     pub(super) trail_from: TrailPoint,
     /// Set once every table has all its rows, as they were at this position.
     pub(super) rows_at: Option<Csn>,
@@ -39,8 +46,8 @@ pub(super) struct TablePlan {
     pub id: Identity,
     pub table: SnapshotTable,
     pub targets: Vec<TableName>,
-    /// Changes with whatever shapes its rows on their way.
-    pub mapping: String,
+    /// Changes with whatever shapes its rows on their way. `None` if nothing does.
+    pub mapping: Option<u64>,
     pub chunks: Vec<Chunk>,
 }
 
@@ -90,7 +97,7 @@ impl TablePlan {
 
     /// What all of its items in the ledger begin with.
     pub fn prefix(&self) -> String {
-        format!("table {} ", self.id)
+        format!("{TABLE_ITEMS}{} ", self.id)
     }
 
     pub fn chunk_item(&self, number: usize) -> String {
@@ -143,6 +150,11 @@ impl Done {
 /// Tells this Replicat's entries from those of every other, and of an earlier one of its name.
 pub(super) fn owner(replicat: &Checkpoint<ReplicatProgress>) -> String {
     format!("{} {}", replicat.group, replicat.progress.key)
+}
+
+/// Whether a load for this Replicat is under way in the database of `target`.
+pub(crate) fn has_begun(replicat: &Checkpoint<ReplicatProgress>, target: &Login) -> Result<bool> {
+    Ok(!ogg_connectors::fill(target)?.ledger()?.entries(&owner(replicat))?.is_empty())
 }
 
 /// Removes all that a load has noted or staged, in the target and in the home.

@@ -5,11 +5,11 @@
 //! of some moment. For the last snapshot Replicat is stopped, and so cannot be past it. It starts
 //! again with the position after which the table's changes count.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use ogg_connectors::{Chunk, Durability, Fill};
-use ogg_core::checkpoint::LoadingTable;
+use ogg_core::checkpoint::{LoadingTable, TrailPoint};
 use ogg_core::home::Home;
 use ogg_core::names::{Group, GroupKind, GroupName, TableName};
 use ogg_core::position::Csn;
@@ -17,14 +17,33 @@ use ogg_core::position::Csn;
 use super::legs::{Leg, entangled};
 use super::plan::{self, Done, Plan};
 use super::writer::Writer;
-use super::{Load, Loaded, finish};
+use super::{Load, Loaded, turn};
 use crate::job::Groups;
 use crate::stopped::Stopped;
-use crate::{Error, Pair, Result};
+use crate::{Error, ExistingRows, Pair, Replication, Result, verify};
 
 /// Catching up is repeated beside the running Replicat until it takes less than this, or so often.
 const BRIEF: Duration = Duration::from_secs(1);
 const ROUNDS_MAX: usize = 5;
+
+/// The position of the rows in the tables, and a place in the trail before all later changes.
+#[derive(Clone, Copy)]
+struct Reached {
+    csn: Csn,
+    trail: TrailPoint,
+}
+
+/// Fails if the targets of these source tables may have rows that a reload would not bring back.
+pub fn spare_foreign_rows(home: &Home, replicat: &GroupName, tables: &[TableName]) -> Result<()> {
+    let replication = Replication::of_replicat(home, replicat)?;
+
+    if replication.is_some_and(|it| it.existing_rows == ExistingRows::Append) {
+        return Err(Error::ForeignRows("APPEND has kept its own".to_owned()));
+    }
+    verify::other_writer(home, replicat, tables)?.map_or(Ok(()), |peer| {
+        Err(Error::ForeignRows(format!("REPLICAT {peer} writes to the same table")))
+    })
+}
 
 /// Has Replicat pass over `tables` until a load has given them their rows, and makes the target
 /// tables that `schema` plans. No job may be running. It leaves Replicat stopped.
@@ -50,7 +69,7 @@ pub fn mark_loading(
     let (mut target, owner) = (ogg_connectors::schema(&pair.target)?, plan::owner(&pair.replicat));
 
     for step in &plan.schema.before_rows {
-        finish::run_step(target.as_mut(), &owner, step)?;
+        target.run(&owner, step)?;
     }
     let group = Group { kind: GroupKind::Replicat, name: replicat.clone() };
     groups.stop(home, &group).map_err(Error::Group)?;
@@ -61,8 +80,10 @@ fn pass_over(home: &Home, replicat: &GroupName, tables: &[TableName]) -> Result<
     let mut stopped = Stopped::claim(home, replicat)?;
     let loading = &mut stopped.checkpoint.progress.loading;
 
+    let tables = BTreeSet::from_iter(tables);
+
     loading.retain(|it| !tables.contains(&it.table));
-    loading.extend(tables.iter().map(|it| LoadingTable { table: it.clone(), through: None }));
+    loading.extend(tables.into_iter().map(|it| LoadingTable { table: it.clone(), through: None }));
     stopped.save()
 }
 
@@ -70,15 +91,16 @@ impl Load<'_> {
     pub(super) fn reload(&mut self) -> Result<Loaded> {
         self.keep_others_flowing();
         self.create_schema()?;
+        self.refuse_own_source()?;
         self.take_tied_tables_along()?;
 
-        let at = self.copy_and_swap()?;
-        self.rejoin(at)
+        let csn = self.copy_and_swap()?;
+        self.rejoin(Reached { csn, trail: self.plan.trail_from })
     }
 
     fn take_tied_tables_along(&mut self) -> Result<()> {
         loop {
-            let tied = self.tied_tables(self.reloading.as_deref().unwrap_or_default())?;
+            let tied = self.tied_tables()?;
             if tied.is_empty() {
                 return Ok(());
             }
@@ -137,7 +159,7 @@ impl Load<'_> {
         Ok(at)
     }
 
-    fn rejoin(&mut self, mut at: Csn) -> Result<Loaded> {
+    fn rejoin(&mut self, mut at: Reached) -> Result<Loaded> {
         for _ in 0..ROUNDS_MAX {
             let began = Instant::now();
             let Some(reached) = self.catch_up(at, false)? else { break };
@@ -159,9 +181,10 @@ impl Load<'_> {
         Ok(self.plan.summary(csn, &Done::read(self.fill.as_mut(), &self.owner)?))
     }
 
-    fn rejoin_stopped(&mut self, at: Csn) -> Result<Csn> {
+    fn rejoin_stopped(&mut self, at: Reached) -> Result<Csn> {
         let mut replicat = Stopped::claim(&self.work.home, &self.work.replicat)?;
-        let csn = self.catch_up(at, true)?.ok_or(Error::NoPosition)?;
+        let csn = self.catch_up(at, true)?.ok_or(Error::NoPosition)?.csn;
+        self.kept_course()?;
 
         for table in &mut replicat.checkpoint.progress.loading {
             table.through.get_or_insert(csn);
@@ -171,13 +194,14 @@ impl Load<'_> {
 
     /// Brings the tables from `at` to the present, in one transaction. One whose changes keys do not
     /// tell is copied whole if this is the `last` time. Else nothing is done, and it gives `None`.
-    fn catch_up(&mut self, at: Csn, last: bool) -> Result<Option<Csn>> {
+    fn catch_up(&mut self, at: Reached, last: bool) -> Result<Option<Reached>> {
         let (mut snapshot, csn) = self.snapshot(1)?;
         let reader = snapshot.readers[0].as_mut();
         let legs = self.legs(&snapshot.database, reader)?;
-        let changes = self.changes(at, csn)?;
+        let changes = self.changes(at.trail, at.csn, csn)?;
 
-        let is_known = |leg: &Leg| self.plan.tables.iter().any(|it| it.is_for(leg));
+        let planned = BTreeMap::from_iter(self.plan.tables.iter().map(|it| (it.name(), it)));
+        let is_known = |leg: &Leg| planned.get(leg.name()).is_some_and(|it| it.is_for(leg));
         let spoiled = legs.iter().filter(|leg| !is_known(leg) || !changes.can_mend(leg));
         let mut emptied = spoiled.flat_map(Leg::target_names).collect();
         let whole = entangled(&legs, &mut emptied);
@@ -198,7 +222,7 @@ impl Load<'_> {
 
         writer.fill.begin()?;
         if !targets.is_empty() {
-            writer.fill.empty(&targets)?;
+            writer.fill.empty_gently(&targets)?;
         }
         for (_, leg) in copied {
             let copied = writer.copy(reader, leg, &Chunk::WHOLE, drop);
@@ -207,7 +231,8 @@ impl Load<'_> {
         changes.delete(&mut writer, &mended)?;
         changes.fetch(&mut writer, reader, &mended)?;
 
-        commit_live(writer.fill.as_mut(), &self.owner, &self.plan, csn).map(|()| Some(csn))
+        commit_live(writer.fill.as_mut(), &self.owner, &self.plan, csn)?;
+        Ok(Some(Reached { csn, trail: changes.end() }))
     }
 }
 
@@ -215,5 +240,5 @@ fn commit_live(fill: &mut dyn Fill, owner: &str, plan: &Plan, at: Csn) -> Result
     for table in &plan.tables {
         fill.ledger()?.set(owner, &table.live_item(), &serde_json::json!(at).to_string())?;
     }
-    Ok(fill.commit(Durability::Durable)?)
+    turn::commit(fill, owner, Durability::Durable)
 }

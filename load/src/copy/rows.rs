@@ -5,15 +5,14 @@ use std::mem;
 
 use ogg_connectors::{Durability, Reader};
 use ogg_core::names::TableName;
-use ogg_core::pin::Pin;
-use ogg_core::position::{Csn, Identity};
 
-use ogg_core::time::Timestamp;
+use ogg_core::position::{Csn, Identity};
 
 use super::Load;
 use super::legs::{Leg, entangled};
 use super::mend::Changes;
-use super::plan::{Done, PIN, TablePlan};
+use super::plan::{Done, TablePlan};
+use super::turn;
 use super::writer::Writer;
 use crate::{Error, ExistingRows, Result};
 
@@ -27,16 +26,16 @@ impl Load<'_> {
     /// Returns the position of the rows, which are then durable.
     pub(super) fn copy_rows(&mut self) -> Result<Csn> {
         let done = Done::read(self.fill.as_mut(), &self.owner)?;
-        self.pin_trail(&done)?;
+        let is_resumed = self.plan.tables.iter().any(|table| done.is_begun(table));
+        let since = self.plan.since.filter(|_| is_resumed);
+        self.pin_trail(since.is_none())?;
 
         let (mut snapshot, csn) = self.snapshot(self.workers)?;
         let reader = snapshot.readers[0].as_mut();
         let legs = self.legs(&snapshot.database, reader)?;
         let staged = self.staged(&legs);
-
-        let is_resumed = self.plan.tables.iter().any(|table| done.is_begun(table));
-        let since = self.plan.since.filter(|_| is_resumed);
-        let changes = since.map(|since| self.changes(since, csn)).transpose()?;
+        let changes =
+            since.map(|since| self.changes(self.plan.trail_from, since, csn)).transpose()?;
 
         let kept = self.sort_out(&legs, &staged, &done, changes.as_ref(), reader)?;
         self.plan.since = since.filter(|_| !kept.is_empty()).or(Some(csn));
@@ -52,7 +51,7 @@ impl Load<'_> {
         if let Some(changes) = changes.as_ref().filter(|_| kept.iter().any(has_keys)) {
             writer.fill.begin()?;
             changes.delete(&mut writer, &kept)?;
-            writer.fill.commit(Durability::Visible)?;
+            turn::commit(writer.fill.as_mut(), &self.owner, Durability::Visible)?;
         }
 
         self.copy_chunks(&legs, &mut snapshot.readers, &staged, &done)?;
@@ -65,7 +64,7 @@ impl Load<'_> {
         }
         // With a write in it, this commit makes all those before it durable.
         writer.fill.ledger()?.set(&self.owner, "rows", &csn.to_string())?;
-        writer.fill.commit(Durability::Durable)?;
+        turn::commit(writer.fill.as_mut(), &self.owner, Durability::Durable)?;
 
         self.plan.rows_at = Some(csn);
         self.save()?;
@@ -74,26 +73,11 @@ impl Load<'_> {
     }
 
     /// The target tables that an application may be reading, and so are not filled in place.
-    pub(super) fn staged(&self, legs: &[Leg]) -> BTreeSet<TableName> {
+    fn staged(&self, legs: &[Leg]) -> BTreeSet<TableName> {
         let targets = legs.iter().flat_map(Leg::target_names);
         let created = &self.plan.schema.created;
 
         targets.filter(|target| self.reloading.is_some() && !created.contains(target)).collect()
-    }
-
-    /// Keeps purge from the changes that a later run, or the end of a reload, will look for.
-    fn pin_trail(&mut self, done: &Done) -> Result<()> {
-        let (home, progress) = (&self.work.home, &self.pair.replicat.progress);
-
-        if !self.plan.tables.iter().any(|table| done.is_begun(table)) {
-            self.plan.trail_from = progress.read;
-        }
-        let keeper = format!("the load of REPLICAT {}", self.work.replicat);
-        let (trail, from) = (progress.trail.clone(), self.plan.trail_from);
-
-        // It does not lapse: a load that is unfinished shows in INFO until it is resumed or deleted.
-        Ok(Pin { keeper, trail, from, until: Timestamp(i64::MAX) }
-            .place(&home.pin(&self.work.replicat, PIN))?)
     }
 
     /// Gives the plan a table for each leg, in their order. The targets of those that cannot go on
@@ -125,8 +109,16 @@ impl Load<'_> {
                 spoiled.extend(table.targets.iter().cloned());
             }
         }
+        // A table that shares its target with one that goes on is mended too, begun or not.
+        let mended = entangled(legs, &mut begun);
+
+        for leg in mended.iter().map(|&at| &legs[at]) {
+            if !changes.is_some_and(|changes| changes.can_mend(leg)) {
+                spoiled.extend(leg.target_names());
+            }
+        }
         let redone = entangled(legs, &mut spoiled);
-        let kept: BTreeSet<_> = &entangled(legs, &mut begun) - &redone;
+        let kept = &mended - &redone;
 
         if let Some(table) = spoiled.intersection(&self.plan.appended).next() {
             return Err(Error::CannotRedoAppended(table.clone()));
@@ -206,7 +198,7 @@ impl Load<'_> {
         for table in abandoned {
             self.fill.ledger()?.clear(&self.owner, &table.prefix())?;
         }
-        Ok(self.fill.commit(Durability::Durable)?)
+        turn::commit(self.fill.as_mut(), &self.owner, Durability::Durable)
     }
 }
 

@@ -119,7 +119,7 @@ fn stored_key<'a>(
         Side::Feed(feed) => &comparison.feeds[feed].table.definition.key[..],
         Side::Target => &[],
     };
-    key.iter().map(move |&at| stored.cells().nth(at).unwrap_or(Cell::Absent))
+    key.iter().map(move |&at| stored.cell(at))
 }
 
 #[derive(Default)]

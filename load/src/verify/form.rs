@@ -200,5 +200,5 @@ pub fn written_to(route: &Route, column: usize, target: &TableDef) -> Option<usi
 
 fn show(column: &Compared, side: Side, row: Image<'_>) -> String {
     let (at, data_type) = column.slot(side).unwrap_or((usize::MAX, DataType::TEXT));
-    row.cells().nth(at).unwrap_or(Cell::Absent).shown(data_type).to_string()
+    row.cell(at).shown(data_type).to_string()
 }

@@ -43,13 +43,15 @@ pub use outcome::{
 pub use wait::wait;
 
 use crate::job::Work;
+use crate::spool::Spool;
 use crate::{Limits, Replication, Result};
 use baseline::Baseline;
 use findings::{Examiner, Findings};
 use moment::Moment;
+pub(crate) use peers::other_writer;
 use plan::{Comparison, Plan};
 use scope::Scope;
-pub(crate) use stream::Stream;
+use stream::Stream;
 use wait::Patience;
 
 /// Readers for each database, unless more are asked for.
@@ -100,7 +102,7 @@ impl<'a> Session<'a> {
     fn open(work: &'a Work, limits: Limits, timeout: Duration, repairs: bool) -> Result<Self> {
         let home = &work.home;
         let mut streams = vec![Stream::read(home, &work.replicat)?];
-        streams.extend(peers::peers(home, &streams[0])?);
+        streams.extend(peers::peers(home, &streams[0], |_| true)?);
 
         for stream in &streams {
             if wait::is_loading(home, &stream.replicat)? {
@@ -163,12 +165,12 @@ impl<'a> Session<'a> {
         differed: &BTreeMap<TableName, Findings>,
     ) -> Result<Recheck<'c>> {
         let changes = baseline.map(|it| it.changes_until(self, &moment.places)).transpose()?;
-        let mut scopes = Vec::new();
+        let (mut scopes, mut spool) = (Vec::new(), Spool::new(&self.spill_folder)?);
 
         for comparison in comparisons {
             scopes.push(match (baseline, &changes) {
                 (Some(baseline), Some(Ok(changes))) if baseline.covers(comparison) => {
-                    Scope::since(self, comparison, changes, differed.get(comparison.name()))?
+                    Scope::since(comparison, changes, differed.get(comparison.name()), &mut spool)?
                 }
                 _ => Scope::Whole,
             });

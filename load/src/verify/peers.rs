@@ -5,17 +5,27 @@
 use ogg_connectors::{SnapshotRequest, TargetTable};
 use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
 use ogg_core::home::Home;
-use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::names::{GroupKind, GroupName, TableName};
 use ogg_core::schema::DatabaseDef;
 use ogg_params::ReplicatParams;
 
 use super::error::VerifyError;
 use super::plan::feeds;
 use super::stream::{self, Stream};
-use crate::Result;
+use crate::{Result, copy};
 
-/// The other Replicats of the home that write some of the tables that `own` writes.
-pub fn peers(home: &Home, own: &Stream) -> Result<Vec<Stream>> {
+/// Another Replicat of the home that writes a target of one of these source tables.
+pub fn other_writer(
+    home: &Home,
+    replicat: &GroupName,
+    tables: &[TableName],
+) -> Result<Option<GroupName>> {
+    let peers = peers(home, &Stream::read(home, replicat)?, |table| tables.contains(table))?;
+    Ok(peers.into_iter().next().map(|peer| peer.replicat))
+}
+
+/// The other Replicats of the home that write a target of the source tables that `own` `wants`.
+pub fn peers(home: &Home, own: &Stream, wants: impl Fn(&TableName) -> bool) -> Result<Vec<Stream>> {
     let neighbours = neighbours(home, own)?;
     if neighbours.is_empty() {
         return Ok(Vec::new());
@@ -23,20 +33,23 @@ pub fn peers(home: &Home, own: &Stream) -> Result<Vec<Stream>> {
     let mut writer = own.connect(home)?;
     let database = writer.database().clone();
 
-    let mut targets_of = |stream: &Stream| -> Result<Vec<TargetTable>> {
-        let request = SnapshotRequest { readers: 1, positioned: false };
-        let mut source = ogg_connectors::snapshot(&stream.source, request)?;
-        let feeds = feeds(home, stream, 0, &mut source, writer.as_mut())?;
-        Ok(feeds.iter().map(|feed| feed.target().clone()).collect())
-    };
-    let ours = targets_of(own)?;
+    let mut targets_of =
+        |stream: &Stream, wants: &dyn Fn(&TableName) -> bool| -> Result<Vec<TargetTable>> {
+            let request = SnapshotRequest { readers: 1, positioned: false };
+            let mut source = ogg_connectors::snapshot(&stream.source, request)?;
+            let feeds = feeds(home, stream, 0, &mut source, writer.as_mut())?;
+            let wanted = feeds.iter().filter(|feed| wants(&feed.table.definition.name));
+            Ok(wanted.map(|feed| feed.target().clone()).collect())
+        };
+    let ours = targets_of(own, &wants)?;
     let mut peers = Vec::new();
 
     for (name, params) in neighbours {
         let Some(table) = ours.iter().find(|table| may_write(&params, &database, table)) else {
             continue;
         };
-        let known = Stream::read(home, &name).and_then(|peer| Ok((targets_of(&peer)?, peer)));
+        let known =
+            Stream::read(home, &name).and_then(|peer| Ok((targets_of(&peer, &|_| true)?, peer)));
         let (theirs, peer) = known.map_err(|cause| VerifyError::PeerUnknown {
             peer: name,
             table: table.name.clone(),
@@ -53,7 +66,8 @@ pub fn peers(home: &Home, own: &Stream) -> Result<Vec<Stream>> {
     Ok(peers)
 }
 
-/// The Replicats whose checkpoint rows are in the same database, however they spell its address.
+/// The Replicats that write to the same database, however they spell its address. Each has its
+/// checkpoint row there, or until then its load.
 fn neighbours(home: &Home, own: &Stream) -> Result<Vec<(GroupName, ReplicatParams)>> {
     let mut found = Vec::new();
 
@@ -67,14 +81,17 @@ fn neighbours(home: &Home, own: &Stream) -> Result<Vec<(GroupName, ReplicatParam
         let row = stream::connect(home, &own.target, &group.name, &other.progress)
             .and_then(|mut target| Ok(target.load_checkpoint()?));
 
-        match row {
-            Ok(Some(_)) => {
-                let params = ReplicatParams::load(&other.parameter_path(home), &group.name)?.params;
-                found.push((group.name, params));
-            }
+        let is_here = match row {
+            Ok(Some(_)) => true,
             Err(error) if error.is_passing() => return Err(error),
-            // Its checkpoint table is not here.
-            Ok(None) | Err(_) => {}
+            // An error says that its checkpoint table is not here.
+            Ok(None) | Err(_) => {
+                other.progress.awaits_load.is_some() && copy::has_begun(&other, &own.target)?
+            }
+        };
+        if is_here {
+            let params = ReplicatParams::load(&other.parameter_path(home), &group.name)?.params;
+            found.push((group.name, params));
         }
     }
     Ok(found)

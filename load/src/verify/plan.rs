@@ -18,9 +18,9 @@ use siphasher::sip::SipHasher13;
 use super::error::VerifyError;
 use super::form::Layout;
 use super::moment::Moment;
-use super::stream::{Stream, statements};
+use super::stream::Stream;
 use crate::Result;
-use crate::pair::selection;
+use crate::pair::{alters, mapping_digest, selection, statements};
 
 /// One source table on its way to one target table.
 pub struct Feed {
@@ -84,7 +84,8 @@ impl Plan {
         }
         let own = all.iter().filter(|feed| feed.stream == 0);
         plan.carried = own.map(|feed| feed.table.definition.name.clone()).collect();
-        let mappings: Vec<_> = streams.iter().map(describe_mapping).collect();
+        let mappings: Vec<_> =
+            streams.iter().map(|it| mapping_digest(it.extracts(), &it.replicat_params)).collect();
 
         for (name, feeds) in by_target(all) {
             if feeds.iter().any(|feed| !feed.is_comparable) {
@@ -115,12 +116,6 @@ impl Plan {
     }
 }
 
-fn describe_mapping(stream: &Stream) -> u64 {
-    let tables = stream.extracts().flat_map(|params| &params.trails).map(|trail| &trail.tables);
-    let text = format!("{:?} {:?}", Vec::from_iter(tables), stream.replicat_params.maps);
-    SipHasher13::new().hash(text.as_bytes())
-}
-
 pub fn feeds(
     home: &Home,
     stream: &Stream,
@@ -143,7 +138,7 @@ pub fn feeds(
         let captured =
             Vec::from_iter(statements(&stream.extract_params, database, &table.definition));
         let is_traced = listed.capture == CaptureState::Captured
-            && !Stream::alters(&stream.extract_params, database, &table.definition);
+            && !alters(&stream.extract_params, database, &table.definition);
 
         for passage in passages.resolve(database, &table.definition, target)? {
             if !is_pumped(stream, database, &passage.mapping.mapper.source)? {
@@ -162,7 +157,7 @@ pub fn feeds(
 
 /// Whether every pump passes on a table, as the trail defines it.
 fn is_pumped(stream: &Stream, source: &DatabaseDef, table: &TableDef) -> Result<bool> {
-    if stream.pump_params.iter().any(|params| Stream::alters(params, source, table)) {
+    if stream.pump_params.iter().any(|params| alters(params, source, table)) {
         return Err(VerifyError::PumpAlters(table.name.clone()).into());
     }
     Ok(stream.pump_params.iter().all(|params| selection(params).includes(source, table.names())))

@@ -3,11 +3,10 @@
 //! Those are the rows that have changed since, and those that differed then. They are fetched by key
 //! only where that is sure to find, on both sides, all the rows that it should.
 
-use ogg_core::row::{Cell, Image, ImageBuffer};
+use ogg_core::row::{Cell, ImageBuffer};
 use ogg_core::schema::{Column, DataType};
 use ogg_mapping::Workspace;
 
-use super::Session;
 use super::findings::Findings;
 use super::form::{Side, written_to};
 use super::plan::{Comparison, Feed};
@@ -21,12 +20,12 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// `changes` are in the order of the streams.
+    /// `changes` are in the order of the streams. One `spool` serves all tables, as each takes a file.
     pub fn since(
-        session: &Session<'_>,
         comparison: &Comparison,
         changes: &[ChangedKeys],
         differed: Option<&Findings>,
+        spool: &mut Spool,
     ) -> Result<Self> {
         let mut wanted = Vec::new();
 
@@ -44,17 +43,15 @@ impl Scope {
             return Ok(Self::Keys(wanted));
         }
         let Some(target_key) = target_key(comparison) else { return Ok(Self::Whole) };
-        let mut spool = Spool::new(&session.spill_folder)?;
 
         if let Some(findings) = differed {
-            wanted.extend(keys_that_differed(comparison, findings, &target_key, &mut spool)?);
+            wanted.extend(keys_that_differed(comparison, findings, &target_key, spool)?);
         }
         let mut is_sure = true;
 
         for (side, keys) in &wanted {
             if let Side::Feed(at) = *side {
-                is_sure &=
-                    carry_keys(comparison, &comparison.feeds[at], keys, &target_key, &mut spool)?;
+                is_sure &= carry_keys(comparison, &comparison.feeds[at], keys, &target_key, spool)?;
             }
         }
         wanted.push((Side::Target, Keys::new(spool.cut()?, target_key)));
@@ -99,7 +96,7 @@ fn keys_that_differed(
             (Some(source), _) if source.side == side => Ok(spool.push(source.stored_key.bytes())?),
             (None, Some(stray)) if side == Side::Target => {
                 images.clear();
-                let key = images.build(target_key.iter().map(|&at| cell(stray.row, at)));
+                let key = images.build(target_key.iter().map(|&at| stray.row.cell(at)));
                 Ok(spool.push(images.get(key).bytes())?)
             }
             _ => Ok(()),
@@ -137,7 +134,7 @@ fn carry_keys(
             for &(from, to) in &pairs {
                 let columns = (&route.source.columns[from], &target.columns[to]);
                 is_sure &=
-                    push_converted(cell(carried, from), columns, route.same_engine, &mut images);
+                    push_converted(carried.cell(from), columns, route.same_engine, &mut images);
             }
             let span = images.finish();
             spool.push(images.get(span).bytes())?;
@@ -175,8 +172,4 @@ fn push_converted(
     let blank = images.push_blank(usize::from(tag.is_some()) + value.len());
     blank.iter_mut().zip(tag.iter().chain(value)).for_each(|(to, from)| *to = *from);
     true
-}
-
-fn cell(image: Image<'_>, column: usize) -> Cell<'_> {
-    image.cells().nth(column).unwrap_or(Cell::Absent)
 }

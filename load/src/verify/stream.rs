@@ -11,9 +11,9 @@ use ogg_core::login::Login;
 use ogg_core::names::{Group, GroupKind, GroupName};
 use ogg_core::position::Identity;
 use ogg_core::process::{GroupState, Status};
-use ogg_core::schema::{DatabaseDef, TableDef};
+use ogg_core::schema::DatabaseDef;
 use ogg_core::trail::{self, Record, TrailName, TrailReader};
-use ogg_params::{ExtractParams, ReplicatParams, TableSpec};
+use ogg_params::{ExtractParams, ReplicatParams};
 
 use super::error::{Down, VerifyError};
 use crate::pair::{selection, writer_of};
@@ -98,25 +98,9 @@ impl Stream {
         selection(&self.extract_params).includes(source, table.names())
     }
 
-    /// Whether a TABLE statement filters or reshapes the table's rows.
-    pub fn alters(params: &ExtractParams, source: &DatabaseDef, table: &TableDef) -> bool {
-        !statements(params, source, table).all(TableSpec::is_plain)
-    }
-
     pub fn extracts(&self) -> impl Iterator<Item = &ExtractParams> {
         std::iter::once(&self.extract_params).chain(&self.pump_params)
     }
-}
-
-/// The TABLE statements of an Extract or a pump that name a table.
-pub fn statements<'a>(
-    params: &'a ExtractParams,
-    source: &'a DatabaseDef,
-    table: &'a TableDef,
-) -> impl Iterator<Item = &'a TableSpec> {
-    params.trails.iter().flat_map(|trail| &trail.tables).filter(|spec| {
-        table.names().any(|name| spec.pattern.matches(&source.name, name, source.name_case))
-    })
 }
 
 /// Connects to the database of `login` with a Replicat's checkpoint row.
@@ -126,13 +110,7 @@ pub fn connect(
     group: &GroupName,
     progress: &ReplicatProgress,
 ) -> Result<Box<dyn Apply>> {
-    let key = CheckpointKey {
-        table: progress.checkpoint_table.clone(),
-        group: group.clone(),
-        key: progress.key,
-        home: home.root().display().to_string(),
-    };
-    Ok(ogg_connectors::apply(login, key)?)
+    Ok(ogg_connectors::apply(login, CheckpointKey::of(home, group, progress))?)
 }
 
 pub fn require_running<P: Progress>(home: &Home, name: &GroupName) -> Result<()> {

@@ -87,13 +87,13 @@ impl<'a> Sweeper<'a> {
 
         let values = group.members.iter().map(|member| {
             let value =
-                |&at: &usize| (table.definition.columns[at].data_type, cell(member.before(), at));
+                |&at: &usize| (table.definition.columns[at].data_type, member.before().cell(at));
             by.iter().map(value).collect()
         });
         let assignments = by.iter().map(|&column| Assignment {
             column,
-            old: cell(first.before(), column),
-            new: cell(first.after(), column),
+            old: first.before().cell(column),
+            new: first.after().cell(column),
         });
         let assignments =
             assignments.filter(|it| it.new != Cell::Absent && it.new != it.old).collect();
@@ -139,7 +139,7 @@ impl<'a> Sweeper<'a> {
         self.target.flush()?;
         let own = self.route(&layout, sweep, &query)?;
         let is_done = |row: Image<'_>| {
-            let has_new = |it: &Assignment<'_>| cell(row, layout.place_of(it.column)) == it.new;
+            let has_new = |it: &Assignment<'_>| row.cell(layout.place_of(it.column)) == it.new;
             !sweep.assignments.is_empty() && sweep.assignments.iter().all(has_new)
         };
 
@@ -160,7 +160,7 @@ impl<'a> Sweeper<'a> {
             for Onward { table, key, referenced, assignments } in onward {
                 let value = |row, &column: &usize| {
                     let place = layout.place_of(column);
-                    (own.found[place].data_type, cell(row, place))
+                    (own.found[place].data_type, Image::cell(row, place))
                 };
                 let values =
                     rows.iter().map(|&row| referenced.iter().map(move |it| value(row, it)));
@@ -283,8 +283,4 @@ fn onward_from<'a>(sweep: &Sweep<'a>, tables: &'a [Arc<SourceTable>]) -> Vec<Onw
         Some(Onward { table, key, referenced, assignments })
     });
     onward.collect()
-}
-
-fn cell(image: Image<'_>, column: usize) -> Cell<'_> {
-    image.cells().nth(column).unwrap_or(Cell::Absent)
 }

@@ -106,20 +106,20 @@ impl Link {
         };
         let Some(effect) = effect else { return Ok(None) };
 
-        if let Some(&at) = self.referenced.iter().find(|&&at| cell(old, at) == Cell::Absent) {
+        if let Some(&at) = self.referenced.iter().find(|&&at| old.cell(at) == Cell::Absent) {
             let (table, column) = (parent.name.clone(), parent.columns[at].name.clone());
             return Err(BinlogError::ColumnNotLogged { table, column });
         }
-        if self.referenced.iter().any(|&at| cell(old, at) == Cell::Null) {
+        if self.referenced.iter().any(|&at| old.cell(at) == Cell::Null) {
             return Ok(None);
         }
         out.clear();
-        let before = out.build(self.in_child(|at| cell(old, at)));
+        let before = out.build(self.in_child(|at| old.cell(at)));
 
         let (operation, after) = match (effect, row.operation) {
             (CascadeEffect::Follow, Operation::Delete) => (Operation::Delete, out.finish()),
             (CascadeEffect::Follow, _) => {
-                (Operation::Update, out.build(self.in_child(|at| cell(new, at).or(cell(old, at)))))
+                (Operation::Update, out.build(self.in_child(|at| new.cell(at).or(old.cell(at)))))
             }
             (CascadeEffect::SetNull, _) => {
                 (Operation::Update, out.build(self.in_child(|_| Cell::Null)))
@@ -139,12 +139,8 @@ impl Link {
     }
 }
 
-pub fn cell(image: Image<'_>, column: usize) -> Cell<'_> {
-    image.cells().nth(column).unwrap_or(Cell::Absent)
-}
-
 fn changes_any(columns: &[usize], before: Image<'_>, after: Image<'_>) -> bool {
-    columns.iter().any(|&at| cell(after, at).or(cell(before, at)) != cell(before, at))
+    columns.iter().any(|&at| after.cell(at).or(before.cell(at)) != before.cell(at))
 }
 
 fn in_doubt(parent: &TableDef, child: &TableName) -> BinlogError {

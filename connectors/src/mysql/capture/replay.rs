@@ -11,7 +11,6 @@ use ogg_core::schema::{Derivation, TableDef, TableId};
 use ogg_core::trail::{Begin, Cascade, Record, Truncate};
 
 use super::assembler::{Assembler, Group};
-use super::cascades::cell;
 use super::error::{BinlogError, BinlogResult};
 use super::event::RowsKind;
 use super::fields::{Fields, malformed};
@@ -189,7 +188,7 @@ impl Replay {
                 let beating = table.columns.iter().position(|it| it.name == BEATING_DATABASE);
 
                 if table.name.schema == *database
-                    || beating.is_some_and(|at| cell(after, at) == Cell::Value(database.as_bytes()))
+                    || beating.is_some_and(|at| after.cell(at) == Cell::Value(database.as_bytes()))
                 {
                     self.queue.extend(seed.beat(database, after).map(Step::Other));
                 }

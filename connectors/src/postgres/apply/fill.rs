@@ -186,6 +186,11 @@ impl Fill for PostgresFill {
         if self.settled()?.query(IS_REFERENCED, &[&names])?.is_empty() {
             return self.apply.truncate(WRITE, tables);
         }
+        self.empty_gently(tables)
+    }
+
+    /// TRUNCATE would be quicker, but makes readers wait, and shows older snapshots no rows at all.
+    fn empty_gently(&mut self, tables: &[&TargetTable]) -> Result<()> {
         tables.iter().try_for_each(|table| self.run(&format!("DELETE FROM {}", itself(table))))
     }
 
@@ -203,15 +208,13 @@ impl Fill for PostgresFill {
         Ok(self.describe(&stage)?.ok_or(PgError::NoSuchTable(stage))?)
     }
 
-    /// TRUNCATE would be quicker, but makes readers wait, and shows older snapshots no rows at all.
     fn swap_in(&mut self, table: &TargetTable) -> Result<()> {
         let stored = table.columns.iter().filter(|it| it.column.derivation.is_none());
         let names = stored.map(|it| quoted(&it.column.name)).collect::<Vec<_>>().join(", ");
 
+        self.empty_gently(&[table])?;
         self.run(&format!(
-            "DELETE FROM {};
-             INSERT INTO {} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {}",
-            itself(table),
+            "INSERT INTO {} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {}",
             qualified(&table.name),
             qualified(&stage_name(&table.name))
         ))

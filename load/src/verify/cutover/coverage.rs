@@ -50,7 +50,7 @@ impl Coverage {
         }
 
         let by_engine = source.uncopied(&Vec::from_iter(schemas.iter().cloned()))?;
-        let mut uncopied = Vec::from_iter(by_engine.iter().map(|it| it.problem.to_string()));
+        let mut uncopied = Vec::from_iter(by_engine.iter().map(ToString::to_string));
 
         if !forgotten.is_empty() {
             uncopied.push(format!(

@@ -6,7 +6,7 @@
 use std::fs;
 
 use ogg_connectors::Admin;
-use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
+use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress};
 use ogg_core::credentials::{self, CredentialStore};
 use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
@@ -30,6 +30,7 @@ pub fn delete(
     let home = &context.home;
     let Replication { extract, replicat, .. } = super::find(home, name)?;
     let _claim = super::claim_setup(home)?;
+    spare_other_readers(home, name, &extract, &replicat)?;
 
     // A source that is away is found out while the replication can still go on.
     if !abandon && has_login(home, &extract) {
@@ -63,6 +64,25 @@ pub fn delete(
         }
     }
     clear_home(context, &replication).map(|()| ReplicationReply::Deleted(replication.name))
+}
+
+/// A group that was added to the Extract's trails would wait for changes for ever, and look healthy.
+fn spare_other_readers(
+    home: &Home,
+    name: &ReplicationName,
+    extract: &GroupName,
+    replicat: &GroupName,
+) -> Result<()> {
+    let Some(writer) = Checkpoint::<ExtractProgress>::load(home, extract)? else { return Ok(()) };
+    let is_fed = |read: &_| writer.progress.local_trails().any(|it| it.name.is_same_trail(read));
+
+    let pumps = crate::group::checkpoints::<ExtractProgress>(home)?;
+    let pumps = pumps.iter().filter(|it| it.progress.source_trail().is_some_and(is_fed));
+    let replicats = crate::group::checkpoints::<ReplicatProgress>(home)?;
+    let others = replicats.iter().filter(|it| it.group != *replicat && is_fed(&it.progress.trail));
+
+    let mut readers = pumps.map(Checkpoint::identity).chain(others.map(Checkpoint::identity));
+    readers.next().map_or(Ok(()), |reader| Err(Error::FeedsAnother { name: name.clone(), reader }))
 }
 
 fn kept(name: &ReplicationName, cause: &Error) -> Error {

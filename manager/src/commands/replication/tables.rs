@@ -5,7 +5,7 @@ use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{GroupName, TableName};
 use ogg_core::pattern::TablePattern;
-use ogg_load::copy::mark_loading;
+use ogg_load::copy::{mark_loading, spare_foreign_rows};
 use ogg_load::setup::{ParameterFiles, Surveyor};
 use ogg_load::{ExistingRows, Pair, Replication, ReplicationName, Scope};
 
@@ -58,10 +58,11 @@ pub fn add(
     create::note_tables(&mut replication, &survey.tables);
     replication.save(home)?;
 
+    // Extract never runs on under older parameters than the load will read, whatever is killed.
     let logged = create::log_tables(context, &mut replication, &survey.tables)
-        .and_then(|()| Ok(survey.files.write(home, &replication)?))
         .and_then(|()| Controls::stop_group(home, &extract))
-        .and_then(|_| Controls::start_group(home, &extract));
+        .and_then(|_| Ok(survey.files.write(home, &replication)?))
+        .and_then(|()| Controls::start_group(home, &extract));
 
     replication.save(home)?;
     if let Err(error) = logged {
@@ -85,13 +86,20 @@ pub fn reload(
     let replicat = jobs::replicat_named(home, name.as_str())?;
     let claim = super::claim_setup(home)?;
 
+    Replication::of_replicat(home, &replicat)?.iter().try_for_each(super::require_set_up)?;
     let pair = loaded_pair(home, &name, &replicat)?;
     let tables = replicated(&pair, &name, patterns)?;
     let loading: Vec<_> = pair.replicat.progress.passed_over().collect();
 
+    let is_new = !tables.iter().all(|table| loading.contains(table));
+
+    if is_new && options.existing_rows != Some(ExistingRows::Replace) {
+        spare_foreign_rows(home, &replicat, &tables)?;
+    }
+    let options = LoadOptions { existing_rows: None, ..options };
     super::change_options(home, &replicat, options)?;
 
-    if !tables.iter().all(|table| loading.contains(table)) {
+    if is_new {
         super::stop_load(home, &replicat)?;
         mark_loading(home, &Controls, &replicat, &tables, SchemaPlan::default())?;
     }
