@@ -193,9 +193,9 @@ mod tests {
         for kind in ALL {
             let mut seen = HashSet::new();
             let entries = ENTRIES.iter().filter(|entry| entry.files.contains(kind));
-            let twice = entries.map(|entry| &entry.name).filter(|name| !seen.insert(*name));
+            let mut twice = entries.map(|entry| &entry.name).filter(|name| !seen.insert(*name));
 
-            assert_eq!(twice.collect::<Vec<_>>(), [&String::new(); 0], "for {kind:?}");
+            assert_eq!(twice.next(), None, "for {kind:?}");
         }
     }
 }
