@@ -2,7 +2,7 @@
 //!
 //! A cascade names no rows: Replicat finds them on the target. So the columns of the foreign key must
 //! arrive as they are, nothing else may depend on them, and a table that passes a cascade on must
-//! have all of its rows there.
+//! have all of its rows there. No other table's rows may be among them.
 
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan};
@@ -54,6 +54,17 @@ impl Mapper {
             return Err(refusal(&self.source, key, obstacle.to_owned()));
         }
         Ok(())
+    }
+
+    /// A cascade would also find the rows that another table has put in the same output.
+    pub(crate) fn check_shared_cascades(&self, is_shared: impl FnOnce() -> bool) -> Result<()> {
+        match self.source.cascading_keys.first() {
+            Some(key) if self.takes_cascades() && is_shared() => {
+                let obstacle = "its rows share a target with those of another table";
+                Err(refusal(&self.source, key, obstacle.to_owned()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// For a target of another engine, which compares text in its own way.

@@ -25,6 +25,8 @@ pub struct Router<'a> {
     index: Index<'a>,
     environment: Environment,
     resolved: Vec<Arc<Mapping>>,
+    /// Those of them whose tables have cascading keys.
+    cascading: Vec<Arc<Mapping>>,
     /// For each target that a wildcard led to, the source's names that did.
     claimed: HashMap<TableName, Vec<TableName>>,
 }
@@ -32,7 +34,8 @@ pub struct Router<'a> {
 impl<'a> Router<'a> {
     pub fn new(params: &'a ReplicatParams, environment: Environment) -> Self {
         let index = Index::new(params.maps.iter().map(|spec| &spec.source), &params.excluded);
-        Self { params, index, environment, resolved: Vec::new(), claimed: HashMap::new() }
+        let (resolved, cascading, claimed) = Default::default();
+        Self { params, index, environment, resolved, cascading, claimed }
     }
 
     /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table,
@@ -126,6 +129,17 @@ impl<'a> Router<'a> {
 
         let found: Vec<_> = found.into_iter().map(Arc::new).collect();
         self.resolved.extend(found.iter().cloned());
+        self.cascading.extend(found.iter().filter(|_| !table.cascading_keys.is_empty()).cloned());
+
+        // A table that came earlier may have had its target to itself until now.
+        let is_concerned =
+            |it: &&Arc<Mapping>| found.iter().any(|new| new.flow.target == it.flow.target);
+
+        for mapping in self.cascading.iter().filter(is_concerned) {
+            let (own, database) = ([&*mapping.mapper.source], target.database());
+            let is_shared = || self.is_shared(mapping, source, &own, database);
+            mapping.mapper.check_shared_cascades(is_shared)?;
+        }
         Ok(found)
     }
 

@@ -93,6 +93,7 @@ impl<'a> Tables<'a> {
 
             let renamed = names[names.len() - 1].clone();
             let may_be_shared = self.is_shared(database, &matched, &renamed);
+            mapper.check_shared_cascades(|| may_be_shared)?;
 
             Ok(Captured { mapper, matched, renamed, takes_truncates, may_be_shared })
         });

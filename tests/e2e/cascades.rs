@@ -120,6 +120,10 @@ fn a_cascade_that_cannot_be_repeated_exactly_stops() {
     let refusals = [
         (all.to_owned(), "rows of source.town .* EXACTCASCADES"),
         (
+            format!("EXACTCASCADES\nMAP other.town, TARGET main.town;\n{all}"),
+            "source.town .* share a target",
+        ),
+        (
             format!("MAPEXCLUDE source.town\n{all}"),
             "source.road .* through source.town, which is not",
         ),
