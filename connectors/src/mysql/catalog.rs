@@ -18,7 +18,7 @@ const TABLES: &str = "
     LEFT JOIN information_schema.engines e ON e.engine = t.engine
     WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')";
 
-const NOT_SYSTEM: &str =
+pub const NOT_SYSTEM: &str =
     "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
 
 const COLUMNS: &str = "

@@ -1,6 +1,6 @@
 //! A target with a Replicat's session on it, and rows that are written as text.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use ogg_connectors::{
     Action, Apply, CheckpointKey, CheckpointRow, Durability, Result, Route, RouteId, Row, RowSet,
@@ -12,17 +12,33 @@ use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
 use ogg_core::schema::{DataType, TableDef};
 use ogg_testkit::{Database, Mysql, MysqlDatabase, MysqlInstallation, MysqlOptions};
 
-/// The tests share their servers, as MySQL takes seconds to start.
+/// For what differs between the versions of one flavour too.
 pub fn on_every_version(name: &str, test: impl Fn(MysqlDatabase)) {
-    static SERVERS: Mutex<Vec<Mysql>> = Mutex::new(Vec::new());
+    on_the_first(MysqlInstallation::all().len(), name, test);
+}
 
-    for (index, installation) in MysqlInstallation::all().iter().enumerate() {
-        let mut servers = SERVERS.lock().unwrap();
-        if servers.len() == index {
-            servers.push(MysqlOptions::of(installation).setting("sql-mode", "").start());
-        }
-        let server = servers[index].clone();
-        drop(servers);
+pub fn on_each_flavour(name: &str, test: impl Fn(MysqlDatabase)) {
+    on_the_first(flavours().len(), name, test);
+}
+
+pub fn on_mariadb(name: &str, test: impl Fn(MysqlDatabase)) {
+    on_the_first(1, name, test);
+}
+
+/// MariaDB, and the first MySQL if there is one.
+pub fn flavours() -> &'static [MysqlInstallation] {
+    let all = MysqlInstallation::all();
+    &all[..all.len().min(2)]
+}
+
+/// The tests share their servers, as MySQL takes seconds to start.
+fn on_the_first(count: usize, name: &str, test: impl Fn(MysqlDatabase)) {
+    static SERVERS: LazyLock<Vec<OnceLock<Mysql>>> =
+        LazyLock::new(|| MysqlInstallation::all().iter().map(|_| OnceLock::new()).collect());
+
+    for (installation, server) in MysqlInstallation::all().iter().zip(&*SERVERS).take(count) {
+        let server =
+            server.get_or_init(|| MysqlOptions::of(installation).setting("sql-mode", "").start());
 
         println!("On {}", installation.title());
         test(server.create(name));

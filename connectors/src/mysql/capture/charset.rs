@@ -75,6 +75,11 @@ impl Charsets {
         self.by_collation.get(&collation).copied().ok_or(BinlogError::UnknownCollation(collation))
     }
 
+    pub fn named(&self, name: &str) -> BinlogResult<CharsetId> {
+        let index = self.all.iter().position(|known| known.name == name);
+        index.map(CharsetId).ok_or_else(|| BinlogError::NotText(name.to_owned()))
+    }
+
     pub fn char_bytes_max(&self, id: CharsetId) -> usize {
         self.all[id.0].char_bytes_max
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use ogg_core::names::TableName;
 use ogg_core::position::BinlogPosition;
 
+use super::columns::Columns;
 use super::error::{BinlogError, BinlogResult};
 use super::event::Query;
 use super::history::State;
@@ -55,6 +56,8 @@ impl Tables {
                 for table in exchanged.iter().chain([&table]).filter(|_| changes_rows) {
                     self.refuse_if_selected(table, "ALTER TABLE")?;
                 }
+                let columns = self.altered_columns(&table, &text);
+                self.declare(&table, columns, at)?;
                 self.alter(&table, &text, at)?;
             }
             Statement::Rename(moves) => self.rename(&moves, &text, at)?,
@@ -71,6 +74,28 @@ impl Tables {
             true => Err(BinlogError::RowsNotLogged { statement, table: table.clone() }),
             false => Ok(()),
         }
+    }
+
+    fn altered_columns(&self, table: &TableName, text: &Text) -> Columns {
+        let unknown = Columns::default();
+        let before = self.history.columns(table).unwrap_or(&unknown);
+        before.altered(text.tokens(), self.source.client.flavor)
+    }
+
+    /// The copy of an online schema change may be rewritten, until it is given the table's name.
+    fn declare(
+        &mut self,
+        table: &TableName,
+        columns: Columns,
+        at: BinlogPosition,
+    ) -> BinlogResult<()> {
+        if let Some(columns) = columns.rewritten.clone().filter(|_| self.is_selected(table)) {
+            return Err(BinlogError::ValuesNotLogged { table: table.clone(), columns });
+        }
+        if self.watches_columns(table) {
+            self.history.set_columns(table, at, Some(columns));
+        }
+        Ok(())
     }
 
     /// A view, a trigger or a function can lead to any table.
@@ -107,9 +132,16 @@ impl Tables {
         if self.history.state(table).is_some_and(|state| replaces || *state == State::Gone) {
             self.refuse_if_selected(table, "Replacing the table with a new one")?;
         }
+        let is_new = replaces || !self.history.exists(table);
+
+        if is_new {
+            let like = |other: &TableName| self.history.columns(other);
+            let columns = Columns::created(text.tokens(), self.source.client.flavor, like);
+            self.declare(table, columns, at)?;
+        }
         match KeyChange::of(text.tokens(), table) {
             Some(keys) => self.history.describe_keys(&mut self.source, table, at, &keys.parents),
-            None if self.history.exists(table) && !replaces => Ok(()),
+            None if !is_new => Ok(()),
             None => {
                 self.history.set(table, at, State::Undescribed);
                 self.alter(table, text, at)
@@ -166,7 +198,7 @@ impl Tables {
             if !(is_copy || is_set_aside || is_mere_rename) {
                 self.refuse_if_selected(to, "Giving its name to another table")?;
             }
-            if self.is_selected(from) && !is_set_aside {
+            if self.is_selected(from) && !(is_copy || is_set_aside) {
                 self.notices.insert(format!(
                     "Table {from} was renamed to {to} on the source. The target's table was not."
                 ));
@@ -176,7 +208,9 @@ impl Tables {
             let mut parents = KeyChange::of(text.tokens(), to).unwrap_or_default().parents;
             parents.extend(old_keys.iter().map(|key| key.parent.clone()));
 
-            self.history.set(from, at, State::Gone);
+            let columns = self.altered_columns(from, text);
+            self.history.remove(from, at, self.is_selected(from));
+            self.declare(to, columns, at)?;
             self.history.describe_keys(&mut self.source, to, at, &parents)?;
             self.describe_children(from, to, at)?;
         }
@@ -190,7 +224,7 @@ impl Tables {
                     format!("Table {table} was dropped on the source. The target's was not.");
                 self.notices.insert(notice);
             }
-            self.history.set(table, at, State::Gone);
+            self.history.remove(table, at, self.is_selected(table));
         }
     }
 }

@@ -5,6 +5,8 @@ use std::io;
 use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::position::BinlogPosition;
+use ogg_core::row::Image;
+use ogg_core::schema::TableDef;
 use ogg_core::state_file::StateError;
 use ogg_core::time::Timestamp;
 
@@ -118,6 +120,11 @@ pub enum BinlogError {
     RowsNotLogged { statement: &'static str, table: TableName },
 
     #[error(
+        "ALTER TABLE may have changed the values in {columns} of {table}, and the binlog does not say how."
+    )]
+    ValuesNotLogged { table: TableName, columns: String },
+
+    #[error(
         "Rows of {0} were logged without the names of their columns. Keep binlog_row_metadata at FULL."
     )]
     NoMetadata(TableName),
@@ -164,6 +171,22 @@ impl From<FileError> for BinlogError {
 }
 
 impl BinlogError {
+    /// Says which value this is about.
+    #[cold]
+    pub fn in_column(self, table: &TableDef, row: Image<'_>, column: usize) -> Self {
+        let cells = table.columns.iter().zip(row.cells()).enumerate();
+
+        let key = cells.filter(|(at, _)| table.key.is_empty() || table.key.contains(at)).map(
+            |(_, (column, cell))| format!("{} = {}", column.name, cell.shown(column.data_type)),
+        );
+        Self::BadValue {
+            table: table.name.clone(),
+            column: table.columns.get(column).map_or_else(String::new, |it| it.name.clone()),
+            key: Vec::from_iter(key).join(", "),
+            cause: self.into(),
+        }
+    }
+
     /// Whether the binlog holds the cause, so that it comes back each time.
     pub fn is_of_transaction(&self) -> bool {
         !matches!(self, Self::Client(_) | Self::Memo(_) | Self::Spool(_) | Self::NotSent(_))

@@ -4,17 +4,19 @@
 //! Extract is added, and for a table again only at a statement that changes it. Each reading is kept
 //! with its position until it is needed no more, so a restart finds the one that was in force.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ogg_core::names::TableName;
 use ogg_core::position::{BinlogPosition, Csn};
 use serde::{Deserialize, Serialize};
 
+use super::columns::Columns;
 use super::error::BinlogResult;
 use super::lookahead::{Doubt, Lookahead};
 use super::remembered::{self, ForeignKey, Remembered};
 use super::source::Source;
+use super::timeline::Timeline;
 use crate::mysql::catalog;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +24,7 @@ pub enum State {
     Described(Arc<Remembered>),
     /// It exists, and has no foreign key that is known to cascade.
     Undescribed,
-    /// Dropped, or renamed to something else.
+    /// A captured table that was dropped, or renamed to something else.
     Gone,
 }
 
@@ -30,13 +32,11 @@ pub enum State {
 pub struct History {
     /// Where it was begun, for as long as it reaches back that far.
     origin: Option<Csn>,
-    /// By schema and table, oldest first.
-    states: BTreeMap<String, BTreeMap<String, Vec<(Csn, State)>>>,
+    states: Timeline<State>,
+    columns: Timeline<Columns>,
     pub doubts: Vec<Doubt>,
     #[serde(skip)]
     pub is_unsaved: bool,
-    #[serde(skip)]
-    has_past: bool,
     #[serde(skip)]
     lookahead: Lookahead,
 }
@@ -55,7 +55,13 @@ impl History {
 
             history.set(&name, at, State::of(found.flatten()));
         }
+        let mut columns = Columns::of_every_table(&mut source.client)?;
+
         for change in history.lookahead.after(source, at)? {
+            // The catalog's table of that name is another one.
+            if change.renamed_from.is_some() {
+                columns.remove(&change.table);
+            }
             let children = history.children(&change.table).into_iter();
             let children = Vec::from_iter(children.map(|(child, _)| child.table.name.clone()));
 
@@ -65,6 +71,10 @@ impl History {
             let parents = history.parents(&change.table);
             history.doubts.extend(change.doubt_with_unknown_past(at, parents));
         }
+        for later in &history.lookahead.redeclared {
+            columns.entry(later.table.clone()).and_modify(|it| it.forget(&later.columns));
+        }
+        columns.into_iter().for_each(|(name, it)| history.set_columns(&name, at, Some(it)));
         Ok(history)
     }
 
@@ -74,33 +84,38 @@ impl History {
 
     /// Drops what was learned after `at`, since those statements will be read again.
     pub fn rewind(&mut self, at: BinlogPosition) {
-        for states in self.states.values_mut().flat_map(BTreeMap::values_mut) {
-            states.retain(|(since, _)| *since <= Csn::Binlog(at));
-        }
+        self.states.rewind(at);
+        self.columns.rewind(at);
         self.doubts.retain(|doubt| doubt.since <= Csn::Binlog(at));
-        self.has_past = true;
     }
 
     pub fn forget_before(&mut self, acknowledged: Csn) {
-        if !std::mem::take(&mut self.has_past) {
-            return;
-        }
-        for states in self.states.values_mut().flat_map(BTreeMap::values_mut) {
-            let outdated =
-                states.iter().rposition(|(since, _)| *since <= acknowledged).unwrap_or(0);
+        let settled = self.doubts.extract_if(.., |doubt| doubt.until <= acknowledged).count();
+        let forgotten =
+            [self.states.forget_before(acknowledged), self.columns.forget_before(acknowledged)];
 
-            if states.drain(..outdated).len() > 0 {
-                self.origin = None;
-            }
-            self.has_past |= states.len() > 1;
-        }
-        if self.doubts.extract_if(.., |doubt| doubt.until <= acknowledged).count() > 0 {
+        if settled > 0 || forgotten.contains(&true) {
             self.origin = None;
         }
     }
 
     pub fn state(&self, name: &TableName) -> Option<&State> {
-        Some(&self.states.get(&name.schema)?.get(&name.table)?.last()?.1)
+        self.states.get(name)
+    }
+
+    pub fn columns(&self, name: &TableName) -> Option<&Columns> {
+        self.columns.get(name)
+    }
+
+    pub fn set_columns(&mut self, name: &TableName, at: BinlogPosition, columns: Option<Columns>) {
+        if self.columns(name) != columns.as_ref() {
+            self.columns.set(name, at, columns);
+            self.is_unsaved = true;
+        }
+    }
+
+    pub fn keep_columns_of(&mut self, is_needed: impl Fn(&TableName) -> bool) {
+        self.columns.retain(is_needed);
     }
 
     pub fn exists(&self, name: &TableName) -> bool {
@@ -115,15 +130,13 @@ impl History {
     }
 
     pub fn tables_in(&self, schema: &str) -> Vec<TableName> {
-        let tables = self.states.get(schema).into_iter().flat_map(BTreeMap::keys);
-        tables.map(|table| TableName::new(schema, table)).collect()
+        self.states.names_in(schema)
     }
 
     /// The keys that refer to `parent`, each with its table.
     pub fn children(&self, parent: &TableName) -> Vec<(&Arc<Remembered>, &ForeignKey)> {
-        let states = self.states.values().flat_map(BTreeMap::values);
-        let tables = states.filter_map(|states| match states.last()? {
-            (_, State::Described(table)) => Some(table),
+        let tables = self.states.all().filter_map(|state| match state {
+            State::Described(table) => Some(table),
             _ => None,
         });
         let keys = tables.flat_map(|table| table.keys.iter().map(move |key| (table, key)));
@@ -150,9 +163,15 @@ impl History {
     }
 
     pub fn set(&mut self, name: &TableName, at: BinlogPosition, state: State) {
-        let tables = self.states.entry(name.schema.clone()).or_default();
-        tables.entry(name.table.clone()).or_default().push((Csn::Binlog(at), state));
-        (self.is_unsaved, self.has_past) = (true, true);
+        self.states.set(name, at, Some(state));
+        self.is_unsaved = true;
+    }
+
+    /// The name is free again. That it was taken is remembered only if the target has its table.
+    pub fn remove(&mut self, name: &TableName, at: BinlogPosition, was_captured: bool) {
+        self.states.set(name, at, was_captured.then_some(State::Gone));
+        self.columns.set(name, at, None);
+        self.is_unsaved = true;
     }
 
     /// After a statement that leaves foreign keys alone, or when a table is first needed. False if

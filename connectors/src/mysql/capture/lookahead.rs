@@ -1,4 +1,4 @@
-//! Statements further on in the binlog that make the catalog a poor witness of foreign keys.
+//! Statements further on in the binlog that make the catalog a poor witness of the present.
 //!
 //! Between a reading of the catalog and such a statement, cascades cannot be told. That stops capture
 //! only if a row that might have cascaded is changed in that stretch.
@@ -10,6 +10,7 @@ use ogg_core::position::{BinlogPosition, Csn};
 use serde::{Deserialize, Serialize};
 
 use super::assembler::Listener;
+use super::columns::Columns;
 use super::dump::{Dump, Files, Progress};
 use super::error::BinlogResult;
 use super::event::Query;
@@ -36,8 +37,15 @@ impl Doubt {
 pub struct Change {
     at: BinlogPosition,
     pub table: TableName,
-    renamed_from: Option<TableName>,
+    pub renamed_from: Option<TableName>,
     keys: KeyChange,
+}
+
+/// An ALTER that declares columns.
+#[derive(Debug)]
+pub struct Redeclared {
+    pub table: TableName,
+    pub columns: Vec<String>,
 }
 
 impl Change {
@@ -76,6 +84,8 @@ impl Change {
 #[derive(Debug, Default)]
 pub struct Lookahead {
     changes: Vec<Change>,
+    /// Those that the last look has found.
+    pub redeclared: Vec<Redeclared>,
     reached: Option<Place>,
 }
 
@@ -83,13 +93,14 @@ impl Lookahead {
     /// Those after `at`, up to the end of the log.
     pub fn after(&mut self, source: &mut Source, at: BinlogPosition) -> BinlogResult<Vec<Change>> {
         let end = Files::list(&mut source.client)?.end();
+        self.redeclared.clear();
         let from = self.reached.take().filter(|it| it.at > at).unwrap_or(Place::unproven(at));
 
         if from.at < end {
             // `at` may lie inside a group, whose rest is of no interest.
             let mut dump = Dump::scan(&source.login, from)?;
             dump.assembler.join_midway();
-            let mut collector = Collector { source, changes: &mut self.changes };
+            let mut collector = Collector { source, found: self };
 
             while dump.place().at < end
                 && !matches!(dump.wait_for_step(&mut collector)?, Progress::EndOfLog)
@@ -105,31 +116,25 @@ impl Lookahead {
 
 struct Collector<'a> {
     source: &'a mut Source,
-    changes: &'a mut Vec<Change>,
+    found: &'a mut Lookahead,
 }
 
 impl Listener for Collector<'_> {
     fn statement(&mut self, query: &Query<'_>, at: BinlogPosition) -> BinlogResult<()> {
         let text = self.source.text_of(query)?;
+        let (statement, columns) =
+            (Statement::parse(text.tokens()), Columns::declared_by(text.tokens()));
+        let Lookahead { changes, redeclared, .. } = &mut *self.found;
 
-        match Statement::parse(text.tokens()) {
+        match statement {
             Statement::Alter { table, .. } => {
                 let keys = KeyChange::of(text.tokens(), &table);
-                self.changes.extend(keys.map(|keys| Change {
-                    at,
-                    table,
-                    renamed_from: None,
-                    keys,
-                }));
+                redeclared.push(Redeclared { table: table.clone(), columns });
+                changes.extend(keys.map(|keys| Change { at, table, renamed_from: None, keys }));
             }
-            Statement::Rename(moves) => {
-                self.changes.extend(moves.into_iter().map(|(from, table)| Change {
-                    at,
-                    table,
-                    renamed_from: Some(from),
-                    keys: KeyChange::default(),
-                }))
-            }
+            Statement::Rename(moves) => changes.extend(moves.into_iter().map(|(from, table)| {
+                Change { at, table, renamed_from: Some(from), keys: KeyChange::default() }
+            })),
             _ => {}
         }
         Ok(())

@@ -5,9 +5,11 @@
 
 mod assembler;
 mod cascades;
-mod charset;
+pub(super) mod charset;
+mod columns;
 mod ddl;
 mod decimal;
+mod declaration;
 pub(super) mod dump;
 pub(super) mod error;
 mod event;
@@ -31,6 +33,7 @@ mod tables;
 mod temporal;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tokens;
 mod value;
 mod xa;
@@ -210,7 +213,11 @@ impl Capture for BinlogCapture {
             if let Some(step) = step.map_err(|cause| self.stopped(cause, csn))? {
                 return Ok(Event::Record(self.replay.record(step)));
             }
-            if let Some(lull) = self.read(wait)? {
+            let lull = self.read(wait)?;
+            // Before a position is given out, and so only once for a run of statements.
+            self.tables.save()?;
+
+            if let Some(lull) = lull {
                 return Ok(lull);
             }
         }

@@ -51,7 +51,7 @@ pub fn logs_cascades(client: &mut Client) -> MyResult<bool> {
     Ok(setting.first().is_some_and(|row| row.text(1) == "OFF"))
 }
 
-pub fn tables_with_foreign_keys(client: &mut Client) -> MyResult<Vec<TableName>> {
+pub fn tables_with_foreign_keys(client: &mut Client) -> MyResult<BTreeSet<TableName>> {
     let rows = client.execute(WITH_FOREIGN_KEYS)?;
     Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
 }
@@ -209,13 +209,10 @@ fn names_in_parentheses(tokens: &mut Tokens<'_>) -> Vec<String> {
     let (mut names, mut depth) = (Vec::new(), 0);
 
     for token in tokens {
-        match token {
-            Token::Symbol('(') => depth += 1,
-            Token::Symbol(')') => depth -= 1,
-            Token::Quoted(..) => names.extend(token.name()),
-            _ => {}
+        if let Token::Quoted(..) = token {
+            names.extend(token.name());
         }
-        if depth <= 0 {
+        if token.nest(&mut depth) <= 0 {
             break;
         }
     }

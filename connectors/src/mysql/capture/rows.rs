@@ -190,32 +190,20 @@ impl ImageReader<'_> {
             }
         }
         let image = self.images.finish();
-        bad_text.map_or(Ok(image), |(column, cause)| Err(self.bad_value(image, column, cause)))
+
+        bad_text.map_or(Ok(image), |(column, cause)| {
+            let (table, row) = (&self.shape.definition, self.images.get(image));
+            Err(cause.in_column(table, row, self.shown_column(column)))
+        })
+    }
+
+    /// Its place among the columns of the definition.
+    fn shown_column(&self, logged_column: usize) -> usize {
+        self.shape.forms[..logged_column].iter().filter(|(_, is_shown)| *is_shown).count()
     }
 
     fn name(&self, logged_column: usize) -> String {
-        let shown = self.shape.forms[..logged_column].iter().filter(|(_, is_shown)| *is_shown);
-        self.shape
-            .definition
-            .columns
-            .get(shown.count())
-            .map_or_else(String::new, |it| it.name.clone())
-    }
-
-    #[cold]
-    fn bad_value(&self, image: ImageSpan, column: usize, cause: BinlogError) -> BinlogError {
-        let table = &self.shape.definition;
-        let cells = table.columns.iter().zip(self.images.get(image).cells()).enumerate();
-
-        let key = cells.filter(|(at, _)| table.key.is_empty() || table.key.contains(at)).map(
-            |(_, (column, cell))| format!("{} = {}", column.name, cell.shown(column.data_type)),
-        );
-
-        BinlogError::BadValue {
-            table: table.name.clone(),
-            column: self.name(column),
-            key: Vec::from_iter(key).join(", "),
-            cause: cause.into(),
-        }
+        let column = self.shape.definition.columns.get(self.shown_column(logged_column));
+        column.map_or_else(String::new, |it| it.name.clone())
     }
 }

@@ -163,6 +163,11 @@ fn alter(mut tokens: Tokens<'_>) -> Option<Statement> {
             "DROP" | "TRUNCATE" | "EXCHANGE" | "CONVERT" | "DISCARD" | "IMPORT" => {
                 changes_rows |= tokens.accept(&["PARTITION"]) || tokens.accept(&["TABLESPACE"]);
             }
+            // Rows that are in none of the new lists are deleted.
+            "REORGANIZE" => {
+                let mut rest = tokens;
+                changes_rows |= rest.any(|token| token.is("VALUES")) && rest.accept(&["IN"]);
+            }
             "ENGINE" => {
                 tokens.accept_symbol('=');
                 changes_rows |= tokens.accept(&["BLACKHOLE"]);
@@ -243,6 +248,8 @@ mod tests {
         for (text, moves) in [
             ("alter table t drop partition p0", true),
             ("alter table t truncate partition all", true),
+            ("alter table t reorganize partition p into (partition q values in (1))", true),
+            ("alter table t reorganize partition p into (partition q values less than (1))", false),
             ("alter table t import tablespace", true),
             ("alter ignore table t add unique (a)", true),
             ("alter table t add b int comment 'it\\'s: drop partition', drop `partition`", false),

@@ -94,12 +94,19 @@ impl Listener for Tables {
             self.layouts.clear();
             self.list_is_stale = true;
         }
-        self.save()
+        Ok(())
     }
 }
 
 impl Tables {
-    pub fn new(source: Source, history: History, selection: Selection, memo_file: PathBuf) -> Self {
+    pub fn new(
+        source: Source,
+        mut history: History,
+        selection: Selection,
+        memo_file: PathBuf,
+    ) -> Self {
+        history.keep_columns_of(|name| has_watched_columns(&selection, &source, name));
+
         Self {
             source,
             history,
@@ -115,6 +122,11 @@ impl Tables {
         }
     }
 
+    pub fn watches_columns(&self, name: &TableName) -> bool {
+        has_watched_columns(&self.selection, &self.source, name)
+    }
+
+    #[inline]
     pub fn save(&mut self) -> BinlogResult<()> {
         if std::mem::take(&mut self.history.is_unsaved) {
             state_file::save(&self.memo_file, &self.history)?;
@@ -199,4 +211,10 @@ impl Tables {
         };
         Ok(Layout { cascades: Cascades::of(&shape.definition, self, at)?, shape, role })
     }
+}
+
+/// A table that may be captured, or a copy that may take its name.
+fn has_watched_columns(selection: &Selection, source: &Source, name: &TableName) -> bool {
+    let includes = |name: &TableName| selection.includes(&source.client.database, [name]);
+    includes(name) || shadowed_by(name).is_some_and(|table| includes(&table))
 }

@@ -1,4 +1,4 @@
-//! The words of a logged statement, without its comments and strings.
+//! The words of a logged statement, without its comments.
 
 use ogg_core::names::TableName;
 
@@ -11,7 +11,8 @@ pub enum Token<'a> {
     Word(&'a str),
     /// A name, still with its quotes doubled.
     Quoted(char, &'a str),
-    Text,
+    /// Still with its escapes.
+    Text(&'a str),
     Symbol(char),
 }
 
@@ -25,15 +26,35 @@ impl Token<'_> {
         if let Self::Word(word) = self { word.to_ascii_uppercase() } else { String::new() }
     }
 
+    /// Counts parentheses in `depth`, and gives it.
+    pub fn nest(self, depth: &mut i32) -> i32 {
+        *depth += i32::from(self == Self::Symbol('(')) - i32::from(self == Self::Symbol(')'));
+        *depth
+    }
+
     pub fn name(self) -> Option<String> {
         match self {
             Self::Word(word) => Some(word.to_owned()),
             Self::Quoted(quote, name) => {
                 Some(name.replace(&String::from_iter([quote, quote]), &quote.to_string()))
             }
-            Self::Text | Self::Symbol(_) => None,
+            Self::Text(_) | Self::Symbol(_) => None,
         }
     }
+}
+
+/// What stands inside the parentheses that `tokens` begin with, if they do.
+pub fn in_parentheses<'a>(tokens: &'a [Token<'a>]) -> Option<&'a [Token<'a>]> {
+    let [Token::Symbol('('), inside @ ..] = tokens else { return None };
+    let mut depth = 1;
+
+    Some(&inside[..inside.iter().position(|token| token.nest(&mut depth) == 0)?])
+}
+
+/// Commas in parentheses do not count.
+pub fn between_commas<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = &'a [Token<'a>]> {
+    let mut depth = 0;
+    tokens.split(move |token| token.nest(&mut depth) == 0 && *token == Token::Symbol(','))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -41,7 +62,7 @@ pub struct Tokens<'a> {
     rest: &'a str,
     /// That of a table that is named without one.
     pub schema: &'a str,
-    sql_mode: u64,
+    pub sql_mode: u64,
     /// `lower_case_table_names`
     lowers_names: bool,
     /// Inside a comment that the server runs, such as `/*!50100 ... */`.
@@ -150,7 +171,7 @@ impl<'a> Tokens<'a> {
             }
         }
         self.rest = inside.get(end + 1..).unwrap_or_default();
-        if is_name { Token::Quoted(quote, &inside[..end]) } else { Token::Text }
+        if is_name { Token::Quoted(quote, &inside[..end]) } else { Token::Text(&inside[..end]) }
     }
 }
 

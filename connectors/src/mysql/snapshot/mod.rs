@@ -5,6 +5,7 @@
 
 mod chunks;
 mod reader;
+mod texts;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -61,7 +62,8 @@ pub fn take(login: &Login, request: SnapshotRequest) -> MyResult<Snapshot> {
             (Some(csn), Some(Arc::new(locked)))
         }
     };
-    let reader = |client| Box::new(MysqlReader::new(client, locked.clone())) as Box<dyn Reader>;
+    let reader =
+        |client| Box::new(MysqlReader::new(login, client, locked.clone())) as Box<dyn Reader>;
 
     Ok(Snapshot {
         database,

@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::row::{Image, ImageBuffer};
 
+use super::texts::{Texts, raw_charset};
 use super::{LOCKING_RIGHTS, RELEASE_TABLES, chunks};
 use crate::checkpoint_table::qualified;
 use crate::mysql::binding::Binding;
@@ -15,7 +17,7 @@ use crate::mysql::client::{Arguments, Client, Reply};
 use crate::mysql::error::{MyError, MyResult};
 use crate::mysql::rights::Rights;
 use crate::mysql::rows::RowDecoder;
-use crate::mysql::statement::{Statement, listed};
+use crate::mysql::statement::Statement;
 use crate::snapshot::Batcher;
 use crate::{Chunk, NativeSink, Reader, Result, Row, RowSink, SnapshotTable};
 
@@ -25,11 +27,12 @@ pub struct MysqlReader {
     client: Client,
     /// If the position holds only for some tables: those.
     locked: Option<Arc<BTreeSet<TableName>>>,
+    texts: Texts,
 }
 
 impl MysqlReader {
-    pub fn new(client: Client, locked: Option<Arc<BTreeSet<TableName>>>) -> Self {
-        Self { client, locked }
+    pub fn new(login: &Login, client: Client, locked: Option<Arc<BTreeSet<TableName>>>) -> Self {
+        Self { client, locked, texts: Texts::new(login.clone()) }
     }
 
     /// The table as it is now, which must be as it was described.
@@ -86,10 +89,13 @@ fn call(
 fn all_of(table: &Table) -> (Statement, Vec<Binding>) {
     let columns =
         Vec::from_iter(table.columns.iter().enumerate().map(|(at, it)| Binding::to_itself(at, it)));
-    (
-        Statement::new(format!("SELECT {} FROM {}", listed(&columns), qualified(&table.name))),
-        columns,
-    )
+    let read = columns.iter().map(|it| match raw_charset(&it.column) {
+        Some(_) => format!("CAST({} AS BINARY)", it.sql_name),
+        None => it.sql_name.clone(),
+    });
+    let read = Vec::from_iter(read).join(", ");
+
+    (Statement::new(format!("SELECT {read} FROM {}", qualified(&table.name))), columns)
 }
 
 impl Reader for MysqlReader {
@@ -132,13 +138,15 @@ impl Reader for MysqlReader {
         self.release_tables().map(|()| Chunk::around(bounds))
     }
 
-    fn read(&mut self, table: &SnapshotTable, chunk: &Chunk, sink: RowSink<'_>) -> Result<()> {
-        let table = self.unchanged(table)?;
+    fn read(&mut self, described: &SnapshotTable, chunk: &Chunk, sink: RowSink<'_>) -> Result<()> {
+        let table = self.unchanged(described)?;
+        let mut decoder = self.texts.decoder(&mut self.client, &table, &described.definition)?;
         let mut images = ImageBuffer::default();
         let statement = chunks::within(all_of(&table).0, &table, chunk, &mut images);
         let bounds = images.finish();
 
-        select(&mut self.client, statement, images.get(bounds), sink)?;
+        let mut decoded = |rows: &[Image<'_>]| decoder.pass_on(rows, sink);
+        select(&mut self.client, statement, images.get(bounds), &mut decoded)?;
         self.release_tables()
     }
 
@@ -148,12 +156,13 @@ impl Reader for MysqlReader {
 
     fn fetch(
         &mut self,
-        table: &SnapshotTable,
+        described: &SnapshotTable,
         by: &[usize],
         keys: &[Image<'_>],
         sink: RowSink<'_>,
     ) -> Result<()> {
-        let table = self.unchanged(table)?;
+        let table = self.unchanged(described)?;
+        let mut decoder = self.texts.decoder(&mut self.client, &table, &described.definition)?;
         let (statement, columns) = all_of(&table);
         let by_columns = Vec::from_iter(by.iter().map(|&at| columns[at].clone()));
 
@@ -171,7 +180,7 @@ impl Reader for MysqlReader {
                 let fresh =
                     rows.iter().zip(&found[start..]).filter(|(_, key)| !given.contains(*key));
                 let fresh = Vec::from_iter(fresh.map(|(&row, _)| row));
-                if fresh.is_empty() { Ok(()) } else { sink(&fresh) }
+                if fresh.is_empty() { Ok(()) } else { decoder.pass_on(&fresh, sink) }
             };
             rest = &rest[call(&mut self.client, &mut statement, rest, &mut once_each)?..];
             given.extend(found);

@@ -10,11 +10,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ogg_connectors::{Admin, Capture, CaptureSetup, Event, Result, Selection, StartAt, StartPoint};
+use ogg_connectors::{
+    Admin, Capture, CaptureSetup, Chunk, Event, Result, Selection, SnapshotRequest, StartAt,
+    StartPoint,
+};
 use ogg_core::login::Login;
+use ogg_core::names::TableName;
 use ogg_core::position::Csn;
-use ogg_core::row::{Cell, Image, RowChange};
-use ogg_core::schema::{DataType, TableDef};
+use ogg_core::row::{Cell, Image, Operation, RowChange};
+use ogg_core::schema::{DataType, TableDef, TableId};
 use ogg_core::state_file;
 use ogg_core::trail::Record;
 use ogg_testkit::{Database, MysqlDatabase, PATIENCE, assert_matches};
@@ -35,7 +39,8 @@ impl Tap {
     /// Creates `tables`, and then captures the whole database.
     pub fn new(database: MysqlDatabase, tables: &str) -> Self {
         database.run(tables);
-        let login = Login::to(database.url());
+        // These tests connect hundreds of times, and have no use for as many handshakes.
+        let login = Login::to(database.url() + "?ssl-mode=DISABLED");
         let start = ogg_connectors::admin(&login).unwrap().locate(database.schema(), StartAt::Now);
         let (start, folder) = (start.unwrap(), TempDir::new().unwrap());
         state_file::save(&folder.path().join("memo"), &start.memo).unwrap();
@@ -111,6 +116,29 @@ impl Tap {
             }
         }
         capture.acknowledge(&self.start.position)?;
+        Ok(lines.join("\n"))
+    }
+
+    /// A table's rows in a snapshot, as `read` would show their inserts.
+    pub fn loaded(&self, table: &str) -> Result<String> {
+        let request = SnapshotRequest { readers: 1, positioned: false };
+        let mut reader = ogg_connectors::snapshot(&self.login, request)?.readers.remove(0);
+        let table = reader.describe(&TableName::new(self.database.schema(), table))?.unwrap();
+        let mut lines = Vec::new();
+
+        reader.read(&table, &Chunk::WHOLE, &mut |rows| {
+            let (operation, none) = (Operation::Insert, Image::EMPTY);
+            let insert = |&after| RowChange {
+                table: TableId(0),
+                operation,
+                before: none,
+                after,
+                tokens: none,
+            };
+
+            lines.extend(rows.iter().map(|row| shown(&table.definition, insert(row))));
+            Ok(())
+        })?;
         Ok(lines.join("\n"))
     }
 

@@ -6,9 +6,10 @@ use std::os::unix::fs::FileExt;
 use ogg_connectors::StartAt;
 use ogg_core::position::{BinlogPosition, Csn};
 use ogg_core::time::Timestamp;
-use ogg_testkit::{Database, Mysql, MysqlInstallation, MysqlOptions, assert_matches, wait_for};
+use ogg_testkit::{Database, Mysql, MysqlOptions, assert_matches, wait_for};
 
 use super::Tap;
+use crate::rig::flavours;
 
 const TABLE: &str = "create table t (id int primary key)";
 
@@ -30,8 +31,8 @@ fn moved(csn: Csn, bytes: u64) -> StartAt {
 }
 
 #[test]
-fn positions_hold_on_every_version() {
-    for installation in MysqlInstallation::all() {
+fn positions_hold_on_each_flavour() {
+    for installation in flavours() {
         println!("On {}", installation.title());
         let options = MysqlOptions::of(installation).setting("loose-gtid-mode", "ON");
         let server = options.setting("loose-enforce-gtid-consistency", "ON").start();

@@ -6,11 +6,11 @@ use ogg_core::schema::Derivation;
 use ogg_testkit::{Database, assert_matches};
 
 use super::Tap;
-use crate::rig::on_every_version;
+use crate::rig::{on_each_flavour, on_mariadb};
 
 #[test]
 fn a_statement_that_can_reach_a_captured_table_stops() {
-    on_every_version("statement", |database| {
+    on_each_flavour("statement", |database| {
         let tables = "
             create table t (id int primary key); create table other (id int);
             create table tripwire (id int); create view window_on_t as select * from t;
@@ -38,7 +38,7 @@ fn a_statement_that_can_reach_a_captured_table_stops() {
 
 #[test]
 fn rows_keep_the_shape_and_labels_that_they_were_logged_with() {
-    on_every_version("shapes", |database| {
+    on_each_flavour("shapes", |database| {
         let table = "create table t (id int primary key, e enum('x', 'y'), n int unsigned, g int as (id + 1) stored)";
         let mut tap = Tap::new(database, table);
 
@@ -61,7 +61,7 @@ fn rows_keep_the_shape_and_labels_that_they_were_logged_with() {
 
 #[test]
 fn ddl_that_changes_rows_without_logging_them_stops() {
-    on_every_version("unlogged", |database| {
+    on_each_flavour("unlogged", |database| {
         let tables = "
             create table t (id int primary key); create table u like t;
             create table p (id int primary key) partition by range (id)
@@ -86,8 +86,37 @@ fn ddl_that_changes_rows_without_logging_them_stops() {
 }
 
 #[test]
+fn an_alter_that_rewrites_values_stops_however_far_ahead_the_catalog_is() {
+    on_each_flavour("rewritten", |database| {
+        let table = "create table t (id int auto_increment primary key, price decimal(8,2),
+            e enum('a', 'it''s'), s varchar(9) charset latin1); insert into t (price) values (1.25)";
+        let mut tap = Tap::new(database, table);
+
+        let read = tap.after(
+            "alter table t modify id bigint not null auto_increment, add n int default 1,
+                 modify e enum('a', 'it''s', 'z'), modify s varchar(20) charset latin1;
+             create table u like t; alter table u modify price decimal(9,3); delete from t",
+        );
+        assert_eq!(read, "delete t 1|1.25|~|~|1");
+
+        tap.stops_after(
+            "alter table t modify price decimal(8,1); alter table t modify price decimal(8,2)",
+            "values in column price of rewritten.t,",
+        );
+        // Nothing tells how a column was declared before a start in the past.
+        tap.stops_after("", "values in column price");
+
+        tap.stops_after(
+            "create table _u_new like u; alter table _u_new add at datetime default now();
+             rename table u to _u_old, _u_new to u",
+            "values in column at of rewritten.u,",
+        );
+    });
+}
+
+#[test]
 fn an_online_schema_change_is_followed_by_name() {
-    on_every_version("online", |database| {
+    on_each_flavour("online", |database| {
         let mut tap =
             Tap::new(database, "create table t (id int primary key); insert into t values (1)");
 
@@ -110,7 +139,7 @@ fn an_online_schema_change_is_followed_by_name() {
 
 #[test]
 fn names_are_read_in_the_clients_character_set_and_sql_mode() {
-    on_every_version("quoting", |database| {
+    on_each_flavour("quoting", |database| {
         let mut tap = Tap::new(database, "create table `é` (n int); create table `Ã©` (n int)");
         let read =
             tap.after("set sql_mode = ANSI_QUOTES; truncate \"é\"; set names latin1; truncate `é`");
@@ -120,11 +149,8 @@ fn names_are_read_in_the_clients_character_set_and_sql_mode() {
 
 #[test]
 fn a_versioned_table_is_refused_at_set_up_and_when_it_changes() {
-    on_every_version("versioned", |database| {
+    on_mariadb("versioned", |database| {
         let mut tap = Tap::new(database, "create table t (id int primary key)");
-        if !tap.is_mariadb() {
-            return;
-        }
         tap.stops_after(
             "alter table t add system versioning; insert into t values (1)",
             "system-versioned",
@@ -141,12 +167,10 @@ fn a_versioned_table_is_refused_at_set_up_and_when_it_changes() {
 
 #[test]
 fn a_sequence_is_not_a_table() {
-    on_every_version("sequenced", |database| {
+    on_mariadb("sequenced", |database| {
         let mut tap = Tap::new(database, "create table t (id int primary key)");
 
-        if tap.is_mariadb() {
-            let read = tap.after("create sequence s nocache; insert into t values (nextval(s))");
-            assert_eq!(read, "insert t 1");
-        }
+        let read = tap.after("create sequence s nocache; insert into t values (nextval(s))");
+        assert_eq!(read, "insert t 1");
     });
 }

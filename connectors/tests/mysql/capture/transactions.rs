@@ -3,13 +3,13 @@
 use ogg_testkit::Database;
 
 use super::Tap;
-use crate::rig::on_every_version;
+use crate::rig::{on_each_flavour, on_every_version};
 
 const TABLE: &str = "create table t (id int primary key);";
 
 #[test]
 fn prepared_rows_wait_for_their_verdict_across_restarts_and_files() {
-    on_every_version("xa", |database| {
+    on_each_flavour("xa", |database| {
         let mut tap = Tap::new(database, TABLE);
         let prepare = |tap: &Tap, xid: &str, id: u32| {
             let sql = format!(
@@ -39,7 +39,7 @@ fn prepared_rows_wait_for_their_verdict_across_restarts_and_files() {
 
 #[test]
 fn savepoints_and_rollbacks_are_honoured_beside_a_table_without_transactions() {
-    on_every_version("savepoints", |database| {
+    on_each_flavour("savepoints", |database| {
         let mut tap = Tap::new(database, &format!("{TABLE} create table m (id int) engine MyISAM"));
 
         // Such a server refuses to mix the two.
@@ -60,11 +60,13 @@ fn savepoints_and_rollbacks_are_honoured_beside_a_table_without_transactions() {
 
 #[test]
 fn a_transaction_larger_than_memory_and_a_row_larger_than_a_packet_arrive() {
-    on_every_version("large", |database| {
+    on_each_flavour("spooled", |database| {
         let mut tap = Tap::new(database, "create table t (id int primary key, v longtext)");
 
+        // In a file of its own, or every later start would read through it.
         let read = tap.after(
-            "begin; insert into t values (1, repeat('a', 17000000)); insert into t values (2, 'b'); commit",
+            "begin; insert into t values (1, repeat('a', 17000000)); insert into t values (2, 'b');
+             commit; flush binary logs",
         );
         assert!(read == format!("insert t 1|{}, insert t 2|b", "a".repeat(17_000_000)));
     });
@@ -74,7 +76,7 @@ fn a_transaction_larger_than_memory_and_a_row_larger_than_a_packet_arrive() {
 fn compressed_events_are_opened() {
     on_every_version("compressed", |database| {
         let mut tap = Tap::new(database, "create table t (id int primary key, v text)");
-        let (long, before) = ("a".repeat(5000), tap.end());
+        let long = "a".repeat(5000);
         let compress = match tap.is_mariadb() {
             true => "set global log_bin_compress = ON",
             false => "set binlog_transaction_compression = ON",
@@ -87,8 +89,8 @@ fn compressed_events_are_opened() {
         let changes = "insert t 1|L, update t 1|L to 2|L, delete t 2|L\ntruncate t";
         assert_eq!(read.replace(&long, "L"), changes);
 
-        let (file, offset) =
-            before.to_string().split_once(':').map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap();
+        let csn = tap.csns[0].to_string();
+        let (file, offset) = csn.split_once(':').unwrap();
         let events =
             tap.database.run(&format!("show binlog events in 'binlog.{file}' from {offset}"));
         assert!(events.contains("rows_compressed") || events.contains("Transaction_payload"));

@@ -1,9 +1,9 @@
-//! Every type and character set arrives in its canonical form.
+//! Every type and character set arrives in its canonical form, and the same by a snapshot.
 
-use ogg_testkit::Database;
+use ogg_testkit::{Database, assert_matches};
 
 use super::Tap;
-use crate::rig::on_every_version;
+use crate::rig::{on_each_flavour, on_every_version};
 
 /// Each column's type, a value in SQL, and what must arrive.
 fn check(tap: &mut Tap, table: &str, columns: &[(&str, &str, &str)]) {
@@ -20,6 +20,7 @@ fn check(tap: &mut Tap, table: &str, columns: &[(&str, &str, &str)]) {
         assert_eq!(cell, *expected, "{kind} {value}");
     }
     assert_eq!(tap.definitions[table].columns.len(), columns.len());
+    assert_eq!(tap.loaded(table).unwrap(), read);
 }
 
 #[test]
@@ -143,15 +144,17 @@ fn every_character_set_is_read_as_the_server_reads_it() {
 
         assert!(columns.len() >= 39);
         assert_eq!(read, format!("insert t {}", tap.database.run("select * from t")));
+        assert_eq!(tap.loaded("t").unwrap(), read);
     });
 }
 
 #[test]
 fn bytes_that_are_no_character_stop_with_their_column_and_key() {
-    on_every_version("not_text", |database| {
+    on_each_flavour("not_text", |database| {
         let mut tap =
             Tap::new(database, "create table t (note text charset cp1250, id int primary key)");
         tap.stops_after("insert into t values (0x81, 7)", "note .* id = 7, .*cp1250");
+        assert_matches("note .* id = 7, .*cp1250", &tap.loaded("t").unwrap_err().to_string());
     });
 }
 
@@ -197,7 +200,7 @@ fn binary_and_partial_json_read_as_the_server_prints_them() {
 
 #[test]
 fn a_sparse_image_leaves_cells_absent_and_invents_no_default() {
-    on_every_version("sparse", |database| {
+    on_each_flavour("sparse", |database| {
         let mut tap =
             Tap::new(database, "create table t (id int primary key, n int default 5, b blob)");
 
