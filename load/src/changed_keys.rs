@@ -138,6 +138,24 @@ impl Keys {
         Self { section, columns }
     }
 
+    /// Those that `sorter` has, without repeats.
+    pub fn distinct(
+        sorter: Sorter,
+        columns: Vec<usize>,
+        spill_folder: &Path,
+    ) -> Result<Self, FileError> {
+        let (mut spool, mut previous) = (Spool::new(spill_folder)?, Vec::new());
+
+        sorter.drain(|record| {
+            if record == previous {
+                return Ok(());
+            }
+            record.clone_into(&mut previous);
+            spool.push(record)
+        })?;
+        Ok(Self::new(spool.cut()?, columns))
+    }
+
     pub fn count(&self) -> u64 {
         self.section.count()
     }

@@ -1,4 +1,4 @@
-//! Where a load, a reload or a removal could cost rows, it does not.
+//! Loads, reloads and removals in the corners where they could lose or double rows.
 
 use ogg_testkit::{Database, Home, Postgres, PostgresDatabase, assert_same_tables};
 
@@ -83,6 +83,18 @@ fn rows_are_copied_again_if_extract_has_skipped_changes_since() {
     home.ggsci("STOP eshop");
     let csn = source.run("delete from item where id = 1; select pg_current_wal_lsn()");
     home.ggsci(&format!("START eshop, AFTERCSN {csn}\nREPLICATE shop\nWAIT shop"));
+    assert_same_tables(&source, &target, &["item"]);
+}
+
+#[test]
+fn a_row_that_two_spellings_of_its_key_find_is_written_once() {
+    let table = "create table item (id numeric primary key);";
+    let (source, target) =
+        databases(&format!("{table} insert into item select generate_series(1, 6000)"), table);
+    let home = interrupted(&source, &target, "", "6000");
+
+    source.run("update item set id = id * 1.00000");
+    home.ggsci("REPLICATE shop\nWAIT shop");
     assert_same_tables(&source, &target, &["item"]);
 }
 

@@ -2,27 +2,37 @@
 //!
 //! All deletes come before any insert, since a row may have moved between tables with one target.
 
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use ogg_connectors::Reader;
+use ogg_connectors::{Error as DatabaseError, Reader};
 use ogg_core::checkpoint::{ExtractProgress, TrailPoint};
 use ogg_core::home::Subdir;
+use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 use ogg_core::process::{GroupState, Status};
-use ogg_core::row::{ImageBuffer, ImageSpan};
+use ogg_core::row::{Image, ImageBuffer, ImageSpan};
 
 use super::Load;
 use super::legs::Leg;
 use super::writer::Writer;
 use crate::changed_keys::{Changed, ChangedKeys, Keys, Stretch};
+use crate::sorter::Sorter;
 use crate::{Error, Result};
 
 /// A table that has no index yet is read whole for each delete, so each takes many keys.
 const DELETE_BYTES: usize = 16 << 20;
 
+/// About ten such deletes. Beyond that, time would grow with the table's size times its changes.
+const UNINDEXED_KEYS_MAX: u64 = 2_000_000;
+
 const EXTRACT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Changes(ChangedKeys);
+pub struct Changes {
+    keys: ChangedKeys,
+    spill_folder: PathBuf,
+}
 
 impl Load<'_> {
     /// Waits until Extract has come past `through`.
@@ -50,54 +60,72 @@ impl Load<'_> {
             }
             Ok(())
         };
-        ChangedKeys::read(&stretch, &home.subdir(Subdir::Temporary), keep_extract_going)
-            .map(Changes)
+        let spill_folder = home.subdir(Subdir::Temporary);
+        let keys = ChangedKeys::read(&stretch, &spill_folder, keep_extract_going)?;
+        Ok(Changes { keys, spill_folder })
     }
 }
 
 impl Changes {
     /// Where the changes after these begin.
     pub fn end(&self) -> TrailPoint {
-        self.0.end
+        self.keys.end
     }
 
     pub fn can_mend(&self, leg: &Leg) -> bool {
         leg.is_captured_whole
-            && match self.0.of(&leg.table.definition) {
+            && match self.keys.of(&leg.table.definition) {
                 Changed::Nothing => true,
                 Changed::Keys(_) => leg.is_found_by_key(),
                 Changed::Whole => false,
             }
     }
 
-    pub fn delete(&self, writer: &mut Writer, legs: &[&Leg]) -> Result<()> {
-        self.for_each(legs, |leg, keys| {
-            let (mut images, mut spans) = (ImageBuffer::default(), Vec::new());
-            let mut flush = |images: &mut ImageBuffer, spans: &mut Vec<ImageSpan>| {
-                if !spans.is_empty() {
-                    writer
-                        .delete(leg, &Vec::from_iter(spans.drain(..).map(|it| images.get(it))))?;
-                }
-                images.clear();
-                Ok(())
-            };
+    /// Whether copying the leg again is quicker than looking for its changed rows.
+    pub fn are_too_many(&self, leg: &Leg, staged: &BTreeSet<TableName>) -> bool {
+        let mut routes = leg.passages.iter().map(|passage| passage.route());
 
-            keys.for_each_batch(|batch| {
-                spans.extend(batch.iter().map(|&key| images.copy(key)));
-                let bytes = images.size_bytes() + spans.len() * size_of::<[ImageSpan; 4]>();
-
-                if bytes < DELETE_BYTES { Ok(()) } else { flush(&mut images, &mut spans) }
-            })?;
-            flush(&mut images, &mut spans)
-        })
+        matches!(self.keys.of(&leg.table.definition), Changed::Keys(it) if it.count() > UNINDEXED_KEYS_MAX)
+            && routes.any(|route| !route.unique || staged.contains(&route.target.name))
     }
 
+    pub fn delete(&self, writer: &mut Writer, legs: &[&Leg]) -> Result<()> {
+        self.for_each(legs, |leg, keys| delete(writer, leg, keys))
+    }
+
+    /// An engine may take two keys for one, such as `a` and `A`, and give their row for each. So a
+    /// row that is found under another spelling is put off, and written once under its own.
     pub fn fetch(&self, writer: &mut Writer, reader: &mut dyn Reader, legs: &[&Leg]) -> Result<()> {
         self.for_each(legs, |leg, keys| {
-            let key = &leg.table.definition.key;
+            let (table, by) = (&leg.table, keys.columns());
+            let (mut put_off, mut images) =
+                (Sorter::new(&self.spill_folder)?, ImageBuffer::default());
 
+            let mut key_of = |row: Image<'_>| {
+                images.clear();
+                let span = images.build(by.iter().map(|&at| row.cell(at)));
+                images.get(span).bytes().to_vec()
+            };
             keys.for_each_batch(|batch| {
-                Ok(reader.fetch(&leg.table, key, batch, &mut |rows| writer.insert(leg, rows))?)
+                let asked: HashSet<_> = batch.iter().map(|&key| key_of(key)).collect();
+
+                Ok::<_, Error>(reader.fetch(table, by, batch, &mut |rows| {
+                    let mut exact = Vec::with_capacity(rows.len());
+
+                    for &row in rows {
+                        match key_of(row) {
+                            key if asked.contains(&key) => exact.push(row),
+                            key => put_off.push(&[&key]).map_err(DatabaseError::fatal)?,
+                        }
+                    }
+                    if exact.is_empty() { Ok(()) } else { writer.insert(leg, &exact) }
+                })?)
+            })?;
+
+            let put_off = Keys::distinct(put_off, by.to_vec(), &self.spill_folder)?;
+            delete(writer, leg, &put_off)?;
+            put_off.for_each_batch(|batch| {
+                Ok(reader.fetch(table, by, batch, &mut |rows| writer.insert(leg, rows))?)
             })
         })
     }
@@ -107,9 +135,28 @@ impl Changes {
         legs: &[&Leg],
         mut work: impl FnMut(&Leg, &Keys) -> Result<()>,
     ) -> Result<()> {
-        legs.iter().try_for_each(|leg| match self.0.of(&leg.table.definition) {
+        legs.iter().try_for_each(|leg| match self.keys.of(&leg.table.definition) {
             Changed::Keys(keys) => work(leg, &keys).map_err(|error| error.in_table(leg.name())),
             Changed::Nothing | Changed::Whole => Ok(()),
         })
     }
+}
+
+fn delete(writer: &mut Writer, leg: &Leg, keys: &Keys) -> Result<()> {
+    let (mut images, mut spans) = (ImageBuffer::default(), Vec::new());
+
+    let mut flush = |images: &mut ImageBuffer, spans: &mut Vec<ImageSpan>| {
+        if !spans.is_empty() {
+            writer.delete(leg, &Vec::from_iter(spans.drain(..).map(|it| images.get(it))))?;
+        }
+        images.clear();
+        Ok(())
+    };
+    keys.for_each_batch(|batch| {
+        spans.extend(batch.iter().map(|&key| images.copy(key)));
+        let bytes = images.size_bytes() + spans.len() * size_of::<[ImageSpan; 4]>();
+
+        if bytes < DELETE_BYTES { Ok(()) } else { flush(&mut images, &mut spans) }
+    })?;
+    flush(&mut images, &mut spans)
 }

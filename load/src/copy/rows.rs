@@ -113,7 +113,15 @@ impl Load<'_> {
         let mended = entangled(legs, &mut begun);
 
         for leg in mended.iter().map(|&at| &legs[at]) {
-            if !changes.is_some_and(|changes| changes.can_mend(leg)) {
+            let must_stay = leg.targets().any(|target| self.plan.appended.contains(&target.name));
+            let is_mended =
+                |it: &Changes| it.can_mend(leg) && (must_stay || !it.are_too_many(leg, staged));
+
+            if !changes.is_some_and(is_mended) {
+                self.note(format_args!(
+                    "Table {} is not mended by key, but copied again.",
+                    leg.name()
+                ));
                 spoiled.extend(leg.target_names());
             }
         }
