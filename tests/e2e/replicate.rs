@@ -51,7 +51,11 @@ fn every_problem_is_listed_and_nothing_is_changed() {
     assert!(!said.contains("hush-hush"), "{said}");
 
     let misspelt = "REPLACE, MAP public.item, TARGET public.item, WHERE (nmae = 'x')";
-    refused(&home, &replicate("shop", &source, &target, misspelt), &["1 problem", "nmae"]);
+    refused(
+        &home,
+        &replicate("shop", &source, &target, misspelt),
+        &["1 problem", "1. dirprm/rshop.prm.*nmae"],
+    );
 
     let plan = home.ggsci(&replicate("shop", &source, &target, "REPLACE, DRYRUN"));
     assert_matches(r"public.item +public.item +replace.*public.log +public.log +create", &plan);
@@ -157,6 +161,23 @@ fn no_trigger_acts_twice_and_an_added_table_keeps_its_foreign_key() {
 }
 
 #[test]
+fn a_partition_that_was_left_out_can_be_added() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create table part (id int primary key) partition by list (id);
+         create table one partition of part for values in (1); create table rest partition of part default;
+         insert into part values (1), (2)",
+    );
+    let home = Home::empty();
+
+    home.ggsci(&replicate("shop", &source, &target, "EXCLUDE public.rest"));
+    home.ggsci("ALTER REPLICATION shop, ADD TABLE public.rest");
+    source.run("insert into part values (3)");
+    home.ggsci("WAIT shop");
+    assert_same_tables(&source, &target, &["part"]);
+}
+
+#[test]
 fn a_load_that_a_function_stops_says_how_it_goes_on() {
     let (source, target) = shop_and_empty(&Postgres::start(), "shop");
     source.run(
@@ -169,6 +190,7 @@ fn a_load_that_a_function_stops_says_how_it_goes_on() {
 
     let command = replicate("shop", &source, &target, "");
     refused(&home, &command, &[r"function public.fits\(integer\).*SET search_path"]);
+    refused(&home, "VERIFY shop", &["unfinished, and is not running"]);
     assert!(!home.ggsci("DELETE REPLICATION shop !").contains("WARNING"));
 
     target.run("alter function fits set search_path = public");

@@ -115,7 +115,7 @@ impl Cutover for SqliteCutover {
             let CaptureState::Impossible(cause) = table.capture else { return None };
             Some(Problem::new(
                 format!("The rows of {} are not copied, as {cause}.", table.name),
-                "Fill or rebuild it in the target yourself, and leave it out.",
+                "Fill or rebuild it in the target yourself.",
             ))
         });
         Ok(uncopied.collect())

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ogg_connectors::{CheckpointKey, Problem, Snapshot, SnapshotRequest};
+use ogg_core::home::Subdir;
 use ogg_core::names::TableName;
 use ogg_core::schema::TableDef;
 use ogg_mapping::{MappingError, Passages};
@@ -26,6 +27,14 @@ impl Surveyor<'_> {
         let reader = source.readers[0].as_mut();
 
         problems.extend(self.cascade_problems(params, &source.database, reader, tables, is_alike));
+
+        // The statements were read from drafts, which the operator knows by the names they will have.
+        if let Some(drafts) = params.1.maps.first().and_then(|map| map.at.file.parent()) {
+            for problem in &mut problems {
+                problem.cause =
+                    problem.cause.replace(&*drafts.to_string_lossy(), Subdir::Parameters.name());
+            }
+        }
         Ok(problems)
     }
 

@@ -105,7 +105,7 @@ impl<'a> Session<'a> {
         streams.extend(peers::peers(home, &streams[0], |_| true)?);
 
         for stream in &streams {
-            if wait::is_loading(home, &stream.replicat)? {
+            if wait::is_load_under_way(home, &stream.replicat)? {
                 return Err(VerifyError::Loading(stream.replicat.clone()).into());
             }
         }

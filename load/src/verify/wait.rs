@@ -63,7 +63,8 @@ pub fn mark(stream: &Stream) -> Result<Csn> {
     Ok(ogg_connectors::cutover(&stream.source)?.mark()?)
 }
 
-fn is_load_under_way(home: &Home, replicat: &GroupName) -> Result<bool> {
+/// An error if it is unfinished, and has stopped.
+pub fn is_load_under_way(home: &Home, replicat: &GroupName) -> Result<bool> {
     // Asked first, as a load's tables are recorded as done before it is.
     let is_open =
         Job::load(home, replicat)?.is_some_and(|it| it.task.is_resumed() && it.ending.is_none());
@@ -83,7 +84,7 @@ fn has_applied(home: &Home, stream: &Stream, csn: Csn) -> bool {
 }
 
 /// Whether some table of the Replicat has yet to get its rows.
-pub fn is_loading(home: &Home, replicat: &GroupName) -> Result<bool> {
+fn is_loading(home: &Home, replicat: &GroupName) -> Result<bool> {
     let replication = Replication::of_replicat(home, replicat)?;
     let progress = Checkpoint::<ReplicatProgress>::load(home, replicat)?.map(|it| it.progress);
 
