@@ -42,8 +42,8 @@ pub use ledger::Ledger;
 use ogg_core::login::Login;
 pub use query::Queries;
 pub use schema::{
-    ColumnOutline, IndexOutline, Outline, Placement, Problem, Schema, SchemaPlan, SchemaRequest,
-    Step, TableOutline, plan_schema,
+    ColumnDefault, ColumnOutline, IndexOutline, Mending, Outline, Placement, Problem, Schema,
+    SchemaPlan, SchemaRequest, Step, TableOutline, plan_schema,
 };
 pub use snapshot::{
     Chunk, NativeFormat, NativeRows, NativeSink, Reader, RowSink, Snapshot, SnapshotRequest,

@@ -43,7 +43,7 @@ const LOGGED: [&str; 17] = [
 /// Scripts search the whole output, so no word of a reply may stand here in a reply's letter case.
 pub fn banner() -> String {
     format!(
-        "OpenGG Command Interpreter for PostgreSQL and SQLite\nVersion {VERSION}\n{}, {}",
+        "OpenGG Command Interpreter for PostgreSQL, MySQL, MariaDB and SQLite\nVersion {VERSION}\n{}, {}",
         env::consts::OS,
         env::consts::ARCH
     )

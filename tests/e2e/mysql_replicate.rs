@@ -5,7 +5,7 @@ use ogg_testkit::{
     prepare,
 };
 
-use crate::fixtures::replicate;
+use crate::fixtures::{refused, replicate};
 
 const SHOP: &str = "
     create table item (id int auto_increment primary key, name varchar(9) unique, stock int default 3);
@@ -71,6 +71,93 @@ fn values_that_the_target_cannot_hold_are_found_before_the_load() {
         target.run("select id, born, name from person order by id"),
         "1|2026-01-31|a\n2||b\n3||cd\n4||e"
     );
+}
+
+/// Tables as frameworks make them, and with no thought of another engine.
+const BLOG: &str = r"
+    set sql_mode = '';
+    create table post (id bigint unsigned auto_increment primary key,
+                       slug varchar(255) not null default 'it''s \\', state enum('new', 'old') not null default 'new',
+                       shown bit(2) not null default b'10', price decimal(4, 2) not null default 1.5,
+                       made timestamp not null default current_timestamp, note varchar(9) not null default '',
+                       published datetime not null default '0000-00-00 00:00:00',
+                       link varchar(3000) charset latin1, key by_slug (slug(20)), key by_link (link));
+    create table post_id_seq (id int auto_increment primary key);
+    create table box (id int primary key, xmin int);
+    create table visit (day date primary key);
+    insert into post () values (), ();
+    insert into visit values ('0000-00-00');";
+
+#[test]
+fn an_application_can_go_on_in_postgres() {
+    let postgres = Postgres::start();
+
+    for (number, installation) in MysqlInstallation::all().into_iter().enumerate() {
+        println!("On {}", installation.title());
+        let server = MysqlOptions::of(installation).start();
+        let (source, target) = (server.create("blog"), postgres.create(&format!("blog{number}")));
+        prepare(&[&source], BLOG);
+        let home = Home::empty();
+
+        let problems =
+            ["2 problems", "xmin of .* system column", "day of blog.visit .* never changes a key"];
+        refused(&home, &replicate("blog", &source, &target, "BADVALUES NULL"), &problems);
+
+        target.run("create table visit (day text primary key)");
+        let options = "BADVALUES NULL, EXCLUDE blog.box";
+        let said = home.ggsci(&replicate("blog", &source, &target, options));
+        assert_matches(r"special defaults[^:]*: blog.post.published\.", &said);
+        assert_matches("refuse long values: public.post.by_link", &said);
+        home.ggsci("CUTOVER blog");
+        assert_eq!(target.run("select day from visit"), "0000-00-00");
+
+        target.run("insert into post default values");
+        assert_eq!(
+            target
+                .run("select id, slug, state, shown, price, note, published from post order by id"),
+            [1, 2, 3].map(|id| format!(r"{id}|it's \|new|2|1.50||")).join("\n")
+        );
+        assert_eq!(
+            target.run("select count(*) from pg_indexes where indexname = 'post_by_slug'"),
+            "1"
+        );
+    }
+}
+
+#[test]
+fn a_login_is_told_what_it_lacks_and_leaves_nothing_behind() {
+    let server = Mysql::start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source], SHOP);
+    source.run(
+        "create user plain@'%'; grant replication slave, binlog monitor on *.* to plain@'%';
+         grant select on source.* to plain@'%'",
+    );
+    let (home, before) = (Home::empty(), source.run("show tables"));
+    let command = format!(
+        "REPLICATE shop FROM {} TO {}",
+        source.url().replace("root@", "plain@"),
+        target.url()
+    );
+
+    refused(
+        &home,
+        &command,
+        &["1 problem", "On the source, plain lacks CREATE, DELETE, DROP, INSERT, UPDATE"],
+    );
+    source.run("grant create, delete, drop, insert, update on source.* to plain@'%'");
+
+    let said = home.ggsci(&command);
+    assert_matches("no heartbeats.*GRANT CREATE VIEW, CREATE ROUTINE ON", &said);
+    assert_matches("Any routines and triggers of source are left out", &said);
+
+    source.run("set global read_only = 1");
+    assert_matches("grant the login READ_ONLY ADMIN", &home.try_ggsci("CUTOVER shop").text);
+    source.run("grant read_only admin on *.* to plain@'%'");
+    home.ggsci("CUTOVER shop");
+
+    home.ggsci("DELETE REPLICATION shop !");
+    assert_eq!(source.run("show tables"), before);
 }
 
 #[test]

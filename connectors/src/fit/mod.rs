@@ -43,9 +43,13 @@ pub enum Misfit {
         "it has a NUL character, which text cannot have there. Use a binary column, or set BADVALUES."
     )]
     Nul,
-    #[error("there is no such day. Use a text column, mend the source's value, or set BADVALUES.")]
+    #[error(
+        "there is no such day. Use a text column, mend the source's value, or set BADVALUES and let the column hold NULL."
+    )]
     NoSuchDay,
-    #[error("the column has no such number or year. Use a wider type, or set BADVALUES.")]
+    #[error(
+        "the column has no such number or year. Use a wider type, or set BADVALUES and let the column hold NULL."
+    )]
     BeyondLimits,
     #[error("it is outside the values of the column's type. Use a wider type.")]
     OutOfRange,

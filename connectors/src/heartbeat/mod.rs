@@ -61,6 +61,11 @@ pub(crate) trait HeartbeatSql: Sql {
     /// The schema to use, given that of GGSCHEMA.
     fn schema(&mut self, wanted: Option<String>) -> Result<String>;
 
+    /// For an engine whose DDL commits by itself, where a failure would leave half of the objects.
+    fn check_may_create(&mut self, _set: &TableName) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs statements up to the first failure, in one round trip.
     fn run_all(&mut self, statements: &[Statement]) -> Result<()>;
 }

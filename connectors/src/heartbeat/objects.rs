@@ -121,6 +121,9 @@ impl Heartbeats<'_> {
         let statements: Vec<_> =
             missing.iter().filter_map(|&object| self.creation(set, object)).map(plain).collect();
 
+        if !missing.is_empty() {
+            self.sql.check_may_create(set)?;
+        }
         self.commit(statements).map(|()| missing)
     }
 

@@ -26,6 +26,7 @@ pub mod code {
     pub const LOCK_TIMEOUT: u16 = 1205;
     pub const DEADLOCK: u16 = 1213;
     pub const NO_GLOBAL_RIGHT: u16 = 1227;
+    pub const PREVENTED_BY_OPTION: u16 = 1290;
     pub const INTERRUPTED: u16 = 1317;
     pub const DEFINITION_CHANGED: u16 = 1412;
     pub const PREPARE_AGAIN: u16 = 1615;
@@ -38,7 +39,7 @@ pub mod code {
 
 /// An error as the server sent it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, thiserror::Error)]
-#[error("{} (error {code}).", message.trim_end_matches('.'))]
+#[error("{} (error {code}).{}", message.trim_end_matches('.'), self.remedy())]
 pub struct ServerError {
     pub code: u16,
     pub sqlstate: String,
@@ -46,6 +47,17 @@ pub struct ServerError {
 }
 
 impl ServerError {
+    /// Making the source read-only is the usual way to stop an application, and markers are writes.
+    fn remedy(&self) -> &'static str {
+        match self.code == code::PREVENTED_BY_OPTION && self.message.contains("read-only") {
+            true => {
+                " OpenGG has to write there. Unless it is a replica, grant the login READ_ONLY ADMIN \
+                 (MariaDB), or CONNECTION_ADMIN with super_read_only off (MySQL)."
+            }
+            false => "",
+        }
+    }
+
     /// `body` is a whole packet that begins with 0xFF.
     pub fn parse(body: &[u8]) -> Self {
         let [_, low, high, rest @ ..] = body else { return Self::default() };

@@ -1,13 +1,18 @@
 //! What is particular to MySQL and MariaDB about the heartbeat tables.
 
+use ogg_core::names::TableName;
 use ogg_core::schema::DatabaseDef;
 
 use super::client::{Client, in_dialect};
+use super::rights::Rights;
 use crate::Result;
 use crate::checkpoint_table::{Statement, qualified};
 use crate::heartbeat::{Dialect, HeartbeatSql, Procedures};
 
 const NOW: &str = "utc_timestamp(6)";
+
+const CREATING_RIGHTS: [&str; 8] =
+    ["CREATE", "CREATE VIEW", "CREATE ROUTINE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"];
 
 const DESCRIBE: &str = "
     SELECT CONVERT(group_concat(column_name) USING utf8mb4)
@@ -50,6 +55,10 @@ impl HeartbeatSql for Client {
 
     fn schema(&mut self, wanted: Option<String>) -> Result<String> {
         Ok(wanted.unwrap_or_else(|| self.database.name.clone()))
+    }
+
+    fn check_may_create(&mut self, set: &TableName) -> Result<()> {
+        Ok(Rights::of(self)?.require(self, &CREATING_RIGHTS, set)?)
     }
 
     fn run_all(&mut self, statements: &[Statement]) -> Result<()> {

@@ -171,7 +171,7 @@ impl fmt::Display for MyType {
 }
 
 /// The texts in `'a','it''s','c\\d')`.
-fn labels(list: &str) -> Vec<String> {
+pub fn labels(list: &str) -> Vec<String> {
     let mut labels = Vec::new();
     let mut chars = list.chars().peekable();
 

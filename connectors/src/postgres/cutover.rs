@@ -208,6 +208,10 @@ impl Cutover for PostgresCutover {
         let found = self.client.query(ONE_SEQUENCE, &values.map(String::as_str))?;
         let Some(sequence) = found.first() else { return Ok(false) };
 
+        // No sequence reaches as far as MySQL's `bigint unsigned`.
+        if i64::try_from(counter.last).is_err() {
+            return Ok(false);
+        }
         let last = self.last_values(&found)?.pop().unwrap_or_default();
         if (counter.last - last).signum() == sequence.value::<i128>(3)?.signum() {
             let values = [&qualified(&name_at(sequence, 0)), &counter.last.to_string()];

@@ -8,11 +8,12 @@ mod outline;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
-use ogg_core::schema::DatabaseDef;
-pub use outline::{ColumnOutline, IndexOutline, Outline, TableOutline};
+use ogg_core::schema::{DatabaseDef, TableDef};
+pub use outline::{ColumnDefault, ColumnOutline, IndexOutline, Outline, TableOutline};
 pub(crate) use outline::{IndexNames, Omitted};
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,13 @@ pub trait Schema: Send {
     }
 
     /// Looks for such values in the source tables of `request`, if this engine can have them.
-    fn odd_values(&mut self, _request: &SchemaRequest) -> Result<Vec<Problem>> {
+    /// Those that its `mending` covers are no problem, nor those for which a table that the target
+    /// already `has` provides a column of text or bytes.
+    fn odd_values(
+        &mut self,
+        _request: &SchemaRequest,
+        _has: &[Arc<TableDef>],
+    ) -> Result<Vec<Problem>> {
         Ok(Vec::new())
     }
 
@@ -94,6 +101,17 @@ pub struct SchemaRequest {
     /// Only the tables and what they need, as when one is added. Otherwise also the views, functions
     /// and the like that stand on them or on no table at all.
     pub tables_only: bool,
+    pub mending: Mending,
+}
+
+/// What is stored for a value that the target cannot hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mending {
+    #[default]
+    Nothing,
+    Null,
+    /// The nearest value, or else NULL.
+    Nearest,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

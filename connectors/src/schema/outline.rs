@@ -11,7 +11,7 @@ use super::Problem;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outline {
     pub tables: Vec<TableOutline>,
-    /// What an outline cannot say, such as defaults, foreign keys and views, in whole sentences.
+    /// What an outline cannot say, such as expressions, foreign keys and views, in whole sentences.
     pub omissions: Vec<String>,
 }
 
@@ -38,6 +38,15 @@ pub struct ColumnOutline {
     pub digits: Option<u16>,
     /// The source numbers new rows in this column.
     pub counts: bool,
+    pub default: Option<ColumnDefault>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ColumnDefault {
+    /// As text, which every engine reads as a value of the column's type.
+    Value(String),
+    /// The present, in a `Timestamp` or `TimestampTz` column.
+    Now,
 }
 
 /// An index of whole columns, over all rows.
@@ -111,13 +120,22 @@ impl IndexNames {
         index: &IndexOutline,
         exists: impl Fn(&TableName) -> bool,
     ) -> TableName {
-        let TableName { schema, table: of } = &table.name;
+        let of = &table.name.table;
         let wanted = match &index.name {
             _ if index.primary => format!("{of}_pkey"),
             name if name.contains(of.as_str()) => name.clone(),
             name => format!("{of}_{name}"),
         };
+        self.free(&table.name.schema, &wanted, exists)
+    }
 
+    /// `wanted`, cut short and numbered as need be. Sequences take their names here too.
+    pub fn free(
+        &mut self,
+        schema: &str,
+        wanted: &str,
+        exists: impl Fn(&TableName) -> bool,
+    ) -> TableName {
         let mut names = (1u32..).map(|number| {
             let suffix = if number == 1 { String::new() } else { number.to_string() };
             let start = &wanted[..wanted.floor_char_boundary(self.bytes_max - suffix.len())];

@@ -1,6 +1,7 @@
 //! Looking at both ends before anything is changed: which tables go where, and all that is in the way.
 
 mod cascades;
+mod odd_values;
 mod parameters;
 mod rehearsal;
 mod statements;
@@ -9,14 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 
 use ogg_connectors::{
-    Admin, CaptureState, ListedTable, Placement, Problem, SchemaPlan, SchemaRequest, Selection,
-    SnapshotRequest,
+    Admin, CaptureState, ListedTable, Mending, Placement, Problem, SchemaPlan, SchemaRequest,
+    Selection, SnapshotRequest,
 };
 use ogg_core::home::Home;
 use ogg_core::login::Login;
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::DatabaseDef;
-use ogg_params::{BadValues, ExtractParams, ReplicatParams};
+use ogg_params::{ExtractParams, ReplicatParams};
 use serde::{Deserialize, Serialize};
 
 pub use parameters::{ParameterFiles, manager_rules};
@@ -155,7 +156,11 @@ impl Surveyor<'_> {
             placed.extend(unlogged.iter().map(|table| statements.place(&table.name)));
         }
         let renamed_schemas = statements.renamed_schemas();
-        let request = SchemaRequest { tables: placed, renamed_schemas, tables_only: is_addition };
+        let is_stricter = !is_alike && !target.is_lenient();
+        let mending =
+            if is_stricter { odd_values::mending(&choice.params.1) } else { Mending::Nothing };
+        let request =
+            SchemaRequest { tables: placed, renamed_schemas, tables_only: is_addition, mending };
 
         let (schema, (of_source, of_target)) = together(
             || ogg_connectors::plan_schema(self.source, self.target, &request),
@@ -167,27 +172,8 @@ impl Surveyor<'_> {
             ..SchemaPlan::default()
         });
 
-        if !is_alike && !target.is_lenient() {
-            let stops_at_bad_values = |table: &Placement| {
-                let mut maps = choice.params.1.maps.iter();
-                maps.any(|map| {
-                    map.source.matches(
-                        &choice.database.name,
-                        &table.source,
-                        choice.database.name_case,
-                    ) && map.switches.bad_values == BadValues::Abend
-                })
-            };
-            let mut checked = request.clone();
-            // A clause may leave the column out, or compute another value for it.
-            let shaped =
-                BTreeSet::from_iter(tables.iter().filter(|it| it.all_columns).map(|it| &it.source));
-            checked
-                .tables
-                .retain(|table| stops_at_bad_values(table) && !shaped.contains(&table.source));
-
-            let found =
-                ogg_connectors::schema(self.source).and_then(|mut it| it.odd_values(&checked));
+        if is_stricter {
+            let found = self.odd_values(request, &tables);
             problems.extend(found.unwrap_or_else(|error| vec![Problem::of(error)]));
         }
         let untouched = tables.iter().filter(|table| !loading.contains(&table.source));

@@ -94,5 +94,6 @@ pub fn plan(
         copier.routines_and_views(&mut plan)?;
     }
     copier.finish(&mut plan);
+    plan.omissions.extend(programs::unseen(source, request)?);
     Ok(plan)
 }

@@ -3,15 +3,19 @@
 //! DDL commits by itself here, so no step can commit together with a note that it is done. Instead
 //! each makes one object, and one that is there already counts as made.
 
+mod defaults;
 mod like;
 mod odd_values;
 mod outline;
 mod outlined;
 mod programs;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DatabaseDef, TableDef};
 
 use super::apply::{MysqlFill, describe};
 use super::catalog;
@@ -44,22 +48,29 @@ impl MysqlSchema {
     /// One problem for each database in which rights are lacking, the one of OpenGG's tables included.
     fn lacking(
         &mut self,
+        end: &str,
         needs: impl IntoIterator<Item = (TableName, Vec<&'static str>)>,
     ) -> MyResult<Vec<Problem>> {
         let rights = Rights::of(&mut self.client)?;
         let own =
             (TableName::new(&self.client.database.name, DEFAULT_TABLE), OWN_TABLE_RIGHTS.to_vec());
-        let mut problems: Vec<Problem> = Vec::new();
+        let mut lacking = BTreeMap::<_, BTreeSet<_>>::new();
 
         for (table, needed) in needs.into_iter().chain([own]) {
-            if let Err(error) = rights.require(&self.client, &needed, &table) {
-                let problem = Problem::of(error);
-                if problems.iter().all(|known| known.remedy != problem.remedy) {
-                    problems.push(problem);
-                }
+            for right in needed.into_iter().filter(|right| !rights.has(right, &table)) {
+                lacking.entry(table.schema.clone()).or_default().insert(right);
             }
         }
-        Ok(problems)
+        let problems = lacking.into_iter().map(|(database, rights)| {
+            let rights = Vec::from_iter(rights).join(", ");
+            let (user, account) = (&self.client.user, self.client.account());
+
+            Problem::of(MyError::MissingRight {
+                problem: format!("On the {end}, {user} lacks {rights} in database {database}"),
+                grant: format!("GRANT {rights} ON {}.* TO {account}", backticked(&database)),
+            })
+        });
+        Ok(problems.collect())
     }
 }
 
@@ -71,7 +82,7 @@ impl Schema for MysqlSchema {
     fn source_problems(&mut self, tables: &[TableName]) -> Result<Vec<Problem>> {
         let mut admin = crate::admin(&self.login)?;
         let mut problems = Vec::from_iter(admin.check_capture_possible().err().map(Problem::of));
-        let wanted = std::collections::BTreeSet::from_iter(tables);
+        let wanted = BTreeSet::from_iter(tables);
 
         for table in admin.tables()?.into_iter().filter(|table| wanted.contains(&table.name)) {
             if let CaptureState::Impossible(why) = table.capture {
@@ -89,7 +100,9 @@ impl Schema for MysqlSchema {
         }
         let needed =
             if self.client.flavor == Flavor::MySql { &LOCKING_RIGHTS[..] } else { &["SELECT"] };
-        problems.extend(self.lacking(tables.iter().map(|table| (table.clone(), needed.to_vec())))?);
+        problems.extend(
+            self.lacking("source", tables.iter().map(|table| (table.clone(), needed.to_vec())))?,
+        );
         Ok(problems)
     }
 
@@ -121,7 +134,7 @@ impl Schema for MysqlSchema {
                 Err(error) => return Err(error.into()),
             }
         }
-        problems.extend(self.lacking(needs)?);
+        problems.extend(self.lacking("target", needs)?);
         Ok(problems)
     }
 
@@ -134,8 +147,12 @@ impl Schema for MysqlSchema {
         true
     }
 
-    fn odd_values(&mut self, request: &SchemaRequest) -> Result<Vec<Problem>> {
-        Ok(odd_values::find(&mut self.client, request)?)
+    fn odd_values(
+        &mut self,
+        request: &SchemaRequest,
+        has: &[Arc<TableDef>],
+    ) -> Result<Vec<Problem>> {
+        Ok(odd_values::find(&mut self.client, request, has)?)
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {
@@ -170,7 +187,7 @@ fn begin_plan(client: &mut Client, tables: &[&TableName]) -> MyResult<(SchemaPla
     let folds = client.database.name_case == ogg_core::names::NameCase::Ignored;
     let mut databases =
         Vec::from_iter(client.execute("SHOW DATABASES")?.iter().map(|it| it.text(0).to_owned()));
-    let (mut seen, mut is_new) = (std::collections::BTreeMap::new(), Vec::new());
+    let (mut seen, mut is_new) = (BTreeMap::new(), Vec::new());
 
     for &table in tables {
         let key = if folds {

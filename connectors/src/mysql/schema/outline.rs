@@ -3,21 +3,27 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::programs;
-use crate::mysql::catalog::{self, CatalogColumn, PRIMARY};
-use crate::mysql::client::Client;
+use ogg_core::schema::DataType;
+
+use super::{defaults, programs};
+use crate::mysql::catalog::{self, CatalogColumn, Index, PRIMARY, Table};
+use crate::mysql::client::{Client, Flavor};
 use crate::mysql::error::{MyError, MyResult};
 use crate::mysql::types::MyType;
 use crate::schema::Omitted;
-use crate::{ColumnOutline, IndexOutline, Outline, SchemaRequest, TableOutline};
+use crate::{ColumnOutline, IndexOutline, Mending, Outline, SchemaRequest, TableOutline};
 
 /// 838:59:59
 const TIME_SECONDS_MAX: i128 = 3_020_399;
 
+/// Text of so many characters fits an index whole on every engine, at four bytes each.
+const INDEXED_CHARS_MAX: u32 = 600;
+
+const DEFAULTS: &str = "
+    SELECT column_name, column_default, extra LIKE '%DEFAULT_GENERATED%' FROM information_schema.columns
+    WHERE table_schema = ? AND table_name = ? AND column_default IS NOT NULL";
+
 const TABLE_PARTS: &str = "
-    SELECT 'defaults and expressions', column_name FROM information_schema.columns
-    WHERE table_schema = ? AND table_name = ? AND (column_default <> 'NULL' OR generation_expression <> '')
-    UNION ALL
     SELECT IF(constraint_type = 'CHECK', 'constraints', 'foreign keys'), constraint_name
     FROM information_schema.table_constraints
     WHERE table_schema = ? AND table_name = ? AND constraint_type IN ('CHECK', 'FOREIGN KEY')
@@ -34,24 +40,21 @@ pub fn give(client: &mut Client, request: &SchemaRequest) -> MyResult<Outline> {
             catalog::describe(client, name)?.ok_or_else(|| MyError::NoSuchTable(name.clone()))?;
         let mut indexes = Vec::new();
 
-        for index in table.indexes {
-            // Whole values are unique if their starts are, but may be too long for an index.
-            let is_whole = !index.has_prefix && index.method == "BTREE" || index.name == PRIMARY;
-
-            match is_whole && !index.has_expression {
+        for index in &table.indexes {
+            match crosses(&table, index) {
                 true => indexes.push(IndexOutline {
                     primary: index.name == PRIMARY,
-                    name: index.name,
-                    columns: index.columns,
+                    name: index.name.clone(),
+                    columns: index.columns.clone(),
                     unique: index.unique,
                 }),
                 false => omitted.add("special indexes", format!("{name}.{}", index.name)),
             }
         }
-        for part in client.query(TABLE_PARTS, &[name.schema.as_str(), &name.table].repeat(3))? {
+        for part in client.query(TABLE_PARTS, &[name.schema.as_str(), &name.table].repeat(2))? {
             omitted.add(part.text(0), format!("{name}.{}", part.text(1)));
         }
-        let columns = table.columns.iter().map(column).collect();
+        let columns = columns(client, &table, request.mending, &mut omitted)?;
         tables.push(TableOutline { name: placement.target.clone(), columns, indexes });
     }
 
@@ -61,7 +64,67 @@ pub fn give(client: &mut Client, request: &SchemaRequest) -> MyResult<Outline> {
             omitted.add(&format!("{}s", kind.to_lowercase()), name.to_string());
         }
     }
-    Ok(Outline { tables, omissions: omitted.sentences() })
+    let mut omissions = omitted.sentences();
+
+    omissions.extend(programs::unseen(client, request)?);
+    Ok(Outline { tables, omissions })
+}
+
+/// An index of prefixes becomes one of whole values, if those are short enough.
+fn crosses(table: &Table, index: &Index) -> bool {
+    let chars = index.columns.iter().map(|&at| match table.columns[at].my_type {
+        MyType::Char(chars) | MyType::VarChar(chars) => chars,
+        MyType::Binary(bytes) | MyType::VarBinary(bytes) => bytes.div_ceil(4),
+        MyType::Text(_) | MyType::Blob(_) | MyType::Geometry => INDEXED_CHARS_MAX + 1,
+        _ => 0,
+    });
+    let is_whole = !index.has_prefix || chars.sum::<u32>() <= INDEXED_CHARS_MAX;
+
+    !index.has_expression && (index.name == PRIMARY || is_whole && index.method == "BTREE")
+}
+
+fn columns(
+    client: &mut Client,
+    table: &Table,
+    mending: Mending,
+    omitted: &mut Omitted,
+) -> MyResult<Vec<ColumnOutline>> {
+    let defaults = client.query(DEFAULTS, &[&table.name.schema, &table.name.table])?;
+    let (key, mut columns) = (table.key(), Vec::new());
+
+    for (at, found) in table.columns.iter().enumerate() {
+        let mut outline = column(found);
+        let mut omit = |kind| omitted.add(kind, format!("{}.{}", table.name, found.name));
+
+        // MariaDB spells the lack of a default as NULL.
+        let shown = defaults.iter().find(|row| {
+            row.text(0) == found.name && (client.flavor == Flavor::MySql || row.text(1) != "NULL")
+        });
+        if found.generated {
+            omit("expressions of generated columns");
+        } else if let Some(row) = shown {
+            outline.default =
+                defaults::portable(client.flavor, &found.my_type, row.text(1), row.flag(2));
+
+            if outline.default.is_none() {
+                omit("special defaults");
+            }
+        }
+        if found.stamped_on_update {
+            omit("ON UPDATE stamps");
+        }
+        // A day that does not exist is to be stored as NULL.
+        outline.nullable |= mending != Mending::Nothing && has_day(found) && !key.contains(&at);
+        columns.push(outline);
+    }
+    Ok(columns)
+}
+
+pub fn has_day(column: &CatalogColumn) -> bool {
+    matches!(
+        column.my_type.data_type(),
+        DataType::Date | DataType::Timestamp { .. } | DataType::TimestampTz { .. }
+    )
 }
 
 fn column(column: &CatalogColumn) -> ColumnOutline {
@@ -76,6 +139,7 @@ fn column(column: &CatalogColumn) -> ColumnOutline {
             _ => None,
         },
         counts: column.auto_increment,
+        default: None,
     }
 }
 

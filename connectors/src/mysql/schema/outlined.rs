@@ -10,10 +10,10 @@ use ogg_core::schema::DataType;
 use super::begin_plan;
 use super::outline::range;
 use crate::checkpoint_table::qualified;
-use crate::mysql::client::{Client, Flavor};
+use crate::mysql::client::{Client, Flavor, literal};
 use crate::mysql::error::MyResult;
 use crate::mysql::types::MyType;
-use crate::{ColumnOutline, IndexOutline, Problem, SchemaPlan, Step, TableOutline};
+use crate::{ColumnDefault, ColumnOutline, IndexOutline, Problem, SchemaPlan, Step, TableOutline};
 
 const NAME_CHARS_MAX: usize = 64;
 const KEY_BYTES_MAX: usize = 3072;
@@ -23,6 +23,10 @@ const FIXED_BYTES_MAX: usize = 40;
 const BYTES_PER_CHAR: usize = 4;
 /// A row's varchar columns together, with room for the others within the server's 65,535 bytes.
 const ROW_CHARS_MAX: u32 = 12_000;
+/// What InnoDB has for a row within its page. Text of more characters than these can move off the
+/// page, and then takes no more than any column of a fixed size.
+const PAGE_ROW_BYTES_MAX: usize = 8000;
+const PAGE_BOUND_CHARS_MAX: u32 = 63;
 const DIGITS_MAX: u16 = 65;
 const SCALE_MAX: i16 = 30;
 
@@ -56,11 +60,12 @@ pub fn plan(client: &mut Client, tables: &[TableOutline]) -> MyResult<SchemaPlan
                 && primary.is_some_and(|it| it.columns.first() == Some(&at));
 
             parts.push(format!(
-                "{} {my_type}{}{}{}",
+                "{} {my_type}{}{}{}{}",
                 quoted(&column.name),
                 if column.data_type == DataType::Boolean { "(1)" } else { "" },
                 if column.nullable { "" } else { " NOT NULL" },
                 if counts { " AUTO_INCREMENT" } else { "" },
+                default(column, my_type),
             ));
         }
         parts.extend(primary.map(|index| format!("PRIMARY KEY ({})", table.column_list(index))));
@@ -74,6 +79,23 @@ pub fn plan(client: &mut Client, tables: &[TableOutline]) -> MyResult<SchemaPlan
         plan.indexes.extend(index_step(table, &indexes, &types));
     }
     Ok(plan)
+}
+
+/// The brackets make it an expression, as which alone MySQL takes a default for long text.
+fn default(column: &ColumnOutline, my_type: &MyType) -> String {
+    match (&column.default, column.data_type) {
+        (Some(ColumnDefault::Value(value)), _) if matches!(my_type, MyType::Text(_)) => {
+            format!(" DEFAULT ({})", literal(value))
+        }
+        (Some(ColumnDefault::Value(value)), _) => format!(" DEFAULT {}", literal(value)),
+        (Some(ColumnDefault::Now), DataType::Timestamp { precision }) => {
+            format!(" DEFAULT CURRENT_TIMESTAMP({precision})")
+        }
+        (Some(ColumnDefault::Now), DataType::TimestampTz { precision }) => {
+            format!(" DEFAULT (utc_timestamp({precision}))")
+        }
+        _ => String::new(),
+    }
 }
 
 fn name_problems(table: &TableOutline) -> Vec<Problem> {
@@ -170,12 +192,23 @@ fn share_bytes(table: &TableOutline, index: &IndexOutline) -> usize {
 
 fn types(table: &TableOutline, indexes: &[&IndexOutline]) -> Vec<Option<MyType>> {
     let mut chars_left = ROW_CHARS_MAX;
+    let mut page_left =
+        PAGE_ROW_BYTES_MAX.saturating_sub(table.columns.len() * (FIXED_BYTES_MAX + 1));
 
     let types = table.columns.iter().enumerate().map(|(at, column)| {
         let keys = indexes.iter().filter(|index| index.unique && index.columns.contains(&at));
         let key_bytes = keys.map(|index| share_bytes(table, index) as u32).min();
-        let chosen = type_for(column, key_bytes, chars_left);
+        let mut chosen = type_for(column, key_bytes, chars_left);
 
+        if let Some(MyType::VarChar(chars @ ..=PAGE_BOUND_CHARS_MAX)) = chosen {
+            let beyond_fixed = (chars as usize * BYTES_PER_CHAR).saturating_sub(FIXED_BYTES_MAX);
+
+            match page_left.checked_sub(beyond_fixed) {
+                Some(left) => page_left = left,
+                None if key_bytes.is_none() => chosen = Some(MyType::Text(4)),
+                None => {}
+            }
+        }
         if let Some(MyType::VarChar(chars)) = chosen {
             chars_left = chars_left.saturating_sub(chars);
         }

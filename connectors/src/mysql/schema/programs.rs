@@ -33,7 +33,8 @@ const TRIGGERS: &str = "
 
 const DEFINER_RIGHTS: [&str; 4] = ["SUPER", "SET USER", "SET_USER_ID", "SET_ANY_DEFINER"];
 
-const UNSEEN: &str = "as this login may not read their definitions";
+const UNSEEN: &str = "as the source's login may not read their definitions, for which views need SHOW VIEW \
+    and routines SELECT on mysql.proc (MariaDB) or SHOW_ROUTINE (MySQL)";
 
 /// What a database has beside tables and triggers, each with the word for its kind in SQL.
 pub fn list(client: &mut Client, schema: &str) -> MyResult<Vec<(String, TableName)>> {
@@ -42,6 +43,36 @@ pub fn list(client: &mut Client, schema: &str) -> MyResult<Vec<(String, TableNam
         .iter()
         .map(|row| (row.text(0).to_owned(), TableName::new(schema, row.text(1))))
         .collect())
+}
+
+/// The catalog hides what a login has no right on, so such objects cannot even be named as left out.
+pub fn unseen(source: &mut Client, request: &SchemaRequest) -> MyResult<Vec<String>> {
+    let rights = Rights::of(source)?;
+    let mut hidden = BTreeMap::<_, BTreeSet<_>>::new();
+
+    for Placement { source: table, .. } in &request.tables {
+        let has = |right| rights.has(right, table);
+        let sees_routines = request.tables_only
+            || ["EXECUTE", "CREATE ROUTINE", "ALTER ROUTINE"].into_iter().any(has)
+            || ["SELECT", "SHOW_ROUTINE"].iter().any(|right| rights.has_global(right));
+
+        for (is_seen, kind) in
+            [(has("TRIGGER"), ("triggers", "TRIGGER")), (sees_routines, ("routines", "EXECUTE"))]
+        {
+            if !is_seen {
+                hidden.entry(&table.schema).or_default().insert(kind);
+            }
+        }
+    }
+    let sentences = hidden.into_iter().map(|(schema, kinds)| {
+        let (kinds, rights): (Vec<_>, Vec<_>) = kinds.into_iter().unzip();
+        format!(
+            "Any {} of {schema} are left out, and the source's login cannot list them without {}.",
+            kinds.join(" and "),
+            rights.join(" and ")
+        )
+    });
+    Ok(sentences.collect())
 }
 
 pub struct Copier<'a> {
@@ -107,7 +138,6 @@ impl<'a> Copier<'a> {
         plan: &mut SchemaPlan,
     ) -> MyResult<()> {
         if !self.source_rights.has("TRIGGER", source) {
-            self.omit(UNSEEN, format!("any triggers of {source}"));
             return Ok(());
         }
         for trigger in self.source.query(TRIGGERS, &[&source.schema, &source.table])? {
@@ -206,7 +236,8 @@ impl<'a> Copier<'a> {
             && !self.can_define_as(&user, &host)
         {
             let why = format!(
-                "as the target has no account {user}@{host}, or this login may not make it their definer"
+                "as the target has no account {user}@{host}, or its login may not make that their definer, \
+                 which takes SELECT on mysql.user, and SET USER (MariaDB) or SET_ANY_DEFINER (MySQL)"
             );
             self.omit(&why, object);
             return Ok(None);

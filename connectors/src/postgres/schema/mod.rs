@@ -11,6 +11,7 @@ mod dump;
 mod facts;
 mod like;
 mod outline;
+mod outlined;
 mod rename;
 
 use ogg_core::login::Login;
@@ -85,7 +86,7 @@ impl Schema for PostgresSchema {
     }
 
     fn plan_outlined(&mut self, tables: &[TableOutline]) -> Result<SchemaPlan> {
-        Ok(outline::take(&mut self.client, tables)?)
+        Ok(outlined::plan(&mut self.client, tables)?)
     }
 
     fn plan_like(&mut self, source: &Login, request: &SchemaRequest) -> Result<SchemaPlan> {

@@ -16,7 +16,8 @@ use crate::sqlite::error::SqliteError;
 use crate::sqlite::sql_text::{Fragment, listed};
 use crate::sqlite::value::Affinity;
 use crate::{
-    ColumnOutline, IndexOutline, Outline, Result, SchemaPlan, SchemaRequest, Step, TableOutline,
+    ColumnDefault, ColumnOutline, IndexOutline, Outline, Result, SchemaPlan, SchemaRequest, Step,
+    TableOutline,
 };
 
 /// A float gives back every decimal of up to this many digits.
@@ -76,6 +77,7 @@ fn outline(
             range: (data_type == DataType::Integer).then_some(i64::MIN.into()..=i64::MAX.into()),
             digits: None,
             counts,
+            default: None,
         }
     });
     let columns: Vec<_> = columns.collect();
@@ -211,5 +213,11 @@ fn definition(column: &ColumnOutline) -> String {
         DataType::Any => "",
         _ => " TEXT",
     };
-    format!("{}{its_type}{}", quoted(&column.name), if column.nullable { "" } else { " NOT NULL" })
+    let not_null = if column.nullable { "" } else { " NOT NULL" };
+    let default = match &column.default {
+        Some(ColumnDefault::Value(value)) => format!(" DEFAULT '{}'", value.replace('\'', "''")),
+        Some(ColumnDefault::Now) => " DEFAULT CURRENT_TIMESTAMP".to_owned(),
+        None => String::new(),
+    };
+    format!("{}{its_type}{not_null}{default}", quoted(&column.name))
 }

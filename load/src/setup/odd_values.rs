@@ -1,0 +1,46 @@
+//! The search for values that a stricter target cannot hold, ahead of the load.
+
+use std::collections::BTreeSet;
+
+use ogg_connectors::{Mending, Problem, SchemaRequest, SnapshotRequest};
+use ogg_params::{BadValues, ReplicatParams};
+
+use super::{SurveyedTable, Surveyor};
+
+/// That of the last MAP, as a table that is added gets its own at the end.
+pub fn mending(params: &ReplicatParams) -> Mending {
+    match params.maps.last().map(|map| map.switches.bad_values) {
+        Some(BadValues::Null) => Mending::Null,
+        Some(BadValues::Nearest) => Mending::Nearest,
+        Some(BadValues::Abend) | None => Mending::Nothing,
+    }
+}
+
+impl Surveyor<'_> {
+    pub(super) fn odd_values(
+        &self,
+        mut request: SchemaRequest,
+        tables: &[SurveyedTable],
+    ) -> ogg_connectors::Result<Vec<Problem>> {
+        // A clause may leave the column out, or compute another value for it.
+        let shaped =
+            BTreeSet::from_iter(tables.iter().filter(|it| it.all_columns).map(|it| &it.source));
+        request.tables.retain(|table| !shaped.contains(&table.source));
+
+        // A target that cannot be read is another problem, and is listed as that.
+        let target = ogg_connectors::snapshot(
+            self.target,
+            SnapshotRequest { readers: 1, positioned: false },
+        );
+        let mut existing = Vec::new();
+
+        if let Ok(mut target) = target {
+            let described = request
+                .tables
+                .iter()
+                .filter_map(|it| target.readers[0].describe(&it.target).ok()?);
+            existing.extend(described.map(|table| table.definition));
+        }
+        ogg_connectors::schema(self.source)?.odd_values(&request, &existing)
+    }
+}
