@@ -158,15 +158,11 @@ impl<'a> Sweeper<'a> {
             self.change(&layout, &own.route, sweep, &rows)?;
 
             for Onward { table, key, referenced, assignments } in onward {
-                let value = |row, &column: &usize| {
-                    let place = layout.place_of(column);
-                    (own.found[place].data_type, Image::cell(row, place))
-                };
-                let values =
-                    rows.iter().map(|&row| referenced.iter().map(move |it| value(row, it)));
-                let values = values
-                    .map(Vec::from_iter)
-                    .filter(|all| all.iter().all(|it| it.1 != Cell::Null));
+                let places = Vec::from_iter(referenced.iter().map(|&it| layout.place_of(it)));
+                let values = rows.iter().map(|row| {
+                    Vec::from_iter(places.iter().map(|&at| (own.found[at].data_type, row.cell(at))))
+                });
+                let values = values.filter(|all| all.iter().all(|it| it.1 != Cell::Null));
 
                 let (by, assignments) = (key.columns.clone(), assignments.clone());
                 self.sweep(&Sweep { table, by, values: values.collect(), assignments }, depth + 1)?;

@@ -58,7 +58,7 @@ pub fn require_exact(client: &mut Client, name: &TableName) -> BinlogResult<Reme
     if let Some(reason) = table.refusal().or_else(|| filters.refusal(name)) {
         return refuse(reason);
     }
-    let (mut keys, mut seen) = (table.keys.clone(), BTreeSet::from([name.clone()]));
+    let (mut keys, mut seen) = (table.unlogged_keys().to_vec(), BTreeSet::from([name.clone()]));
 
     while let Some(key) = keys.pop() {
         if !seen.insert(key.parent.clone()) {
@@ -66,7 +66,7 @@ pub fn require_exact(client: &mut Client, name: &TableName) -> BinlogResult<Reme
         }
         let reason = match Remembered::read(client, &key.parent)? {
             Some(parent) => {
-                keys.extend(parent.keys.iter().cloned());
+                keys.extend_from_slice(parent.unlogged_keys());
                 parent.refusal().or_else(|| filters.refusal(&key.parent))
             }
             None => Some("it is missing, or this login lacks SELECT on it".to_owned()),

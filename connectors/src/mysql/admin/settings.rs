@@ -138,12 +138,9 @@ pub struct Filters {
 impl Filters {
     /// A login that may not ask cannot capture either, and is told so when it tries.
     pub fn read(client: &mut Client) -> MyResult<Self> {
-        let is_renamed = client.flavor == Flavor::MySql && client.version >= (8, 2, 0);
-        let status = if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" };
-
-        let row = match client.execute(status) {
+        let row = match client.binlog_status() {
             Err(error) if error.is(code::NO_GLOBAL_RIGHT) => None,
-            rows => rows?.pop(),
+            row => row?,
         };
         let filters = row.map(|row| Self { only: row.text(2).into(), except: row.text(3).into() });
         Ok(filters.unwrap_or_default())

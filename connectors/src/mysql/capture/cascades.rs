@@ -16,6 +16,8 @@ use super::tables::{Defined, Tables};
 pub struct Cascades {
     pub links: Vec<Link>,
     doubts: Vec<Doubt>,
+    /// A child that has no links, as the server was to log its cascades.
+    unlinked: Option<TableName>,
     /// The columns that a key could refer to.
     indexed: Vec<usize>,
 }
@@ -42,6 +44,10 @@ impl Cascades {
         let mut all = Self { doubts: tables.doubts_about(&parent.name), ..Self::default() };
 
         for child in children {
+            if tables.history.get(&child).is_some_and(|it| it.cascades_are_logged) {
+                all.unlinked = Some(child);
+                continue;
+            }
             let mut reached = Vec::new();
 
             for name in tables.history.reach(&child) {
@@ -76,15 +82,20 @@ impl Cascades {
         images: &ImageBuffer,
         csn: BinlogPosition,
     ) -> BinlogResult<()> {
-        let Some(doubt) = self.doubts.iter().find(|doubt| Csn::Binlog(csn) < doubt.until) else {
-            return Ok(());
+        let may_cascade = || {
+            let (before, after) = (images.get(row.before), images.get(row.after));
+            row.operation == Operation::Delete || changes_any(&self.indexed, before, after)
         };
-        let (before, after) = (images.get(row.before), images.get(row.after));
+        let doubt = self.doubts.iter().find(|doubt| Csn::Binlog(csn) < doubt.until);
 
-        if row.operation == Operation::Delete || changes_any(&self.indexed, before, after) {
-            return Err(in_doubt(parent, &doubt.child));
+        match (&self.unlinked, doubt) {
+            (Some(child), _) if may_cascade() => {
+                let (parent, child) = (parent.name.clone(), child.clone());
+                Err(BinlogError::CascadesNotLogged { parent, child })
+            }
+            (_, Some(doubt)) if may_cascade() => Err(in_doubt(parent, &doubt.child)),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

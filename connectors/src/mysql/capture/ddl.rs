@@ -69,6 +69,14 @@ impl Tables {
         Ok(true)
     }
 
+    /// For a statement from before the start, which has had any effect on shapes and names.
+    pub fn refuse_if_data(&mut self, query: &Query<'_>) -> BinlogResult<()> {
+        match Statement::parse(self.source.text_of(query)?.tokens()) {
+            Statement::Data { targets, mentions } => self.refuse_data(targets, &mentions),
+            _ => Ok(()),
+        }
+    }
+
     fn refuse_if_selected(&self, table: &TableName, statement: &'static str) -> BinlogResult<()> {
         match self.is_selected(table) {
             true => Err(BinlogError::RowsNotLogged { statement, table: table.clone() }),

@@ -150,6 +150,13 @@ pub enum BinlogError {
     )]
     CascadesInDoubt { parent: TableName, child: TableName },
 
+    #[error(
+        "It changes {parent} without the cascades to {child}, which this server was set to log: it \
+         comes from an older server, or innodb_native_foreign_keys has changed. To have Extract \
+         derive them, start the server with that setting ON, and ALTER EXTRACT to this CSN."
+    )]
+    CascadesNotLogged { parent: TableName, child: TableName },
+
     #[error("It commits XA transaction {0}, whose rows are in a binlog that has been purged.")]
     XaPurged(String),
 }

@@ -185,6 +185,7 @@ impl History {
         // One that is gone by now stays as it was last seen.
         let Some(mut table) = Remembered::read(&mut source.client, name)? else { return Ok(true) };
         table.keys = self.get(name).map(|old| old.keys.clone()).unwrap_or_default();
+        table.cascades_are_logged = self.get(name).is_some_and(|old| old.cascades_are_logged);
 
         let children = self.children(name);
         let referenced = children.iter().flat_map(|(_, key)| &key.referenced);

@@ -159,8 +159,7 @@ impl BinlogCapture {
         let xid = match ending {
             Ending::Commit { xid } => xid,
             Ending::CommitPrepared(xid) => {
-                let login = self.tables.source.login.clone();
-                self.prepared.commit(xid, log, &login, &mut self.tables).map(|()| 0)?
+                self.prepared.commit(xid, log, &mut self.tables).map(|()| 0)?
             }
             Ending::Prepare(xid) => return self.prepared.hold(xid, log).map(|()| false),
             Ending::RollBackPrepared(xid) => {

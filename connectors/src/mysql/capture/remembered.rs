@@ -30,6 +30,8 @@ const HOLLOW_ENGINES: [&str; 6] =
 pub struct Remembered {
     pub table: Table,
     pub keys: Vec<ForeignKey>,
+    /// The server is set to log what those keys do, so nothing is derived from them.
+    pub cascades_are_logged: bool,
     /// The columns that generated ones are computed from.
     computed_from: BTreeSet<String>,
 }
@@ -69,17 +71,21 @@ impl Remembered {
     /// `None` if there is no such table, or the login has no right on it.
     pub fn read(client: &mut Client, name: &TableName) -> MyResult<Option<Self>> {
         let Some(table) = catalog::describe(client, name)? else { return Ok(None) };
-        let mut remembered = Self { table, keys: Vec::new(), computed_from: BTreeSet::new() };
+        let rows = match client.execute(&format!("SHOW CREATE TABLE {}", qualified(name))) {
+            Err(error) if error.is(code::NO_SUCH_TABLE) => return Ok(None),
+            rows => rows?,
+        };
+        let mut remembered = Self {
+            table,
+            keys: Vec::new(),
+            cascades_are_logged: false,
+            computed_from: BTreeSet::new(),
+        };
+        let lowers_names = client.database.name_case == NameCase::Ignored;
+        let text = rows.first().map_or("", |row| row.text(1));
 
-        if !logs_cascades(client)? {
-            let rows = match client.execute(&format!("SHOW CREATE TABLE {}", qualified(name))) {
-                Err(error) if error.is(code::NO_SUCH_TABLE) => return Ok(None),
-                rows => rows?,
-            };
-            let lowers_names = client.database.name_case == NameCase::Ignored;
-            let text = rows.first().map_or("", |row| row.text(1));
-            remembered.learn(Tokens::new(text, &name.schema, ANSI_QUOTES, lowers_names));
-        }
+        remembered.learn(Tokens::new(text, &name.schema, ANSI_QUOTES, lowers_names));
+        remembered.cascades_are_logged = !remembered.keys.is_empty() && logs_cascades(client)?;
         Ok(Some(remembered))
     }
 
@@ -92,6 +98,10 @@ impl Remembered {
                 self.computed_from.extend(names_in_parentheses(&mut tokens));
             }
         }
+    }
+
+    pub fn unlogged_keys(&self) -> &[ForeignKey] {
+        if self.cascades_are_logged { &[] } else { &self.keys }
     }
 
     pub fn is_ours(&self) -> bool {
@@ -125,7 +135,7 @@ impl Remembered {
         };
         refusal_of_kind(&self.table.engine, self.table.versioned)
             .or_else(|| self.table.columns.iter().find_map(of_column))
-            .or_else(|| self.keys.iter().find_map(of_key))
+            .or_else(|| self.unlogged_keys().iter().find_map(of_key))
     }
 
     pub fn definition(&self) -> BinlogResult<TableDef> {
@@ -172,7 +182,7 @@ impl Remembered {
             parent: key.parent.clone(),
             child: self.table.name.clone(),
         };
-        self.keys.iter().map(|key| define(key).ok_or_else(|| doubt(key))).collect()
+        self.unlogged_keys().iter().map(|key| define(key).ok_or_else(|| doubt(key))).collect()
     }
 }
 

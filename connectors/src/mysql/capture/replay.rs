@@ -147,7 +147,8 @@ impl Replay {
             (None, _) => _ = self.layouts.insert(id, tables.layout(body, csn)?),
             (Some(kind), Some(layout)) => {
                 self.rows.open(kind, body, &layout.shape)?;
-                self.layout = Some(layout.clone());
+                let is_needed = self.rows.has_cascades || !matches!(layout.role, Role::Other);
+                self.layout = is_needed.then(|| layout.clone());
             }
             (Some(_), None) => return malformed("rows come without their table"),
         }
@@ -168,7 +169,7 @@ impl Replay {
             return Ok(false);
         };
 
-        if self.rows.has_cascades && row.operation != Operation::Insert {
+        if self.rows.has_cascades {
             cascades.check(table, row, &self.images, csn)?;
             self.cascading = (!cascades.links.is_empty()).then_some((row, 0));
         }

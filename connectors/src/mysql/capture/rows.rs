@@ -13,6 +13,8 @@ use super::table_map::{ID_BYTES, Storage};
 use super::value::Decoder;
 
 const NO_FOREIGN_KEY_CHECKS: u16 = 0x2;
+/// From MySQL 9.6 on: the rows that foreign keys changed are in the binlog too.
+const CASCADES_LOGGED: u16 = 0x10;
 const PARTIAL_JSON: usize = 0x1;
 
 /// The columns that one side of every row has.
@@ -26,7 +28,7 @@ struct Side {
 #[derive(Debug, Default)]
 pub struct Rows {
     kind: Option<RowsKind>,
-    /// Foreign keys did their work.
+    /// Foreign keys may have changed other rows, which the binlog lacks.
     pub has_cascades: bool,
     before: Side,
     after: Side,
@@ -60,7 +62,8 @@ impl Rows {
     pub fn open(&mut self, kind: RowsKind, body: &[u8], shape: &Shape) -> BinlogResult<()> {
         let mut fields = Fields(body);
         fields.bytes(ID_BYTES)?;
-        self.has_cascades = fields.u16()? & NO_FOREIGN_KEY_CHECKS == 0;
+        self.has_cascades = fields.u16()? & (NO_FOREIGN_KEY_CHECKS | CASCADES_LOGGED) == 0
+            && kind.operation != Operation::Insert;
 
         if kind.has_extra_header {
             let length = fields.u16()?.saturating_sub(2);

@@ -6,21 +6,23 @@
 use std::collections::HashMap;
 use std::mem;
 
-use ogg_core::login::Login;
 use ogg_core::position::BinlogPosition;
 
 use super::assembler::{Assembler, Ending, Listener};
 use super::dump::{Dump, Progress};
 use super::error::{BinlogError, BinlogResult};
+use super::event::Query;
 use super::position::Place;
 use super::spool::Spool;
+use super::tables::Tables;
 
 /// Past this, those that are prepared wait on disk.
 const MEMORY_BYTES_MAX: usize = 32 << 20;
 
 #[derive(Debug, Default)]
 struct Held {
-    spools: HashMap<String, Spool>,
+    /// For one that cannot be captured: why not.
+    spools: HashMap<String, BinlogResult<Spool>>,
     memory_bytes: usize,
 }
 
@@ -32,19 +34,21 @@ impl Held {
             spool.spill(&assembler.spill_folder)?;
         }
         self.release(&xid);
-        self.keep(xid, spool);
+        self.keep(xid, Ok(spool));
         Ok(())
     }
 
-    fn keep(&mut self, xid: String, spool: Spool) {
+    fn keep(&mut self, xid: String, spool: BinlogResult<Spool>) {
         if !self.spools.contains_key(&xid) {
-            self.memory_bytes += spool.memory_bytes();
+            self.memory_bytes += spool.as_ref().map_or(0, Spool::memory_bytes);
             self.spools.insert(xid, spool);
         }
     }
 
-    fn release(&mut self, xid: &str) -> Option<Spool> {
-        self.spools.remove(xid).inspect(|spool| self.memory_bytes -= spool.memory_bytes())
+    fn release(&mut self, xid: &str) -> Option<BinlogResult<Spool>> {
+        let spool = self.spools.remove(xid)?;
+        self.memory_bytes -= spool.as_ref().map_or(0, Spool::memory_bytes);
+        Some(spool)
     }
 }
 
@@ -74,32 +78,32 @@ impl Prepared {
         &mut self,
         xid: String,
         assembler: &mut Assembler,
-        login: &Login,
-        listener: &mut impl Listener,
+        tables: &mut Tables,
     ) -> BinlogResult<()> {
         loop {
             if let Some(spool) = self.held.release(&xid) {
-                assembler.spool = spool;
+                assembler.spool = spool?;
                 return Ok(());
             }
             self.searched_file = self.searched_file.saturating_sub(1);
             let from = Place::start_of(self.searched_file)?;
 
-            match Dump::open(login, from, None, assembler.spill_folder.clone()) {
+            match Dump::open(&tables.source.login, from, None, assembler.spill_folder.clone()) {
                 Err(BinlogError::Purged { .. }) => return Err(BinlogError::XaPurged(xid)),
-                dump => self.search(dump?, listener)?,
+                dump => self.search(dump?, tables)?,
             }
         }
     }
 
-    fn search(&mut self, mut dump: Dump, listener: &mut impl Listener) -> BinlogResult<()> {
+    fn search(&mut self, mut dump: Dump, tables: &mut Tables) -> BinlogResult<()> {
         let mut found = Held::default();
 
         while dump.place().at < self.started_at && dump.place().at.file() == self.searched_file {
-            match dump.wait_for_step(&mut RowsOnly(listener))? {
-                Progress::Ended(group, Ending::Prepare(xid)) if group.refusal.is_none() => {
-                    found.hold(xid, &mut dump.assembler)?;
-                }
+            match dump.wait_for_step(&mut Past(tables))? {
+                Progress::Ended(group, Ending::Prepare(xid)) => match group.refusal {
+                    Some(cause) => found.keep(xid, Err(*cause)),
+                    None => found.hold(xid, &mut dump.assembler)?,
+                },
                 Progress::Ended(_, Ending::CommitPrepared(xid) | Ending::RollBackPrepared(xid)) => {
                     found.release(&xid);
                 }
@@ -113,11 +117,15 @@ impl Prepared {
     }
 }
 
-/// The statements before the start have had their effect.
-struct RowsOnly<'a, L>(&'a mut L);
+/// Judges what came before the start, and learns nothing from it.
+struct Past<'a>(&'a mut Tables);
 
-impl<L: Listener> Listener for RowsOnly<'_, L> {
+impl Listener for Past<'_> {
     fn wants(&mut self, table_map: &[u8]) -> BinlogResult<bool> {
         self.0.wants(table_map)
+    }
+
+    fn statement(&mut self, query: &Query<'_>, _: BinlogPosition) -> BinlogResult<()> {
+        self.0.refuse_if_data(query)
     }
 }

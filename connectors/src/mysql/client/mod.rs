@@ -136,6 +136,14 @@ impl Client {
         format!("{}@{}", literal(&self.user), literal(&self.account_host))
     }
 
+    /// The binlog's file, offset and filters. `None` if the server keeps none.
+    pub fn binlog_status(&mut self) -> MyResult<Option<Row>> {
+        let is_renamed = self.flavor == Flavor::MySql && self.version >= (8, 2, 0);
+        Ok(self
+            .execute(if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" })?
+            .pop())
+    }
+
     /// Runs statements up to the first error, and gives the rows of all of them.
     pub fn execute(&mut self, sql: &str) -> MyResult<Vec<Row>> {
         self.wire.queue(sql);

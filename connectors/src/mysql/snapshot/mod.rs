@@ -143,11 +143,7 @@ fn on_all(clients: &mut [Client], sql: &str) -> MyResult<Vec<Vec<super::client::
 
 /// It lies after every transaction that has committed, and before all that begin later.
 pub fn end_of_binlog(client: &mut Client) -> MyResult<Csn> {
-    let is_renamed = client.flavor == Flavor::MySql && client.version >= (8, 2, 0);
-    let rows =
-        client.execute(if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" })?;
-
-    rows.first().map_or(Err(MyError::NoBinlog), |row| csn_at(row.text(0), row.text(1)))
+    client.binlog_status()?.map_or(Err(MyError::NoBinlog), |row| csn_at(row.text(0), row.text(1)))
 }
 
 fn csn_at(file: &str, offset: &str) -> MyResult<Csn> {

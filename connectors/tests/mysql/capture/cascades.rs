@@ -37,6 +37,27 @@ fn a_parents_change_is_followed_by_its_cascades_unless_the_server_logs_them() {
     });
 }
 
+/// As after an upgrade, or on a replica of an older server.
+#[test]
+fn each_change_says_itself_whether_its_cascades_were_logged() {
+    on_every_version("upgraded", |database| {
+        let mut tap = Tap::new(database, FAMILY).of("child");
+        let logs = logs_cascades(&tap.database);
+
+        let [now, then] = [logs, !logs].map(|it| format!(r#""cascades_are_logged":{it}"#));
+        let memo = tap.start.memo.to_string().replace(&now, &then);
+        tap.start.memo = serde_json::from_str(&memo).unwrap();
+        tap.save_memo();
+
+        match logs {
+            true => assert_eq!(tap.after("delete from parent where id = 1"), "delete child 1|1"),
+            false => {
+                tap.stops_after("delete from parent", "without the cascades to upgraded.child")
+            }
+        }
+    });
+}
+
 #[test]
 fn cascades_are_those_of_the_keys_at_that_position_or_capture_stops() {
     on_every_version("rekeyed", |database| {

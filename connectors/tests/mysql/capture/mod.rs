@@ -43,10 +43,15 @@ impl Tap {
         let login = Login::to(database.url() + "?ssl-mode=DISABLED");
         let start = ogg_connectors::admin(&login).unwrap().locate(database.schema(), StartAt::Now);
         let (start, folder) = (start.unwrap(), TempDir::new().unwrap());
-        state_file::save(&folder.path().join("memo"), &start.memo).unwrap();
 
         let (selection, definitions, csns) = Default::default();
-        Self { database, login, selection, start, definitions, csns, folder }.of("*")
+        let tap = Self { database, login, selection, start, definitions, csns, folder };
+        tap.save_memo();
+        tap.of("*")
+    }
+
+    pub fn save_memo(&self) {
+        state_file::save(&self.folder.path().join("memo"), &self.start.memo).unwrap();
     }
 
     pub fn of(mut self, table: &str) -> Self {

@@ -1,5 +1,6 @@
 //! Only what was committed arrives, whole, in every way that a transaction can be logged.
 
+use ogg_connectors::StartAt;
 use ogg_testkit::Database;
 
 use super::Tap;
@@ -11,9 +12,10 @@ const TABLE: &str = "create table t (id int primary key);";
 fn prepared_rows_wait_for_their_verdict_across_restarts_and_files() {
     on_each_flavour("xa", |database| {
         let mut tap = Tap::new(database, TABLE);
-        let prepare = |tap: &Tap, xid: &str, id: u32| {
+        let prepare_in = |tap: &Tap, format: &str, xid: &str, id: u32| {
             let sql = format!(
-                "xa start {xid}; insert into t values ({id}); xa end {xid}; xa prepare {xid}"
+                "set binlog_format = {format};
+                 xa start {xid}; insert into t values ({id}); xa end {xid}; xa prepare {xid}"
             );
             tap.database.run(&sql);
             // The server lets go of it only when it has seen the session end.
@@ -21,6 +23,7 @@ fn prepared_rows_wait_for_their_verdict_across_restarts_and_files() {
                             where db = 'xa' and command not like 'Binlog%'";
             tap.database.shows(sessions, "1");
         };
+        let prepare = |tap: &Tap, xid: &str, id: u32| prepare_in(tap, "ROW", xid, id);
 
         prepare(&tap, "'kept', 'B', 7", 1);
         prepare(&tap, "'dropped'", 2);
@@ -34,6 +37,11 @@ fn prepared_rows_wait_for_their_verdict_across_restarts_and_files() {
         );
         assert_eq!(read, "insert t 5\ninsert t 4");
         assert!(tap.csns.is_sorted());
+
+        // Neither its statement nor the rows that once had its id may pass.
+        prepare_in(&tap, "STATEMENT", "'kept', 'B', 7", 6);
+        tap.move_to(StartAt::Now).unwrap();
+        tap.stops_after("xa commit 'kept', 'B', 7", "binlog_format");
     });
 }
 
