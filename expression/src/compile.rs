@@ -72,6 +72,13 @@ impl Expression {
             Compiler { scope: Some(scope), target: scope.target, needs: Needs::default() };
         let mut term = compiler.result(self)?;
 
+        let is_made_text =
+            matches!(term.data_type, Some(DataType::Text { .. })) && self.column().is_none();
+        if is_made_text
+            && matches!(scope.target, Some(DataType::Integer | DataType::Decimal { .. }))
+        {
+            term = term.into_number();
+        }
         let data_type = term.data_type.or(scope.target).unwrap_or(DataType::TEXT);
         if scope.target.is_some_and(is_dated) && matches!(data_type, DataType::Text { .. }) {
             term = without_old_colon(term);
@@ -111,6 +118,11 @@ impl Term {
         Self::new(DataType::TEXT, move |row| {
             Ok(Value::Text(row.arena().alloc_slice_copy(text.as_bytes())))
         })
+    }
+
+    /// The number that its text spells.
+    pub fn into_number(self) -> Self {
+        Self::new(DECIMAL, move |row| self.number(row)?.value(row))
     }
 
     pub fn state(state: State) -> Self {

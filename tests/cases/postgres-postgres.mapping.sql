@@ -97,3 +97,22 @@ delete from live; delete from archive;
 select (select count(*) from live), (select count(*) from archive), (select count(*) from scratch)
 -- [expect]
 0|1|0
+
+-- case: results-suit-the-columns-that-sites-give-them
+-- [source]
+create table reading (id int primary key, taken text, n int);
+-- [target]
+create table reading (id int primary key, month int, share float8, day date, committed timestamp(0));
+-- [maps]
+MAP $S.done, TARGET $T.done;
+MAP $S.reading, TARGET $T.reading, COLMAP (USEDEFAULTS,
+  month = @DATE ('MM', 'YYYY-MM-DD', taken),
+  share = @COMPUTE (n / 7),
+  day = @DATENOW (),
+  committed = @GETENV ('GGHEADER', 'COMMITTIMESTAMP'));
+-- [changes]
+insert into reading values (1, '2020-03-04', 6);
+-- [query]
+select month, share, day - committed::date between 0 and 1 from reading
+-- [expect]
+3|0.8571428571428571|t

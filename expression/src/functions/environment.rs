@@ -18,6 +18,7 @@ enum Fact {
     Word(for<'a> fn(&Row<'a>) -> Option<&'a str>),
     Count(fn(&Input<'_>) -> Option<i128>),
     CommitTime,
+    ErrorMessage,
     OperationType,
     ImageSide,
     TableName,
@@ -49,7 +50,7 @@ const RECORD: Facts = &[("FILESEQNO", SEQNO), ("FILERBA", RBA), ("TIMESTAMP", Co
 
 const LAST_ERROR: Facts = &[
     ("DBERRNUM", Count(|input| Some(input.last_error?.number.into()))),
-    ("DBERRMSG", Word(|row| Some(&row.input.last_error?.message))),
+    ("DBERRMSG", ErrorMessage),
     ("SQLSTATE", Word(|row| Some(&row.input.last_error?.sqlstate))),
     ("OPTYPE", OperationType),
     ("ERRTYPE", Word(|row| row.input.last_error.map(error_type))),
@@ -92,9 +93,8 @@ const TOPICS: &[(&str, Topic)] = &[
 ];
 
 pub fn get(compiler: &mut Compiler<'_>, call: &Expression, all: &[Expression]) -> Compiled {
-    // GoldenGate has many more groups and keys than these.
-    let fact = match (all[0].keyword(TOPICS).map_err(ExpressionError::unsupported)?, &all[1..]) {
-        (Topic::Keys(facts), [key]) => key.keyword(facts).map_err(ExpressionError::unsupported)?,
+    let fact = match (all[0].keyword(TOPICS).map_err(lacking)?, &all[1..]) {
+        (Topic::Keys(facts), [key]) => key.keyword(facts).map_err(lacking)?,
         (Topic::Variable, [name]) => return variable(compiler, name),
         (Topic::JulianTime, []) => {
             Count(|_| Some((Timestamp::now().0 + UNIX_EPOCH_JULIAN_MICROS).into()))
@@ -104,7 +104,7 @@ pub fn get(compiler: &mut Compiler<'_>, call: &Expression, all: &[Expression]) -
     };
     compiler.needs.varies |= !matches!(fact, TableName);
     compiler.needs.event |= matches!(fact, OperationType | ImageSide);
-    compiler.needs.transaction |= matches!(fact, Word(_) | Count(_) | CommitTime);
+    compiler.needs.transaction |= matches!(fact, Word(_) | Count(_) | CommitTime | ErrorMessage);
 
     let Some(scope) = compiler.scope else { return Ok(unknown()) };
     Ok(match fact {
@@ -120,6 +120,7 @@ pub fn get(compiler: &mut Compiler<'_>, call: &Expression, all: &[Expression]) -
             Ok(Value::Text(if row.side == Side::Before { b"BEFORE" } else { b"AFTER" }))
         }),
         CommitTime => time_term(compiler, true, |row| Some(row.input.begin?.committed)),
+        ErrorMessage => error_message(compiler.target),
         OperationType => {
             let key = scope.table.key.clone();
             Term::new(DataType::TEXT, move |row| {
@@ -127,6 +128,26 @@ pub fn get(compiler: &mut Compiler<'_>, call: &Expression, all: &[Expression]) -
             })
         }
     })
+}
+
+/// It is cut to fit its column, or a long one would stop the group that an exceptions map keeps going.
+fn error_message(target: Option<DataType>) -> Term {
+    let chars_max = match target {
+        Some(DataType::Text { chars_max: Some(count), .. }) => count as usize,
+        _ => usize::MAX,
+    };
+    Term::new(DataType::TEXT, move |row| {
+        let message = &row.input.last_error.ok_or(State::Missing)?.message;
+        let end = message.char_indices().nth(chars_max).map_or(message.len(), |(at, _)| at);
+
+        Ok(Value::Text(&message.as_bytes()[..end]))
+    })
+}
+
+/// GoldenGate has many more groups and keys than these.
+fn lacking(error: ExpressionError) -> ExpressionError {
+    let text = format!("OpenGG's @GETENV does not have this. {}", error.text);
+    ExpressionError { text, ..error }.unsupported()
 }
 
 fn fixed(text: Option<String>) -> Term {

@@ -24,8 +24,7 @@ pub fn compute(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) 
 }
 
 pub fn from_text(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
-    let text = compiler.argument(&all[0])?;
-    Ok(Term::new(DECIMAL, move |row| text.number(row)?.value(row)))
+    compiler.argument(&all[0]).map(Term::into_number)
 }
 
 /// @ROUND, which takes a half away from zero, and @TRUNC.
