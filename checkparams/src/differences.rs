@@ -4,7 +4,7 @@
 
 use ogg_core::names::NameCase;
 use ogg_core::pattern::TablePattern;
-use ogg_params::{Class, Clauses, Finding, GroupParams, Location};
+use ogg_params::{Class, Clauses, Discards, Finding, GroupParams, Location};
 
 const TRUNCATE: &str = "Replicat stops at a TRUNCATE, which GoldenGate drops. Put GETTRUNCATES or \
                         IGNORETRUNCATES above the MAP.";
@@ -93,7 +93,21 @@ pub fn find(params: &GroupParams) -> Vec<Finding> {
         such_as(|it| it.clauses.filters.iter().any(|it| it.tests_all_operations())),
     );
     tell(Class::Warning, NAMED, such_as(is_named_and_excluded));
+    findings.extend(missing_discard_folder(params));
     findings
+}
+
+/// A site's files name the folders of its old host.
+fn missing_discard_folder(params: &GroupParams) -> Option<Finding> {
+    let GroupParams::Replicat(params) = params else { return None };
+    let Discards::Named { path, .. } = &params.discards else { return None };
+    let folder = path.parent().filter(|folder| folder.is_absolute() && !folder.is_dir())?;
+
+    let text = format!(
+        "The folder {} of DISCARDFILE does not exist. Create it, or name a file in ./dirrpt.",
+        folder.display()
+    );
+    Some(Finding::new(Class::MustChange, None, text))
 }
 
 fn is_named_and_excluded(Statement { source, excluded, .. }: &Statement<'_>) -> bool {

@@ -28,7 +28,8 @@ pub enum ReplicatError {
 
     #[error(
         "{cause} Everything before the transaction with CSN {csn}, at {start} of the trail, is applied. \
-         Mend that and START REPLICAT {group}, or add SKIPTRANSACTION to leave the transaction out."
+         Mend that and START REPLICAT {group}{}.",
+        way_around(cause)
     )]
     Transaction { cause: Box<MappingError>, csn: Csn, start: TrailPosition, group: GroupName },
 
@@ -78,5 +79,21 @@ impl Abend for ReplicatError {
             Self::AwaitsLoad(_) | Self::NotATask(_) | Self::NoLoadFiles(_) => Code::LOAD_NOTICE,
             Self::CheckpointRowGone(_) => Code::CHECKPOINT_FAILED,
         }
+    }
+}
+
+/// Skipping is no remedy for a fault of the MAP. It would lose rows, and the table's next change
+/// would stop Replicat again.
+fn way_around(cause: &MappingError) -> &'static str {
+    use MappingError::*;
+
+    match cause {
+        NoTarget { .. }
+        | NamesCollide { .. }
+        | NoColumn { .. }
+        | GeneratedOnOneSide { .. }
+        | UnknownColumn { .. }
+        | Clause { .. } => "",
+        _ => ", or add SKIPTRANSACTION to leave the transaction out",
     }
 }
