@@ -39,8 +39,9 @@ static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"_[0-9a-f]{16}", "_0123456789abcdef"),
         (r"  [0-9a-f]{16}  ", "  0123456789abcdef  "),
         (r"\b[0-9A-F]+/[0-9A-F]{6,}", "<lsn>"),
-        (r"as of CSN \d+", "as of CSN <n>"),
+        (r"(as of|up to) CSN \d+", "$1 CSN <n>"),
         (r"\d+\.\d MB", "<n> MB"),
+        (r"\d+\.\d+ s\b", "<n> s"),
         // When a source lets go of its log depends on when it was idle.
         (r"(?m)^((?:Oldest Position|Acknowledged) +)\d+$", "$1<n>"),
         (r"(Recovery Checkpoint.*\n +Timestamp: ).*(\n +.SN: ).*", "$1<time>$2<position>"),
@@ -184,6 +185,7 @@ transcripts! {
     replicate on "sqlite",
     reposition on "sqlite",
     setup on "sqlite",
+    verify on "sqlite",
     wallet on "sqlite",
     watching on "sqlite",
 }
