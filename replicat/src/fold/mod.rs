@@ -4,11 +4,16 @@
 //! changes, chains and swaps need no order. Applied as deletes, rewrites, updates and then inserts,
 //! the result is the table that the changes give one by one. Equal rows of a keyless table are
 //! interchangeable, so any of them may stand for another.
+//!
+//! Two rows can have one key for a moment if the source does not enforce it, as with KEYCOLS. So a
+//! change is never folded into a row that its before image contradicts. Should that guess be wrong,
+//! the target misses a row, and the changes are applied in shorter runs.
 
 #[cfg(test)]
 mod tests;
 
 use std::hash::BuildHasher;
+use std::iter::successors;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -18,6 +23,9 @@ use ogg_core::schema::DataType;
 
 /// The order in which the actions must be applied.
 pub const PHASES: [Action; 4] = [Action::Delete, Action::Rewrite, Action::Update, Action::Insert];
+
+/// Of the rows that share a key, only this many are compared with a before image.
+const TWINS_COMPARED_MAX: usize = 64;
 
 /// The source column whose old value a change lacks, though the row cannot be found without it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +63,8 @@ pub struct Fold<'a> {
     keys: ImageBuffer,
     /// Chains of earlier images. They are merged once, at the end, however often a row changes.
     older: Vec<(Image<'a>, Option<u32>)>,
+    /// Whether a change has been taken to be to another row than those that had its key.
+    has_doubts: bool,
 }
 
 impl<'a> Fold<'a> {
@@ -67,6 +77,7 @@ impl<'a> Fold<'a> {
             hasher: RandomState::default(),
             keys: ImageBuffer::default(),
             older: Vec::new(),
+            has_doubts: false,
         }
     }
 
@@ -91,7 +102,7 @@ impl<'a> Fold<'a> {
 
         let old_key = self.store_key(if before.is_empty() { after } else { before }.padded())?;
         let slot_hash = self.hash(old_key);
-        let at = self.take_living(old_key, slot_hash).unwrap_or_else(|| {
+        let at = self.take_living(old_key, slot_hash, before).unwrap_or_else(|| {
             self.lives.push(Life {
                 origin: Some(old_key),
                 key: None,
@@ -132,7 +143,7 @@ impl<'a> Fold<'a> {
         // Deleting and inserting a row would reset the columns that only the target has.
         let replaceable = stored_columns == self.route.columns.iter().flatten().count();
 
-        if replaceable && !lift_updates {
+        if replaceable && !lift_updates && !self.has_doubts {
             self.pair_deletes_with_inserts();
         }
         let mut net = Net::default();
@@ -184,7 +195,7 @@ impl<'a> Fold<'a> {
             let Some(origin) = self.lives[at].origin.filter(|_| is_deleted(&self.lives[at])) else {
                 continue;
             };
-            let heir = self.take_living(origin, self.hash(origin));
+            let heir = self.take_living(origin, self.hash(origin), Image::EMPTY);
 
             // An insert that leaves a column to its default must not keep the old value.
             let is_new = |life: &Life<'_>| {
@@ -217,13 +228,32 @@ impl<'a> Fold<'a> {
         self.hasher.hash_one(self.keys.get(key).bytes())
     }
 
+    /// Takes the row with this key that `before` shows. `None` if that is one that only the target has.
     #[inline]
-    fn take_living(&mut self, key: ImageSpan, hash: u64) -> Option<usize> {
-        let slot =
-            self.slots.find_mut(hash, |slot| self.keys.get(slot.key) == self.keys.get(key))?;
-        let at = slot.first? as usize;
+    fn take_living(&mut self, key: ImageSpan, hash: u64, before: Image<'_>) -> Option<usize> {
+        let (keys, lives) = (&self.keys, &self.lives);
+        let slot = self.slots.find_mut(hash, |slot| keys.get(slot.key) == keys.get(key))?;
 
-        slot.first = self.lives[at].twin;
+        // Each with the one before it in the chain.
+        let twins = successors(Some((None, slot.first? as usize)), |&(_, at)| {
+            Some((Some(at), lives[at].twin? as usize))
+        });
+        let mut twins = twins.take(TWINS_COMPARED_MAX);
+        let is_targets =
+            |at: usize| lives[at].origin.is_some_and(|it| keys.get(it) == keys.get(key));
+
+        let shown = twins.clone().find(|&(_, at)| {
+            let life = &lives[at];
+            (life.twin.is_none() && is_targets(at))
+                || agree(before, life.newest.unwrap_or_default())
+        });
+        let Some((previous, at)) = shown.or_else(|| twins.find(|&(_, at)| is_targets(at))) else {
+            self.has_doubts = true;
+            return None;
+        };
+        let next = lives[at].twin;
+
+        *previous.map_or(&mut slot.first, |it| &mut self.lives[it].twin) = next;
         Some(at)
     }
 
@@ -258,6 +288,13 @@ impl<'a> Fold<'a> {
         }
         merged.build(cells)
     }
+}
+
+/// Whether two images can be of one row at one time.
+#[inline]
+fn agree(one: Image<'_>, other: Image<'_>) -> bool {
+    one == other
+        || one.cells().zip(other.cells()).all(|(one, other)| one.or(other) == other.or(one))
 }
 
 /// Stores the image that has the matched cells of `cells`, and no others.

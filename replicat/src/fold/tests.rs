@@ -190,6 +190,46 @@ fn folding_gives_the_same_table_as_one_change_after_another() {
 }
 
 #[test]
+fn rows_that_share_a_key_for_a_moment_are_not_taken_for_each_other() {
+    use Operation::{Delete, Insert, Update};
+
+    let setting =
+        Setting { keyed: true, full_before: true, own_column: false, lift_updates: false };
+    let route = route(setting);
+    let cells = |row: &'static str| Vec::from_iter(row.as_bytes().chunks(1).map(Cell::Value));
+    let table = |rows: &[&'static str]| {
+        Vec::from_iter(rows.iter().map(|row| StoredRow { cells: cells(row), own: 0 }))
+    };
+    let cases: [(&[_], &[_], &[_]); 4] = [
+        (&["111"], &[(Insert, "", "122"), (Delete, "111", "")], &["122"]),
+        (&[], &[(Insert, "", "111"), (Insert, "", "122"), (Delete, "111", "")], &["122"]),
+        (&["111", "222"], &[(Update, "111", "211"), (Update, "222", "122")], &["122", "211"]),
+        (
+            &["111", "222"],
+            &[(Update, "111", "211"), (Update, "222", "233"), (Update, "211", "311")],
+            &["233", "311"],
+        ),
+    ];
+
+    for (first, changes, last) in cases {
+        let mut images = ImageBuffer::default();
+        let spans =
+            changes.iter().map(|&(_, old, new)| [old, new].map(|it| images.build(cells(it))));
+        let spans = Vec::from_iter(spans);
+        let (mut fold, mut target) = (Fold::new(&route), table(first));
+
+        for (&(operation, ..), [before, after]) in changes.iter().zip(spans) {
+            fold.add(operation, images.get(before), images.get(after)).unwrap();
+        }
+        let net = fold.finish(false);
+        PHASES.into_iter().for_each(|action| apply(&mut target, &route, action, &net.rows(action)));
+
+        target.sort();
+        assert_eq!(target, table(last), "{changes:?}");
+    }
+}
+
+#[test]
 fn a_key_that_was_not_logged_is_never_guessed() {
     let route =
         route(Setting { keyed: false, full_before: false, own_column: false, lift_updates: false });
