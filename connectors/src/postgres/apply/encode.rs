@@ -12,6 +12,7 @@ use super::copy::Copy;
 use super::plan::PlannedColumn;
 use super::statement::{Part, Statement};
 use crate::Row;
+use crate::fit::{Conversion, Misfit};
 use crate::postgres::client::{Wire, begin_bind, end_bind, put_call, put_value};
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types;
@@ -119,11 +120,16 @@ impl Encoder {
 
 #[inline]
 pub fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, [u8]>> {
-    column.conversion.apply(value).map_err(|misfit| PgError::Misfit {
+    column.conversion.apply(value).map_err(|cause| misfit(column, value, cause))
+}
+
+#[cold]
+fn misfit(column: &PlannedColumn, value: &[u8], misfit: Misfit) -> PgError {
+    PgError::Misfit {
         column: format!("{} ({})", column.name, column.target_type.exact_sql),
         value: Cell::Value(value).shown(column.source_type).to_string(),
         misfit,
-    })
+    }
 }
 
 /// A value as the protocol has it, with its length first: `head`, then the part that is returned.
@@ -137,7 +143,10 @@ pub fn split_with_length<'v>(
     head.put_u32(0);
 
     let Some(rest) = column.binary.map_or(Some(value), |form| form.encode(value, head)) else {
-        return Err(PgError::Protocol("a value in another form than its type has"));
+        return Err(match column.conversion {
+            Conversion::None => PgError::Protocol("a value in another form than its type has"),
+            _ => misfit(column, value, Misfit::OutOfRange),
+        });
     };
     let length = (head.len() - 4 + rest.len()) as u32;
     head[..4].copy_from_slice(&length.to_be_bytes());

@@ -77,7 +77,13 @@ impl Plan {
                     Conversion::Checked { from: from.data_type, to: to.data_type }
                 };
                 let binary = Form::of(&target_types[target]).filter(|&form| {
-                    form == Form::Verbatim || matches!(conversion, Conversion::None)
+                    // The server checks a binary numeric as it does a written one.
+                    let is_exact =
+                        matches!(from.data_type, DataType::Integer | DataType::Decimal { .. });
+
+                    form == Form::Verbatim
+                        || matches!(conversion, Conversion::None)
+                        || (form == Form::Numeric && is_exact)
                 });
 
                 PlannedColumn {
