@@ -1,19 +1,18 @@
 //! Holds the TABLE parameters against what the source really captures, so that no table is left out
 //! in silence: one that is named outright stops the group, and one that a wildcard matches is reported.
 
-use ogg_connectors::{CaptureState, ListedTable, Selection};
+use ogg_connectors::{CaptureState, ListedTable};
 use ogg_core::schema::DatabaseDef;
+use ogg_core::selection::Selection;
 use ogg_params::{Class, ExtractParams, Finding, TableSpec};
-
-use crate::listing::Listing;
 
 /// The tables that `specs` choose.
 pub fn selection<'a>(
     params: &ExtractParams,
     specs: impl IntoIterator<Item = &'a TableSpec>,
-) -> Selection {
+) -> ogg_connectors::Selection {
     let included = specs.into_iter().map(|spec| spec.pattern.clone()).collect();
-    Selection { included, excluded: params.excluded.clone() }
+    ogg_connectors::Selection { included, excluded: params.excluded.clone() }
 }
 
 pub fn all_specs(params: &ExtractParams) -> impl Iterator<Item = &TableSpec> {
@@ -25,13 +24,14 @@ pub fn check(
     database: &DatabaseDef,
     tables: &[ListedTable],
 ) -> Vec<Finding> {
-    let (listing, mut findings) = (Listing::new(database, tables), Vec::new());
     let needs_capture = !params.is_for_task();
+    let mut findings = Vec::new();
 
     for trail in &params.trails {
-        for TableSpec { pattern, at, .. } in &trail.tables {
-            let matched = listing.chosen(pattern, &trail.excluded);
+        let selection = Selection::new(trail.tables.iter().map(|it| &it.pattern), &trail.excluded);
+        let chosen = chosen(&selection, database, tables);
 
+        for (TableSpec { pattern, at, .. }, matched) in trail.tables.iter().zip(chosen) {
             let (class, if_none) = match pattern.has_wildcard() {
                 true => (Class::Warning, format!("{pattern} matches no table of the source.")),
                 false => (
@@ -49,6 +49,20 @@ pub fn check(
         }
     }
     findings
+}
+
+/// For each pattern of `selection`, the tables that it takes.
+pub(crate) fn chosen<'t>(
+    selection: &Selection,
+    database: &DatabaseDef,
+    tables: &'t [ListedTable],
+) -> Vec<Vec<&'t ListedTable>> {
+    let mut chosen = vec![Vec::new(); selection.included.len()];
+
+    for table in tables {
+        selection.find(database, table.names()).into_iter().for_each(|at| chosen[at].push(table));
+    }
+    chosen
 }
 
 fn problem(table: &ListedTable) -> Option<String> {

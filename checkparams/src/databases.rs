@@ -11,12 +11,12 @@ use ogg_core::login::{Login, LoginSpec};
 use ogg_core::names::{Group, GroupKind, TableName};
 use ogg_core::pattern::TablePattern;
 use ogg_core::schema::{DatabaseDef, TableDef};
+use ogg_core::selection::Selection;
 use ogg_mapping::{Environment, LazyConnection, MappingError, Router, Tables};
 use ogg_params::{
     Checked, Class, ExtractParams, Finding, GroupParams, Location, MapSpec, ReplicatParams,
 };
 
-use crate::listing::Listing;
 use crate::{Checker, coverage, types};
 
 /// A snapshot holds a lock on each table that it has described.
@@ -126,9 +126,10 @@ impl Check<'_> {
 
     fn routes(&mut self, params: &ReplicatParams, source: &Source, target: &mut dyn Apply) {
         let mut router = Router::new(params, self.environment());
-        let listing = Listing::new(&source.database, &source.tables);
+        let selection = Selection::new(params.maps.iter().map(|map| &map.source), []);
+        let chosen = coverage::chosen(&selection, &source.database, &source.tables);
 
-        for map in params.maps.iter().filter(|map| listing.chosen(&map.source, &[]).is_empty()) {
+        for (map, _) in params.maps.iter().zip(chosen).filter(|(_, tables)| tables.is_empty()) {
             let text = format!("{} matches no table of the source.", map.source);
             self.tell(Class::Warning, Some(&map.at), text);
         }
@@ -173,11 +174,13 @@ impl Check<'_> {
         statements: impl Iterator<Item = (&'s TablePattern, &'s Location)>,
         excluded: &[TablePattern],
     ) -> Vec<(Arc<TableDef>, &'s Location)> {
-        let (listing, mut chosen) =
-            (Listing::new(&source.database, &source.tables), BTreeMap::new());
+        let (patterns, places): (Vec<_>, Vec<_>) = statements.unzip();
+        let selection = Selection::new(patterns, excluded);
+        let by_statement = coverage::chosen(&selection, &source.database, &source.tables);
+        let mut chosen = BTreeMap::new();
 
-        for (pattern, at) in statements {
-            for table in listing.chosen(pattern, excluded) {
+        for (tables, at) in by_statement.into_iter().zip(places) {
+            for table in tables {
                 chosen.entry(&table.name).or_insert(at);
             }
         }

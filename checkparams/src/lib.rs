@@ -7,7 +7,6 @@ pub mod coverage;
 mod databases;
 mod differences;
 mod folder;
-mod listing;
 mod start;
 mod types;
 

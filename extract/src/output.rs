@@ -109,7 +109,9 @@ impl<'a> Output<'a> {
         match (record, self.transaction) {
             (Record::Row(row), Some((begin, _))) => self.row(begin, row, sql),
             (Record::Truncate(truncate), Some((begin, _))) => {
-                let Some(own) = self.tables.truncate(truncate, &mut self.tally)? else {
+                let Some(own) =
+                    self.tables.truncate(truncate, &self.source.database, &mut self.tally)?
+                else {
                     return Ok(());
                 };
                 self.opening.append(&mut self.sink, begin, &Record::Truncate(own))

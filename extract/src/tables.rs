@@ -12,7 +12,7 @@ use ogg_core::row::{Image, ImageBuffer, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
 use ogg_core::stats::{Counts, Flow};
 use ogg_core::trail::{Cascade, Truncate};
-use ogg_mapping::{Captured, Connection, MappingError, Tables, check_chain};
+use ogg_mapping::{Captured, Connection, Sources, Tables, check_chain};
 
 use crate::error::Result;
 
@@ -103,17 +103,21 @@ impl<'a> TrailTables<'a> {
     }
 
     /// What a truncate of the source is in this trail, if anything.
-    pub fn truncate(&self, truncate: &Truncate, tally: &mut Tally) -> Result<Option<Truncate>> {
+    pub fn truncate(
+        &self,
+        truncate: &Truncate,
+        database: &DatabaseDef,
+        tally: &mut Tally,
+    ) -> Result<Option<Truncate>> {
         let ways = truncate.tables.iter().flat_map(|&id| self.ways(id));
         let ways: Vec<_> = ways.filter(|way| way.captured.takes_truncates).collect();
+        let truncated = Sources::new(database, ways.iter().map(|way| &way.captured.matched));
         let mut emptied_ancestors = truncate.emptied_ancestors.clone();
 
-        for Way { captured: Captured { matched, renamed, may_be_shared, .. }, counter, .. } in &ways
-        {
-            if *may_be_shared {
-                let (table, target) = (matched.clone(), renamed.clone());
-                return Err(Box::new(MappingError::PartialTruncate { table, target }).into());
-            }
+        for Way { captured, counter, .. } in &ways {
+            let Captured { matched, renamed, .. } = captured;
+            self.statements.check_truncate(captured, &truncated)?;
+
             if truncate.emptied_ancestors.contains(matched) && !emptied_ancestors.contains(renamed)
             {
                 emptied_ancestors.push(renamed.clone());

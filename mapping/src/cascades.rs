@@ -57,14 +57,18 @@ impl Mapper {
     }
 
     /// A cascade would also find the rows that another table has put in the same output.
-    pub(crate) fn check_shared_cascades(&self, is_shared: impl FnOnce() -> bool) -> Result<()> {
-        match self.source.cascading_keys.first() {
-            Some(key) if self.takes_cascades() && is_shared() => {
-                let obstacle = "its rows share a target with those of another table";
-                Err(refusal(&self.source, key, obstacle.to_owned()))
-            }
-            _ => Ok(()),
-        }
+    pub(crate) fn check_shared_cascades(
+        &self,
+        other_source: impl FnOnce() -> Option<String>,
+    ) -> Result<()> {
+        let key = self.source.cascading_keys.first().filter(|_| self.takes_cascades());
+        let Some((key, other)) = key.and_then(|key| Some((key, other_source()?))) else {
+            return Ok(());
+        };
+        let obstacle =
+            format!("its rows share a target with those of {other}, unless that is excluded");
+
+        Err(refusal(&self.source, key, obstacle))
     }
 
     /// For a target of another engine, which compares text in its own way.

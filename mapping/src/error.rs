@@ -55,6 +55,20 @@ pub enum MappingError {
     PartialTruncate { table: TableName, target: TableName },
 
     #[error(
+        "{table} was truncated, but {target} may also hold the rows of other partitions or tables: \
+         {other}. If it does, delete this one's rows from the target, and pass the truncate with \
+         IGNORETRUNCATES. If not, exclude that table or narrow the wildcard."
+    )]
+    SharedTruncate { table: TableName, target: TableName, other: String },
+
+    #[error(
+        "{table} was truncated, but column {column} in the key of {target} is filled by a COLMAP, so \
+         that table may also hold the rows of other sources. Delete this one's rows from it, and pass \
+         the truncate with IGNORETRUNCATES."
+    )]
+    LabelledTruncate { table: TableName, target: TableName, column: String },
+
+    #[error(
         "Error mapping from {from} to {to}: the {operation} of the row with {key} found no such row on \
          the target. Restore the row there, or reload the table."
     )]
@@ -99,7 +113,7 @@ pub enum MappingError {
     NeedsLogging { at: Location, column: String, table: TableName },
 
     #[error(
-        "{at}: this and the TABLE on line {} both write {table}, with different clauses. Join them, give one a \
+        "{at}: this and the TABLE on line {} both write {table}, with different clauses or switches. Join them, give one a \
          TARGET, or keep the table out of a wildcard with TABLEEXCLUDE.", other.line
     )]
     TwoTables { at: Location, other: Location, table: TableName },
@@ -184,9 +198,10 @@ impl MappingError {
     pub(crate) fn of_row(
         refusal: Refusal<'_>,
         table: &TableDef,
+        masked: &[usize],
         change: &RowChange<'_>,
     ) -> Box<Self> {
-        let record = show_change(table, change);
+        let record = show_change(table, masked, change);
 
         match refusal {
             Refusal::Fault((at, EvalError::NotLogged { column })) => {
@@ -199,16 +214,21 @@ impl MappingError {
 }
 
 /// `the insert of public.item with id = 4711`
-pub(crate) fn show_change(table: &TableDef, change: &RowChange<'_>) -> String {
+pub(crate) fn show_change(table: &TableDef, masked: &[usize], change: &RowChange<'_>) -> String {
     let image = if change.before.is_empty() { change.after } else { change.before };
-    format!("the {} of {} with {}", change.operation, table.name, show_key(table, image))
+    format!("the {} of {} with {}", change.operation, table.name, show_key(table, masked, image))
 }
 
-pub(crate) fn show_key(TableDef { columns, key, .. }: &TableDef, image: Image<'_>) -> String {
+/// The values of `masked` columns must reach no file, so they are not shown.
+pub(crate) fn show_key(table: &TableDef, masked: &[usize], image: Image<'_>) -> String {
+    let TableDef { columns, key, .. } = table;
     let cells = columns.iter().zip(image.padded()).enumerate();
 
     let shown = cells
         .filter(|(at, _)| key.contains(at) || (key.is_empty() && *at < SHOWN_COLUMNS_MAX))
-        .map(|(_, (column, cell))| format!("{} = {}", column.name, cell.shown(column.data_type)));
+        .map(|(at, (column, cell))| match masked.contains(&at) {
+            true => format!("{} = (masked)", column.name),
+            false => format!("{} = {}", column.name, cell.shown(column.data_type)),
+        });
     shown.collect::<Vec<_>>().join(", ")
 }

@@ -164,7 +164,8 @@ impl Lookup {
             values.push((formula.program.data_type(), cell));
         }
         let is_tolerant = matches!(self.clause.on_error, OnError::Ignore | OnError::Report);
-        let is_guarded = is_tolerant && connection.is_applying();
+        // Under RAISE too the transaction must outlive a failure, as REPERROR may let it go on.
+        let is_guarded = self.clause.on_error != OnError::Fatal && connection.is_applying();
         let failed = |cause| Miss::Failed(MappingError::sql(&self.clause, cause));
 
         let queries = connection.queries().map_err(failed)?;

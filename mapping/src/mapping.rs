@@ -126,9 +126,23 @@ impl Mapping {
         self.route.columns[self.mapper.copy_of(column)?]
     }
 
+    /// The column of the key that may tell this source's rows from those of others, which can come
+    /// through other groups: a constant, or what a TABLE has added to the target's key.
+    pub(crate) fn label(&self) -> Option<&str> {
+        let Route { target, matched, .. } = &self.route;
+        let is_part_of_key =
+            |at: usize| target.unique_keys.iter().any(|key| key.len() > 1 && key.contains(&at));
+
+        let label = matched.iter().map(|&at| &self.mapper.outputs[at]).find(|output| {
+            let is_added = output.formula().is_none() && output.column.native == COMPUTED;
+            output.inputs().is_empty() || (is_added && output.target.is_some_and(is_part_of_key))
+        });
+        label.filter(|_| matched.len() > 1).map(|output| output.column.name.as_str())
+    }
+
     /// Names a row of the source for a message: `id = 4711`.
     pub fn show_key(&self, image: Image<'_>) -> String {
-        error::show_key(&self.mapper.source, image)
+        error::show_key(&self.mapper.source, &[], image)
     }
 
     /// Whether an insert may leave out columns, which then get the target's defaults.

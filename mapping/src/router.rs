@@ -5,16 +5,17 @@
 //! leads to, and failing that, to the one for an ancestor's name.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ogg_connectors::{Apply, TargetTable};
 use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::{DatabaseDef, TableDef};
+use ogg_core::selection::Selection;
 use ogg_expression::Environment;
 use ogg_params::{MapSpec, ReplicatParams, Switches};
 
-use crate::index::{Index, lower_case};
 use crate::mapping::Match;
+use crate::sharing::{Sources, Targets};
 use crate::{Mapping, MappingError, Result, events, lookups, shape};
 
 /// So that a long file starts quickly, the clauses of MAPs past this many wait for their first change.
@@ -22,20 +23,18 @@ const CHECKED_AT_START_MAX: usize = 200;
 
 pub struct Router<'a> {
     params: &'a ReplicatParams,
-    index: Index<'a>,
+    sources: Selection,
+    /// Made when first needed.
+    targets: OnceLock<Targets>,
     environment: Environment,
-    resolved: Vec<Arc<Mapping>>,
-    /// Those of them whose tables have cascading keys.
-    cascading: Vec<Arc<Mapping>>,
     /// For each target that a wildcard led to, the source's names that did.
     claimed: HashMap<TableName, Vec<TableName>>,
 }
 
 impl<'a> Router<'a> {
     pub fn new(params: &'a ReplicatParams, environment: Environment) -> Self {
-        let index = Index::new(params.maps.iter().map(|spec| &spec.source), &params.excluded);
-        let (resolved, cascading, claimed) = Default::default();
-        Self { params, index, environment, resolved, cascading, claimed }
+        let sources = Selection::new(params.maps.iter().map(|spec| &spec.source), &params.excluded);
+        Self { params, sources, targets: OnceLock::new(), environment, claimed: HashMap::new() }
     }
 
     /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table,
@@ -75,8 +74,8 @@ impl<'a> Router<'a> {
                             let schema = spec.source.schema.spell(&table.schema, NameCase::Ignored);
                             let source = TableName::new(schema, &table.table);
 
-                            self.index.takes(number, &case_blind, [&source])
-                                && spec.target.spell(&source, case) == **table
+                            spec.target.spell(&source, case) == **table
+                                && self.sources.find(&case_blind, [&source]).contains(&number)
                         };
                         doubtful
                             .iter()
@@ -96,8 +95,11 @@ impl<'a> Router<'a> {
         target: &mut dyn Apply,
     ) -> Result<Vec<Arc<Mapping>>> {
         let maps = &self.params.maps;
-        let (for_exceptions, numbers): (Vec<_>, Vec<_>) =
-            self.index.find(source, table).into_iter().partition(|&at| maps[at].exceptions_only);
+        let (for_exceptions, numbers): (Vec<_>, Vec<_>) = self
+            .sources
+            .find(source, table.names())
+            .into_iter()
+            .partition(|&at| maps[at].exceptions_only);
         let mut found: Vec<Mapping> = Vec::new();
 
         for number in numbers.into_iter().filter(|&at| !events::drops_records(&maps[at].clauses)) {
@@ -127,58 +129,57 @@ impl<'a> Router<'a> {
             found.iter().flat_map(|mapping| mapping.route.target.ancestors.clone()).collect();
         found.retain(|mapping| !covered.contains(&mapping.route.target.name));
 
-        let found: Vec<_> = found.into_iter().map(Arc::new).collect();
-        self.resolved.extend(found.iter().cloned());
-        self.cascading.extend(found.iter().filter(|_| !table.cascading_keys.is_empty()).cloned());
-
-        // A table that came earlier may have had its target to itself until now.
-        let is_concerned =
-            |it: &&Arc<Mapping>| found.iter().any(|new| new.flow.target == it.flow.target);
-
-        for mapping in self.cascading.iter().filter(is_concerned) {
-            let (own, database) = ([&*mapping.mapper.source], target.database());
-            let is_shared = || self.is_shared(mapping, source, &own, database);
-            mapping.mapper.check_shared_cascades(is_shared)?;
+        for Mapping { mapper, flow, .. } in &found {
+            mapper.check_shared_cascades(|| {
+                let own = Sources::new(source, table.names());
+                self.other_source(&own, target.database(), &flow.target)
+            })?;
         }
-        Ok(found)
+        Ok(found.into_iter().map(Arc::new).collect())
     }
 
     /// Whether a MAP or an exclusion speaks of the table, even if none of its rows are applied.
     pub fn is_known(&self, source: &DatabaseDef, table: &TableDef) -> bool {
-        table.names().any(|name| self.index.excludes(source, name))
-            || self
-                .index
-                .find(source, table)
-                .iter()
-                .any(|&at| !self.params.maps[at].exceptions_only)
+        let is_ordinary = |&at: &usize| !self.params.maps[at].exceptions_only;
+
+        table.names().any(|name| self.sources.excludes(source, name))
+            || self.sources.find(source, table.names()).iter().any(is_ordinary)
     }
 
-    /// Whether the target of `mapping` may also hold rows of a table that is not among `truncated`.
-    pub fn is_shared(
+    /// Fails if the target of `mapping`, in `database`, may hold rows that `truncated` did not have.
+    pub fn check_truncate(
         &self,
         mapping: &Mapping,
-        source: &DatabaseDef,
-        truncated: &[&TableDef],
+        truncated: &Sources<'_>,
         database: &DatabaseDef,
-    ) -> bool {
-        let target = &mapping.route.target.name;
-        let names = || truncated.iter().flat_map(|table| table.names());
+    ) -> Result<()> {
+        let (table, target) = (mapping.flow.source.clone(), mapping.flow.target.clone());
 
-        let named_by_another = self.params.maps.iter().any(|spec| {
-            let covered = !spec.source.has_wildcard()
-                && names().any(|name| spec.source.matches(&source.name, name, source.name_case));
-            !covered
-                && !spec.target.has_wildcard()
-                && spec.target.matches(&database.name, target, database.name_case)
+        if mapping.through_ancestor.as_ref().is_some_and(|it| !truncated.has(it)) {
+            return Err(MappingError::PartialTruncate { table, target }.into());
+        }
+        if let Some(other) = self.other_source(truncated, database, &target) {
+            return Err(MappingError::SharedTruncate { table, target, other }.into());
+        }
+        match mapping.label().map(str::to_owned) {
+            Some(column) => Err(MappingError::LabelledTruncate { table, target, column }.into()),
+            None => Ok(()),
+        }
+    }
+
+    fn other_source(
+        &self,
+        own: &Sources<'_>,
+        database: &DatabaseDef,
+        target: &TableName,
+    ) -> Option<String> {
+        let targets = self.targets.get_or_init(|| {
+            let maps = self.params.maps.iter().enumerate();
+            let writing =
+                maps.filter(|(_, it)| !it.exceptions_only && !events::drops_records(&it.clauses));
+            Targets::new(&self.sources, writing.map(|(at, spec)| (at, Some(&spec.target))))
         });
-        let mut resolved = self.resolved.iter().filter(|it| it.flow.target == *target);
-
-        named_by_another
-            || resolved.any(|other| {
-                names().all(|name| {
-                    name != other.through_ancestor.as_ref().unwrap_or(&other.flow.source)
-                })
-            })
+        targets.other_source(&self.sources, own, database, target)
     }
 
     /// The name of the table that `spec` takes it by, and the target that this leads to.
@@ -250,4 +251,8 @@ fn check_target(spec: &MapSpec, name: TableName, target: &mut dyn Apply) -> Resu
 
 fn describe(target: &mut dyn Apply, name: &TableName) -> Result<Option<TargetTable>> {
     Ok(target.describe(name).map_err(MappingError::Refused)?)
+}
+
+pub(crate) fn lower_case(name: &TableName) -> TableName {
+    TableName::new(name.schema.to_ascii_lowercase(), name.table.to_ascii_lowercase())
 }

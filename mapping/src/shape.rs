@@ -5,6 +5,7 @@
 
 use ogg_connectors::TargetTable;
 use ogg_core::schema::{Column, Derivation, TableDef};
+use ogg_expression::Name;
 use ogg_params::{Assignment, Clauses};
 
 use crate::compile::{Compiler, Formula, find_column};
@@ -156,6 +157,17 @@ pub(crate) fn by_default(compiler: &Compiler<'_>, clauses: &Clauses) -> Result<V
     }
     columns.retain(|_| clauses.column_map.as_ref().is_none_or(|map| map.use_defaults));
     Ok(columns)
+}
+
+/// The source columns whose values a TABLE with these clauses keeps out of the trail.
+pub(crate) fn masked(compiler: &Compiler<'_>, clauses: &Clauses) -> Result<Vec<usize>> {
+    let find = |name: &Name| name.find(compiler.column_names());
+    let replaced = Vec::from_iter(assignments(clauses).filter_map(|it| find(&it.name.item)));
+    let mut shown = by_default(compiler, clauses)?;
+
+    shown.retain(|column| !replaced.contains(column));
+    shown.extend(assignments(clauses).filter_map(|it| find(it.value.item.column()?)));
+    Ok((0..compiler.source.columns.len()).filter(|column| !shown.contains(column)).collect())
 }
 
 /// The caller gives it its name.

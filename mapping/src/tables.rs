@@ -3,23 +3,23 @@
 //! A table is written once under each name. Where two statements would write it under the same one,
 //! one with clauses wins over one without, so that no wildcard lets past what a clause keeps out.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ogg_core::names::TableName;
-use ogg_core::pattern::{NamePattern, TablePattern};
 use ogg_core::schema::{DatabaseDef, TableDef};
+use ogg_core::selection::Selection;
 use ogg_expression::Environment;
 use ogg_params::{TableSpec, TrailParams};
 
-use crate::index::Index;
 use crate::mapper::Statement;
+use crate::sharing::{Sources, Targets};
 use crate::{Connection, Mapper, MappingError, Result, events};
 
 pub struct Tables<'a> {
     specs: &'a [TableSpec],
-    /// Of the statements that have a TARGET, the source and that.
-    renaming: Vec<(&'a TablePattern, &'a TablePattern)>,
-    index: Index<'a>,
+    sources: Selection,
+    /// Made when first needed.
+    targets: OnceLock<Targets>,
     environment: Environment,
 }
 
@@ -32,17 +32,12 @@ pub struct Captured {
     pub renamed: TableName,
     /// A truncate is captured unless told otherwise: it is for Replicat to ask what to do with it.
     pub takes_truncates: bool,
-    /// Whether TARGET may bring other tables to the same name.
-    pub may_be_shared: bool,
 }
 
 impl<'a> Tables<'a> {
     pub fn new(trail: &'a TrailParams, environment: Environment) -> Self {
-        let index = Index::new(trail.tables.iter().map(|spec| &spec.pattern), &trail.excluded);
-        let renaming =
-            trail.tables.iter().filter_map(|it| Some((&it.pattern, it.target.as_ref()?)));
-
-        Self { specs: &trail.tables, renaming: renaming.collect(), index, environment }
+        let sources = Selection::new(trail.tables.iter().map(|it| &it.pattern), &trail.excluded);
+        Self { specs: &trail.tables, sources, targets: OnceLock::new(), environment }
     }
 
     pub fn resolve(
@@ -52,7 +47,11 @@ impl<'a> Tables<'a> {
         connection: &mut dyn Connection,
     ) -> Result<Vec<Captured>> {
         let mut chosen: Vec<(&TableSpec, Vec<TableName>, bool)> = Vec::new();
-        let specs = self.index.find(database, table).into_iter().map(|number| &self.specs[number]);
+        let specs = self
+            .sources
+            .find(database, table.names())
+            .into_iter()
+            .map(|number| &self.specs[number]);
 
         for spec in specs.filter(|spec| !events::drops_records(&spec.clauses)) {
             let names = output_names(spec, database, table);
@@ -69,9 +68,22 @@ impl<'a> Tables<'a> {
             };
             *takes_truncates |= truncates;
 
+            // The switches of a statement that names the table are never passed over.
+            let yields = |loser: &TableSpec, winner: &TableSpec| {
+                let operations = |it: &TableSpec| {
+                    (it.switches.inserts, it.switches.updates, it.switches.deletes)
+                };
+                loser.pattern.has_wildcard() || operations(loser) == operations(winner)
+            };
+
             match (rival.clauses.to_string(), spec.clauses.to_string()) {
-                (first, second) if second.is_empty() || first == second => {}
-                (first, _) if first.is_empty() => (*rival, *rival_names) = (spec, names),
+                (first, second)
+                    if (second.is_empty() || first == second) && yields(spec, rival) => {}
+                (first, second)
+                    if first.is_empty() && !second.is_empty() && yields(rival, spec) =>
+                {
+                    (*rival, *rival_names) = (spec, names)
+                }
                 _ => {
                     let (at, other) = (spec.at.clone(), rival.at.clone());
                     return Err(
@@ -92,33 +104,30 @@ impl<'a> Tables<'a> {
             let matched = table.names().nth(names.len() - 1).unwrap_or(&table.name).clone();
 
             let renamed = names[names.len() - 1].clone();
-            let may_be_shared = self.is_shared(database, &matched, &renamed);
-            mapper.check_shared_cascades(|| may_be_shared)?;
+            mapper.check_shared_cascades(|| {
+                self.other_source(&Sources::new(database, table.names()), &renamed)
+            })?;
 
-            Ok(Captured { mapper, matched, renamed, takes_truncates, may_be_shared })
+            Ok(Captured { mapper, matched, renamed, takes_truncates })
         });
         captured.collect()
     }
 
-    /// Whether a TARGET can lead a table other than `matched` to the name `renamed`.
-    fn is_shared(&self, database: &DatabaseDef, matched: &TableName, renamed: &TableName) -> bool {
-        let matches =
-            |it: &TablePattern, name| it.matches(&database.name, name, database.name_case);
+    /// Fails if the trail may have rows under the name of `captured` that `truncated` did not have.
+    pub fn check_truncate(&self, captured: &Captured, truncated: &Sources<'_>) -> Result<()> {
+        let Some(other) = self.other_source(truncated, &captured.renamed) else { return Ok(()) };
+        let (table, target) = (captured.matched.clone(), captured.renamed.clone());
 
-        self.renaming.iter().any(|(source, target)| {
-            let keeps_apart =
-                |from: &NamePattern, to: &NamePattern| to.has_wildcard() || !from.has_wildcard();
-            let is_own = matches(source, matched)
-                && target.spell(matched, database.name_case) == *renamed
-                && keeps_apart(&source.schema, &target.schema)
-                && keeps_apart(&source.table, &target.table);
-            let leads_there = match source.exact(database.name_case) {
-                Some(name) => target.spell(&name, database.name_case) == *renamed,
-                None => matches(target, renamed),
-            };
+        Err(MappingError::SharedTruncate { table, target, other }.into())
+    }
 
-            leads_there && !is_own
-        })
+    fn other_source(&self, own: &Sources<'_>, renamed: &TableName) -> Option<String> {
+        let targets = self.targets.get_or_init(|| {
+            let writing = self.specs.iter().enumerate();
+            let writing = writing.filter(|(_, spec)| !events::drops_records(&spec.clauses));
+            Targets::new(&self.sources, writing.map(|(at, spec)| (at, spec.target.as_ref())))
+        });
+        targets.other_source(&self.sources, own, own.database, renamed)
     }
 }
 

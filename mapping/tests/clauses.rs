@@ -7,6 +7,7 @@
 //! | `: item full id* n name$` | The source table `s.item`. `*` marks its key, `$` text, and `full` ALLCOLS |
 //! | `! sql` | Runs on the SQLite database of the login |
 //! | `> update 1,5,a 1,6,-` | A change and its images. `-` is an absent cell, or alone an empty image |
+//! | `truncate?` | Whether a truncate of the source table could go through |
 
 use std::fmt::Write;
 use std::fs;
@@ -18,8 +19,10 @@ use ogg_core::login::{Login, Secret};
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{Column, DataType, Derivation, TableDef, TableId};
-use ogg_mapping::{Environment, Input, LazyConnection, Mapper, Room, Router, Tables};
+use ogg_mapping::{Environment, Input, LazyConnection, Mapper, Room, Router, Sources, Tables};
 use ogg_params::{ExtractParams, ReplicatParams};
+
+const TRUNCATE: &str = "truncate?";
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -46,7 +49,8 @@ fn each_script_gives_its_results() {
 
 fn run(folder: &Path, case: &str, output: &mut String) -> Outcome {
     let lines = |mark: &'static str| case.lines().filter_map(move |line| line.strip_prefix(mark));
-    let parameters = case.lines().filter(|line| !line.starts_with([':', '!', '>']));
+    let parameters =
+        case.lines().filter(|line| !line.starts_with([':', '!', '>']) && *line != TRUNCATE);
     let parameters = parameters.collect::<Vec<_>>().join("\n");
     let (file, database) = (folder.join("g.prm"), folder.join("db"));
 
@@ -63,6 +67,13 @@ fn run(folder: &Path, case: &str, output: &mut String) -> Outcome {
     let mut connection = LazyConnection::new(Some(login));
     let mut mappers = Vec::new();
 
+    let truncated = Sources::new(&source, table.names());
+    let verdict = |checked: ogg_mapping::Result<()>| match checked {
+        _ if lines(TRUNCATE).next().is_none() => String::new(),
+        Ok(()) => "\n  truncate => truncate".to_owned(),
+        Err(error) => format!("\n  truncate => ERROR {error}"),
+    };
+
     if parameters.contains("MAP s.") {
         fs::write(&file, format!("{parameters}\nREPLICAT g\nTARGETDB {url}"))?;
         let params = ReplicatParams::load(&file, &group)?.params;
@@ -78,6 +89,7 @@ fn run(folder: &Path, case: &str, output: &mut String) -> Outcome {
 
             let mut heading = show_table(&route.target.name, &names, &route.matched);
             heading.extend(mapping.exceptions.iter().map(|it| format!(", or {}", it.flow.target)));
+            heading += &verdict(router.check_truncate(&mapping, &truncated, &source));
             mappers.push((heading, mapping.mapper.clone()));
         }
     } else {
@@ -88,7 +100,8 @@ fn run(folder: &Path, case: &str, output: &mut String) -> Outcome {
         for captured in tables.resolve(&source, &table, &mut connection)? {
             let TableDef { name, columns, key, .. } = &*captured.mapper.output;
             let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-            mappers.push((show_table(name, &names, key), captured.mapper.clone()));
+            let verdict = verdict(tables.check_truncate(&captured, &truncated));
+            mappers.push((show_table(name, &names, key) + &verdict, captured.mapper.clone()));
         }
     }
     let mut room = Room::default();

@@ -20,6 +20,7 @@ pub mod report;
 pub mod row;
 pub mod schedule;
 pub mod schema;
+pub mod selection;
 pub mod state_file;
 pub mod stats;
 pub mod suggest;

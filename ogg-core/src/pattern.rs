@@ -74,6 +74,14 @@ impl NamePattern {
         }
         name
     }
+
+    /// Undoes `spell` for a name that this matches. `None` unless this has exactly one `*`.
+    pub fn wildcard_in<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let spelled = self.spell("\0", NameCase::Kept);
+        let (prefix, suffix) = spelled.split_once('\0').filter(|it| !it.1.contains('\0'))?;
+
+        name.get(prefix.len()..name.len().checked_sub(suffix.len())?)
+    }
 }
 
 fn bare_piece(c: char) -> Piece {

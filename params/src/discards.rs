@@ -45,7 +45,7 @@ pub(crate) fn read(
     settings.group.discards = match path {
         Some(path) => Discards::Named { path: path.into(), purge, bytes_max },
         None => {
-            statement.ignored("DISCARDFILE with no file", "The group's own is aged at each start.");
+            statement.ignored("DISCARDFILE with no file", "The group's own is added to.");
             Discards::Aged
         }
     };

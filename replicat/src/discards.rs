@@ -11,12 +11,15 @@ use std::path::PathBuf;
 
 use ogg_core::checkpoint::ReplicatProgress;
 use ogg_core::files::{self, FileError, OnFile};
+use ogg_core::message::{Code, Message};
 use ogg_core::position::Csn;
 use ogg_core::process::Process;
 use ogg_core::report;
 use ogg_core::row::RowChange;
 use ogg_core::schema::TableDef;
+use ogg_core::stats::Flow;
 use ogg_core::time::Timestamp;
+use ogg_mapping::Events;
 use ogg_params::Discards;
 use tempfile::SpooledTempFile;
 
@@ -24,6 +27,9 @@ use crate::batch::Batch;
 
 /// Discards that wait for their commit go to an unnamed file beyond this.
 const WAITING_BYTES_MAX: usize = 4 << 20;
+
+/// A start ages the default file only past this size, so that restarts cannot push its rows out.
+const AGED_BYTES_MIN: u64 = 50 << 20;
 
 pub struct DiscardFile(Option<Open>);
 
@@ -50,7 +56,14 @@ impl DiscardFile {
             Discards::Nowhere => return Ok(Self(None)),
             Discards::Aged => {
                 let path = process.home.discards(group);
-                (report::create_aged(&path)?, path, None)
+                let file = match path.metadata() {
+                    Ok(it) if it.len() < AGED_BYTES_MIN => files::private()
+                        .append(true)
+                        .open(&path)
+                        .on_file("open discard file", &path),
+                    _ => report::create_aged(&path),
+                };
+                (file?, path, None)
             }
             Discards::Named { path, purge, bytes_max } => {
                 let mut options = files::private();
@@ -68,12 +81,15 @@ impl DiscardFile {
         Ok(Self(Some(Open { file, path, bytes_max })))
     }
 
-    /// For a message: where the rows are.
-    pub fn whereabouts(&self) -> String {
-        match &self.0 {
+    pub fn warning(&self, Flow { source, target, .. }: &Flow, count: u64) -> Message {
+        let changes = if count == 1 { "change" } else { "changes" };
+        let whereabouts = match &self.0 {
             Some(open) => format!("See {}.", open.path.display()),
             None => "NODISCARDFILE keeps no copy.".to_owned(),
-        }
+        };
+        let text = format!("Discarded {count} {changes} from {source} to {target}. {whereabouts}");
+
+        Message::warning(Code::ROWS_DISCARDED, text)
     }
 
     pub fn add(
@@ -95,20 +111,19 @@ impl DiscardFile {
         open.append(spool).on_file("write discard file", &open.path)
     }
 
-    /// For a row that belongs to no target transaction.
-    pub fn record_row(
-        &self,
-        table: &TableDef,
-        row: &RowChange<'_>,
-        cause: &impl Display,
-    ) -> Result<(), FileError> {
+    /// For the rows that EVENTACTIONS (DISCARD) has taken out of a transaction.
+    pub fn keep_events(&self, events: &Events<'_>) -> Result<(), FileError> {
         let Some(open) = &self.0 else { return Ok(()) };
-        let mut spool = open.spool();
+        let mut waiting = Waiting::default();
 
-        heading(&mut spool, cause)
-            .and_then(|()| describe_row(&mut spool, table, row, None))
-            .and_then(|()| open.append(spool))
-            .on_file("write discard file", &open.path)
+        for (at, table, change) in events.discarded() {
+            let spool = waiting.0.get_or_insert_with(|| open.spool());
+
+            heading(spool, &format_args!("{at}: EVENTACTIONS (DISCARD)."))
+                .and_then(|()| describe_row(spool, table, &change, None))
+                .on_file("hold rows for discard file", &open.path)?;
+        }
+        self.keep(waiting)
     }
 
     /// A failure here must not hide the cause of the abend, and the row is still in the trail.

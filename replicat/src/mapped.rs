@@ -10,11 +10,14 @@ use ogg_core::row::{ImageBuffer, Operation};
 use ogg_mapping::{Mapped, Mapping, MappingError};
 use ogg_params::error_rules::{Covered, Response};
 
-use crate::batch::{Batch, Change};
+use crate::batch::{Batch, Change, StoredRow};
 use crate::guard::rules;
 use crate::handler::Failed;
 use crate::router::Router;
 use crate::writes::Failure;
+
+/// About what a socket holds, so that the target has work for as long as the next piece takes to map.
+const PIECE_ROWS: usize = 2048;
 
 #[derive(Default)]
 pub struct MappedRun<'a> {
@@ -68,6 +71,40 @@ impl<'a> MappedRun<'a> {
         }
         room.take_notices().iter().for_each(|notice| router.report.message(notice));
         Ok(run)
+    }
+}
+
+/// Cuts long runs of inserts that need mapping, so that the target need not wait for the whole run.
+/// It cuts only after the last update or delete, where there is nothing left to fold.
+pub struct Pieces<'a> {
+    router: &'a Router<'a>,
+    from: usize,
+    /// The number of the latest rows' table, and how many of them have come since the last cut.
+    streak: Option<(usize, usize)>,
+}
+
+impl<'a> Pieces<'a> {
+    pub fn new(batch: &Batch, router: &'a Router<'a>, changes: Range<usize>) -> Self {
+        let folds = |&at: &usize| batch.row(at).is_some_and(|it| it.operation != Operation::Insert);
+        let from = match router.has_clauses() {
+            true => changes.rev().find(folds).map_or(0, |last| last + 1),
+            false => usize::MAX,
+        };
+        Self { router, from, streak: None }
+    }
+
+    /// Takes each row in turn, with its index.
+    #[inline]
+    pub fn ends_before(&mut self, at: usize, row: &StoredRow) -> bool {
+        if at < self.from {
+            return false;
+        }
+        let earlier = self.streak.filter(|(table, _)| *table == row.table.number);
+        let count = earlier.map_or(0, |(_, count)| count);
+        self.streak = Some((row.table.number, count % PIECE_ROWS + 1));
+
+        count == PIECE_ROWS
+            && self.router.mappings(&row.table).unwrap_or_default().iter().any(|it| !it.is_direct())
     }
 }
 

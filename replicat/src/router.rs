@@ -9,12 +9,11 @@ use ogg_core::message::{Code, Message};
 use ogg_core::names::TableName;
 use ogg_core::report::Report;
 use ogg_core::schema::DatabaseDef;
-use ogg_mapping::{Environment, Mapping, Result, Room};
+use ogg_mapping::{Environment, Mapping, Result, Room, Sources, check_chain};
 use ogg_params::ReplicatParams;
 
 use crate::batch::SourceTable;
 use crate::cascade::Routes;
-use ogg_mapping::check_chain;
 
 pub struct Router<'a> {
     maps: ogg_mapping::Router<'a>,
@@ -120,17 +119,14 @@ impl<'a> Router<'a> {
         Ok(())
     }
 
-    /// Whether the target of `mapping` may also hold rows of a table that is not among `truncated`.
-    pub fn is_shared(
+    /// Fails if the target of `mapping` may hold rows that `truncated` did not have.
+    pub fn check_truncate(
         &self,
         mapping: &Mapping,
-        truncated: &[Arc<SourceTable>],
+        truncated: &Sources<'_>,
         database: &DatabaseDef,
-    ) -> bool {
-        let tables: Vec<_> = truncated.iter().map(|table| &*table.definition).collect();
-        let source = truncated.first().map(|table| &table.source.database);
-
-        source.is_some_and(|source| self.maps.is_shared(mapping, source, &tables, database))
+    ) -> Result<()> {
+        self.maps.check_truncate(mapping, truncated, database)
     }
 
     fn add(&mut self, mapping: &Arc<Mapping>) {

@@ -3,6 +3,7 @@
 //! A target's crash can take back commits that were only visible. So the checkpoint file, which
 //! purge relies on, follows only positions that a durable commit has covered.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -160,6 +161,7 @@ impl<'a> Replicat<'a> {
         let mut last_work = Instant::now();
         let mut starved = false;
         let mut obeyed = None;
+        let mut discarded_up_to = None;
 
         while !self.process.monitor.stop_requested() {
             let order = self.process.gate.order()?;
@@ -186,6 +188,15 @@ impl<'a> Replicat<'a> {
                 && events.as_ref().is_some_and(Events::withholds_transaction)
             {
                 applier.roll_back()?;
+            }
+
+            // Before the commit, so that no kill loses them, and only once if the batch is read again.
+            if let Some(events) = &events {
+                let end = Some(collector.reached().read.position);
+
+                if mem::replace(&mut discarded_up_to, end) != end {
+                    self.discards.keep_events(events)?;
+                }
             }
 
             let outcome = if collected == Collected::Abandoned {
@@ -265,15 +276,16 @@ impl<'a> Replicat<'a> {
     ) -> Result<(), ReplicatError> {
         self.save(applier)?;
 
-        for (at, table, change) in events.discarded() {
-            self.discards.record_row(
-                table,
-                &change,
-                &format_args!("{at}: EVENTACTIONS (DISCARD)."),
-            )?;
-            let flow =
-                Flow { output: None, source: table.name.clone(), target: table.name.clone() };
-            self.process.monitor.count([(&flow, Counts { discards: 1, ..Counts::default() })]);
+        let mut discarded = BTreeMap::<_, Counts>::new();
+
+        for (_, table, _) in events.discarded() {
+            discarded.entry(&table.name).or_default().discards += 1;
+        }
+        for (table, counts) in discarded {
+            let flow = Flow { output: None, source: table.clone(), target: table.clone() };
+
+            self.process.monitor.count([(&flow, counts)]);
+            self.process.log(&self.discards.warning(&flow, counts.discards));
         }
         Ok(events.perform(self.process)?)
     }

@@ -13,14 +13,14 @@ use ogg_core::files::FileError;
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_core::stats::Counts;
-use ogg_mapping::{Mapped, Mapping, MappingError};
+use ogg_mapping::{Mapped, Mapping, MappingError, Sources};
 use ogg_params::error_rules::Response;
 
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
 use crate::cascade::{Sweeper, Waiting};
 use crate::fold::{self, Fold, PHASES, Unlogged};
 use crate::handler::{Handler, Work};
-use crate::mapped::MappedRun;
+use crate::mapped::{MappedRun, Pieces};
 use crate::router::Router;
 
 /// How gently a target table's changes must be applied.
@@ -144,12 +144,15 @@ impl<'a> Writes<'a> {
     ) -> Result<(), Failure> {
         let mut start = changes.start;
         let mut waiting = Waiting::default();
+        let mut pieces = Pieces::new(self.batch, self.router, changes.clone());
 
         for at in changes.clone() {
             let change = &self.batch.changes[at];
             let ends_run = match change {
                 Change::Row(row) => {
-                    self.router.runs_sql(&row.table) || waiting.can_change(&row.table)
+                    pieces.ends_before(at, row)
+                        || self.router.runs_sql(&row.table)
+                        || waiting.can_change(&row.table)
                 }
                 Change::Cascade(_) => false,
                 Change::Truncate(_) | Change::Barrier => true,
@@ -330,35 +333,31 @@ impl<'a> Writes<'a> {
         tally: &mut Tally,
     ) -> Result<(), Failure> {
         let router = self.router;
+        let Some(first) = truncate.tables.first() else { return Ok(()) };
+        let names = truncate.tables.iter().map(|table| &table.definition.name);
+        let truncated =
+            Sources::new(&first.source.database, names.chain(&truncate.emptied_ancestors));
         let mut tables: BTreeMap<&TableName, &TargetTable> = BTreeMap::new();
 
         for mapping in
             truncate.tables.iter().flat_map(|table| router.mappings(table).unwrap_or_default())
         {
-            let (source, to) = (mapping.flow.source.clone(), &mapping.route.target);
-            let partial = mapping
-                .through_ancestor
-                .as_ref()
-                .is_some_and(|it| !truncate.emptied_ancestors.contains(it))
-                || router.is_shared(mapping, &truncate.tables, target.database());
+            let (spec, to) = (&mapping.spec, &mapping.route.target);
 
-            let refusal = match mapping.spec.switches.truncates {
+            let verdict = match spec.switches.truncates {
                 Some(false) => continue,
                 // A history is not erased with the rows that it is about.
-                Some(true) if mapping.spec.switches.insert_all_records => continue,
+                Some(true) if spec.switches.insert_all_records => continue,
+                Some(true) => router.check_truncate(mapping, &truncated, target.database()),
                 None => {
-                    MappingError::TruncateUndecided { at: mapping.spec.at.clone(), table: source }
-                }
-                Some(true) if partial => {
-                    MappingError::PartialTruncate { table: source, target: to.name.clone() }
-                }
-                Some(true) => {
-                    counts_of(tally, mapping).truncates += 1;
-                    tables.insert(&to.name, to);
-                    continue;
+                    let (at, table) = (spec.at.clone(), mapping.flow.source.clone());
+                    Err(MappingError::TruncateUndecided { at, table }.into())
                 }
             };
-            return Err(Failure::Change(at, refusal.into()));
+            verdict.map_err(|refusal| Failure::Change(at, refusal))?;
+
+            counts_of(tally, mapping).truncates += 1;
+            tables.insert(&to.name, to);
         }
         if tables.is_empty() {
             return Ok(());

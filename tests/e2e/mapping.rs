@@ -214,6 +214,46 @@ fn sqlexec_runs_inside_the_transaction_that_applies_its_row() {
 }
 
 #[test]
+fn a_raised_sqlexec_costs_only_its_row() {
+    let server = Postgres::start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source, &target], "create table item (id int primary key, share numeric(6, 2))");
+
+    let maps = "MAP public.item, TARGET public.item, REPERROR (DEFAULT, DISCARD),
+        SQLEXEC (ID d, QUERY 'select 10 / (?::int - 2) as n', PARAMS (p1 = id), ERROR RAISE),
+        COLMAP (id = id, share = d.n * 0.05);";
+    let home = groups(&source, &target, "TABLE public.item;", maps);
+
+    source.run("insert into item values (1), (2), (3)");
+    home.ggsci("START ER *");
+    home.catch_up(&source, &target);
+    assert_eq!(target.run("table item order by id"), "1|-0.50\n3|0.50");
+
+    home.ggsci("STOP REPLICAT rep1\nSTART REPLICAT rep1");
+    assert_matches("(?s)division by zero.*id = 2", &home.read("dirrpt/REP1.dsc"));
+}
+
+#[test]
+fn a_long_run_of_inserts_is_mapped_in_pieces_and_still_names_its_bad_row() {
+    let server = Postgres::start();
+    let (source, target) = (server.create("source"), server.create("target"));
+    prepare(&[&source, &target], "create table item (id int primary key, price numeric(4, 2))");
+
+    let maps = "MAP public.item, TARGET public.item, COLMAP (id = id, price = id * 0.01);";
+    let home = groups(&source, &target, "TABLE public.item;", maps);
+
+    source.run("insert into item select generate_series(1, 5000)");
+    source.run("insert into item select generate_series(5001, 10000)");
+    home.try_ggsci("START ER *");
+
+    assert_matches("id = 10000.*overflow", &home.abends("rep1"));
+    assert_eq!(
+        target.run("select count(*), count(*) filter (where price * 100 = id) from item"),
+        "5000|5000"
+    );
+}
+
+#[test]
 fn event_actions_fire_once_at_the_end_of_their_transaction() {
     let server = Postgres::start();
     let (source, target) = (server.create("source"), server.create("target"));
@@ -258,6 +298,7 @@ fn event_actions_fire_once_at_the_end_of_their_transaction() {
     home.shows("SEND REPLICAT rep1, STATUS", "Suspended");
     assert_eq!(target.run(ids), "1 2 3 7 10");
     assert_matches("(?s)DISCARD.*id = 6", &home.read("dirrpt/REP1.dsc"));
+    home.logs("WARNING.*Discarded 1 change from public.item");
     home.logs("WARNING.*IGNORE TRANSACTION.*insert of public.item with id = 5");
 
     home.try_ggsci("SEND REPLICAT rep1, RESUME");

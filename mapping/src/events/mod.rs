@@ -11,6 +11,7 @@ use std::sync::Arc;
 use ogg_core::pattern::TablePattern;
 use ogg_core::row::{Cell, RowChange};
 use ogg_core::schema::{SourceDef, TableDef, TableId};
+use ogg_core::selection::Selection;
 use ogg_core::trail::{Begin, Record};
 use ogg_expression::{Environment, Input, Row, Scratch};
 use ogg_params::{Clauses, EventAction, ExtractParams, Location, ReplicatParams, Switches};
@@ -20,8 +21,7 @@ use perform::{Hit, Shell};
 
 use crate::compile::{Compiler, Formula};
 use crate::filters::{Filters, Refusal};
-use crate::index::Index;
-use crate::{MappingError, Result, error, mapper};
+use crate::{MappingError, Result, error, mapper, shape};
 
 /// Whether the statement is there to keep records out, and so writes none.
 pub(crate) fn drops_records(clauses: &Clauses) -> bool {
@@ -44,13 +44,21 @@ struct Trigger {
     variables: Vec<Formula>,
 }
 
+struct Triggers {
+    all: Vec<Trigger>,
+    /// The columns that no message may show.
+    masked: Vec<usize>,
+}
+
 pub struct Watch<'a> {
     statements: Vec<Watched<'a>>,
-    index: Index<'a>,
+    sources: Selection,
+    /// Whether the statements' columns are those of a trail, so that what they leave out is masked.
+    masks: bool,
     environment: Environment,
     source: Option<Arc<SourceDef>>,
     /// Each is compiled when its first change comes.
-    tables: BTreeMap<TableId, (Arc<TableDef>, Option<Vec<Trigger>>)>,
+    tables: BTreeMap<TableId, (Arc<TableDef>, Option<Triggers>)>,
     begin: Option<Begin>,
     events: Events<'a>,
     scratch: Scratch,
@@ -61,7 +69,7 @@ impl<'a> Watch<'a> {
     pub fn of_extract(params: &'a ExtractParams, environment: Environment) -> Option<Self> {
         let tables = params.trails.iter().flat_map(|trail| &trail.tables);
         let statements = tables.map(|it| (&it.pattern, &*it.clauses, it.switches, &it.at));
-        Self::new(statements, &params.excluded, environment)
+        Self::new(statements, &params.excluded, environment, true)
     }
 
     pub fn of_replicat(params: &'a ReplicatParams, environment: Environment) -> Option<Self> {
@@ -69,22 +77,23 @@ impl<'a> Watch<'a> {
         let maps = maps.map(|it| (&it.source, &*it.clauses, it.switches, &it.at));
         let tables =
             params.watched.iter().map(|it| (&it.pattern, &*it.clauses, it.switches, &it.at));
-        Self::new(maps.chain(tables), &params.excluded, environment)
+        Self::new(maps.chain(tables), &params.excluded, environment, false)
     }
 
     fn new(
         statements: impl Iterator<Item = (&'a TablePattern, &'a Clauses, Switches, &'a Location)>,
         excluded: &'a [TablePattern],
         environment: Environment,
+        masks: bool,
     ) -> Option<Self> {
         let (patterns, statements): (Vec<_>, Vec<_>) = statements
-            .filter(|(_, clauses, ..)| !clauses.events.is_empty())
             .map(|(pattern, clauses, switches, at)| (pattern, Watched { clauses, switches, at }))
             .unzip();
 
-        (!statements.is_empty()).then(|| Self {
+        statements.iter().any(|it| !it.clauses.events.is_empty()).then(|| Self {
             statements,
-            index: Index::new(patterns, excluded),
+            sources: Selection::new(patterns, excluded),
+            masks,
             environment,
             source: None,
             tables: BTreeMap::new(),
@@ -128,18 +137,20 @@ impl<'a> Watch<'a> {
         else {
             return Ok(true);
         };
-        if triggers.is_none() {
-            let compiler = Compiler::new(table, &self.environment);
-            let found = self.index.find(&source.database, table).into_iter();
-            let compiled =
-                found.map(|at| Trigger::compile(&compiler, at, self.statements[at].clauses));
-            *triggers = Some(compiled.collect::<Result<_>>()?);
-        }
+        let Triggers { all, masked } = match triggers {
+            Some(compiled) => compiled,
+            None => {
+                let found = self.sources.find(&source.database, table.names()).into_iter();
+                let statements = found.map(|at| (at, self.statements[at].clauses));
+                let compiler = Compiler::new(table, &self.environment);
+                triggers.insert(Triggers::compile(&compiler, statements, self.masks)?)
+            }
+        };
         let mut goes_on = true;
 
-        for trigger in triggers.iter().flatten() {
+        for trigger in all.iter() {
             let statement = &self.statements[trigger.statement];
-            let explain = |refusal| MappingError::of_row(refusal, table, change);
+            let explain = |refusal| MappingError::of_row(refusal, table, masked, change);
 
             if !mapper::takes(&statement.switches, change.operation) {
                 continue;
@@ -153,9 +164,29 @@ impl<'a> Watch<'a> {
             let values = trigger.values(&row).map_err(explain)?;
 
             goes_on &= !drops_records(statement.clauses);
-            statement.fire(trigger.statement, table, change, values, &mut self.events)?;
+            statement.fire(trigger.statement, table, masked, change, values, &mut self.events)?;
         }
         Ok(goes_on)
+    }
+}
+
+impl Triggers {
+    fn compile<'c>(
+        compiler: &Compiler<'_>,
+        statements: impl Iterator<Item = (usize, &'c Clauses)>,
+        masks: bool,
+    ) -> Result<Self> {
+        let (mut all, mut masked) = (Vec::new(), Vec::new());
+
+        for (number, clauses) in statements {
+            if masks {
+                masked.extend(shape::masked(compiler, clauses)?);
+            }
+            if !clauses.events.is_empty() {
+                all.push(Trigger::compile(compiler, number, clauses)?);
+            }
+        }
+        Ok(Self { all, masked })
     }
 }
 
@@ -192,12 +223,13 @@ impl<'a> Watched<'a> {
         &self,
         number: usize,
         table: &Arc<TableDef>,
+        masked: &[usize],
         change: &RowChange<'_>,
         values: Vec<Vec<u8>>,
         events: &mut Events<'a>,
     ) -> Result<()> {
         let Self { clauses, at, .. } = *self;
-        let record = || error::show_change(table, change);
+        let record = || error::show_change(table, masked, change);
         let first = || Hit { actions: &clauses.events, at, first_record: record(), count: 0 };
 
         events.hits.entry(number).or_insert_with(first).count += 1;

@@ -34,6 +34,10 @@ impl Statement<'_> {
     ) -> Result<Mapper> {
         let (mut mapper, compiler) = self.compile(source, None, connection)?;
 
+        if !mapper.keeps_images {
+            mapper.masked = shape::masked(&compiler, self.clauses)?;
+        }
+
         if let Some((name, ancestors)) = names.split_first().filter(|_| !source.names().eq(names)) {
             let output = Arc::make_mut(&mut mapper.output);
             (output.name, output.ancestors) = (name.clone(), ancestors.to_vec());
@@ -85,6 +89,16 @@ impl Statement<'_> {
         if !mapper.keeps_images || self.clauses.key.is_some() {
             mapper.find_rows_by(&matched, &compiler)?;
         }
+        // Rows can share for a moment a key that the source does not enforce. Their old values then
+        // tell a fold which of them a change is to.
+        let is_read =
+            |column| matched.iter().any(|&at| mapper.outputs[at].inputs().contains(column));
+
+        if source.key.is_empty() || !source.key.iter().all(is_read) {
+            for (output, is_wanted) in mapper.outputs.iter().zip(&mut mapper.in_before) {
+                *is_wanted |= output.formula().is_none();
+            }
+        }
         Ok((mapper, matched, unique))
     }
 
@@ -124,6 +138,7 @@ impl Statement<'_> {
             tokens: tokens.collect::<Result<_>>()?,
             outputs,
             at: self.at.clone(),
+            masked: Vec::new(),
             keeps_images,
             is_plain: false,
             mends: Vec::new(),

@@ -31,6 +31,8 @@ pub struct Mapper {
     pub output: Arc<TableDef>,
     pub(crate) outputs: Vec<Output>,
     at: Location,
+    /// The source columns that no message may show.
+    masked: Vec<usize>,
     /// The output has the source's cells in the source's order, so images need only be copied.
     keeps_images: bool,
     is_plain: bool,
@@ -265,7 +267,9 @@ impl Mapper {
     #[cold]
     fn explain(&self, stop: Stop<'_>, change: &RowChange<'_>) -> Box<MappingError> {
         match stop {
-            Stop::Refusal(refusal) => MappingError::of_row(refusal, &self.source, change),
+            Stop::Refusal(refusal) => {
+                MappingError::of_row(refusal, &self.source, &self.masked, change)
+            }
             Stop::Failed(error) => error,
         }
     }

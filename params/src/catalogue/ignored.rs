@@ -124,7 +124,7 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: GROUPS,
         option_of: None,
-        about: "The discard file is aged at each start, and takes every discarded row.",
+        about: "The discard file is aged by size, and takes every discarded row.",
         forms: &["DISCARDROLLOVER [AT time] [ON name]", "MAXDISCARDRECS n"],
     },
     Family {

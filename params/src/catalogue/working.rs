@@ -41,7 +41,7 @@ pub(super) const PARAMETERS: &[Parameter] = &[
         names: "DISCARDFILE NODISCARDFILE",
         files: REPLICAT,
         about: "Where Replicat shows the rows that it discards or stops at; by default `dirrpt/GROUP.dsc`, aged at \
-                each start. A named file is added to, unless PURGE is given. Replicat stops rather \
+                a start past 50 MB. A named file is added to, unless PURGE is given. Replicat stops rather \
                 than pass a size that is given.",
         support: Support::Works {
             syntax: "{DISCARDFILE file [, APPEND | PURGE] [, MEGABYTES n | MAXBYTES n] | NODISCARDFILE}",

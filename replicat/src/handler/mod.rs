@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use ogg_connectors::{Apply, Error, RouteId};
 use ogg_core::files::FileError;
-use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
 use ogg_core::process::{CollisionSwitch, Monitor};
 use ogg_core::schema::DatabaseDef;
@@ -114,15 +113,7 @@ impl<'a> Handler<'a> {
 
     pub fn committed(&mut self, tally: &Tally, transactions: usize) {
         for (mapping, counts) in tally.values().filter(|(_, counts)| counts.discards > 0) {
-            let text = format!(
-                "Discarded {} change{} from {} to {}. {}",
-                counts.discards,
-                if counts.discards == 1 { "" } else { "s" },
-                mapping.flow.source,
-                mapping.flow.target,
-                self.discards.whereabouts()
-            );
-            self.monitor.report.message(&Message::warning(Code::ROWS_DISCARDED, text));
+            self.monitor.report.message(&self.discards.warning(&mapping.flow, counts.discards));
         }
 
         self.adapt_stride(transactions);
