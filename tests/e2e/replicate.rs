@@ -161,6 +161,24 @@ fn no_trigger_acts_twice_and_an_added_table_keeps_its_foreign_key() {
 }
 
 #[test]
+fn a_view_that_reads_another_through_a_function_is_refreshed_after_it() {
+    let (source, target) = shop_and_empty(&Postgres::start(), "shop");
+    source.run(
+        "create materialized view stock as select * from item;
+         create function stocked() returns bigint language sql as 'select count(*) from public.stock';
+         create materialized view amount as select stocked()",
+    );
+    let home = Home::empty();
+
+    home.ggsci(&replicate("shop", &source, &target, ""));
+    assert_eq!(target.run("table amount"), "2");
+
+    source.run("insert into item values (3)");
+    home.ggsci("CUTOVER shop, QUIET 0");
+    assert_eq!(target.run("table amount"), "3");
+}
+
+#[test]
 fn a_partition_that_was_left_out_can_be_added() {
     let (source, target) = shop_and_empty(&Postgres::start(), "shop");
     source.run(

@@ -54,7 +54,8 @@ const ONE_SEQUENCE: &str = sequences!(
 const SEQUENCES_PER_QUERY: usize = 200;
 
 /// The filled materialized views that lie in the schemas or read from them, each after those that it
-/// reads, through plain views too.
+/// reads, through plain views too. What a
+/// function reads is not recorded, so those that call one come after those that do not.
 const VIEWS_IN_ORDER: &str = "
     WITH RECURSIVE reads (view, source, depth) AS (
         SELECT oid, oid, 0 FROM pg_class WHERE relkind = 'm' AND relispopulated
@@ -72,7 +73,11 @@ const VIEWS_IN_ORDER: &str = "
     JOIN pg_namespace sn ON sn.oid = s.relnamespace
     GROUP BY 1, 2
     HAVING bool_or(sn.nspname IN (SELECT json_array_elements_text($1)))
-    ORDER BY max(depth), 1, 2";
+    ORDER BY bool_or(source IN (
+                 SELECT ev_class FROM pg_rewrite r
+                 JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)
+                 WHERE ev_type = '1' AND d.refclassid = 'pg_proc'::regclass)),
+             max(depth), 1, 2";
 
 /// Unlogged tables, and sequences that this login cannot read, also in a schema without tables.
 const OUT_OF_REACH: &str = "
@@ -98,6 +103,12 @@ const WRITERS: &str = "
         FROM pg_prepared_xacts WHERE database = current_database()
     ) AS open (description, xid)
     ORDER BY age(xid) DESC";
+
+/// In the order in which to refresh them.
+pub fn filled_views(client: &mut Client, schemas: &[String]) -> PgResult<Vec<TableName>> {
+    let views = client.query(VIEWS_IN_ORDER, &[&serde_json::json!(schemas).to_string()])?;
+    Ok(views.iter().map(|row| name_at(row, 0)).collect())
+}
 
 pub struct PostgresCutover {
     client: Client,
@@ -222,9 +233,7 @@ impl Cutover for PostgresCutover {
     }
 
     fn refresh_views(&mut self, schemas: &[String]) -> Result<Vec<TableName>> {
-        let views =
-            self.client.query(VIEWS_IN_ORDER, &[&serde_json::json!(schemas).to_string()])?;
-        let views: Vec<_> = views.iter().map(|row| name_at(row, 0)).collect();
+        let views = filled_views(&mut self.client, schemas)?;
 
         for view in &views {
             let refresh =
@@ -262,7 +271,7 @@ impl Cutover for PostgresCutover {
             } else if !row.flag(3) || !client.execute(&any_row)?.is_empty() {
                 found.push(Problem::new(
                     format!("Table {name} is unlogged, so its rows are not copied."),
-                    "Make it LOGGED and add it to the replication, or leave it out.",
+                    "Copy them yourself, or make it LOGGED on both ends and add it to the replication.",
                 ));
             }
         }

@@ -198,7 +198,9 @@ impl Login<'_> {
             sqlstate::NOT_AUTHORIZED => {
                 "Check the user name, and the server's pg_hba.conf.".to_owned()
             }
-            sqlstate::NO_SUCH_DATABASE => "Check the name of the database.".to_owned(),
+            sqlstate::NO_SUCH_DATABASE => {
+                "Check the name of the database, or create it.".to_owned()
+            }
             sqlstate::NO_PRIVILEGE if self.purpose == Purpose::Replication => format!(
                 "Have an administrator run: ALTER ROLE {role} REPLICATION; or, on Amazon RDS, GRANT rds_replication TO {role};"
             ),

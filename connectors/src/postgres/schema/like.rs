@@ -16,13 +16,11 @@ use super::rename::Renamer;
 use super::{checks, dormant, dump};
 use crate::checkpoint_table::qualified;
 use crate::postgres::client::{Client, Purpose};
-use crate::postgres::cutover::APPLICATION_SETTINGS;
+use crate::postgres::cutover::{APPLICATION_SETTINGS, filled_views};
 use crate::postgres::error::PgResult;
 use crate::postgres::sql_text::{literal, statements};
 use crate::schema::left_out;
 use crate::{Problem, SchemaPlan, SchemaRequest, Step};
-
-const FILLED_VIEWS: &str = "SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated";
 
 pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgResult<SchemaPlan> {
     let mut client = Client::connect(source, Purpose::Queries)?;
@@ -62,8 +60,8 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
     };
     chosen.entries.iter().for_each(|entry| planner.add(entry));
 
-    let filled = client.query(FILLED_VIEWS, &[])?;
-    let filled: BTreeSet<u32> = filled.iter().filter_map(|row| row.optional(0)).collect();
+    let schemas = BTreeSet::from_iter(entries.iter().map(|entry| entry.schema.clone()));
+    let filled = filled_views(&mut client, &Vec::from_iter(schemas))?;
     let mut plan = planner.finish(&chosen, &filled, tables_only);
 
     plan.problems.extend(checks::of_objects(target, source, facts, &chosen.entries)?);
@@ -243,11 +241,14 @@ impl Planner<'_> {
     fn finish(
         mut self,
         chosen: &Chosen<'_>,
-        filled: &BTreeSet<u32>,
+        filled: &[TableName],
         tables_only: bool,
     ) -> SchemaPlan {
         let views = chosen.entries.iter().filter(|entry| entry.kind == "MATERIALIZED VIEW");
-        let refreshes = views.filter(|view| filled.contains(&view.object.1)).map(|view| {
+        let views: HashMap<_, _> =
+            views.map(|it| (TableName::new(&it.schema, &it.name), it)).collect();
+
+        let refreshes = filled.iter().filter_map(|name| views.get(name)).map(|view| {
             let name = qualified(&self.renamer.name_of(view));
             let sql = format!("{APPLICATION_SETTINGS}; REFRESH MATERIALIZED VIEW {name}");
             Step::new(format!("rows of {}", shown(view)), None, sql)
