@@ -74,6 +74,10 @@ impl MysqlInstallation {
             true => "--innodb-log-file-size=16M",
             false => "--innodb-redo-log-capacity=16M",
         });
+        if self.is_mariadb {
+            // A server that starts removes all temporary tables in its tmpdir, and so crashes others.
+            command.arg(format!("--tmpdir={}", data.display()));
+        }
         command
     }
 
