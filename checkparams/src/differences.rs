@@ -101,11 +101,11 @@ pub fn find(params: &GroupParams) -> Vec<Finding> {
 fn missing_discard_folder(params: &GroupParams) -> Option<Finding> {
     let GroupParams::Replicat(params) = params else { return None };
     let Discards::Named { path, .. } = &params.discards else { return None };
-    let folder = path.parent().filter(|folder| folder.is_absolute() && !folder.is_dir())?;
+    path.parent().filter(|folder| folder.is_absolute() && !folder.is_dir())?;
 
     let text = format!(
-        "The folder {} of DISCARDFILE does not exist. Create it, or name a file in ./dirrpt.",
-        folder.display()
+        "The folder of DISCARDFILE {} does not exist. Create it, or name a file in ./dirrpt.",
+        path.display()
     );
     Some(Finding::new(Class::MustChange, None, text))
 }

@@ -90,9 +90,9 @@ pub fn numeric(compiler: &mut Compiler<'_>, operand: &Expression) -> Compiled {
     let term = compiler.argument(operand)?;
 
     match term.data_type {
-        Some(data_type) if is_dated(data_type) => {
-            Err(operand.error("This is a date, and not a number. Use @DATEDIFF or @DATE."))
-        }
+        Some(data_type) if is_dated(data_type) => Err(operand
+            .error("This is a date, and not a number. Use @DATEDIFF or @DATE.")
+            .unsupported()),
         Some(DataType::Binary | DataType::Uuid | DataType::Time { .. }) => {
             Err(operand.error("This is not a number, and its type cannot hold one."))
         }
@@ -111,7 +111,9 @@ fn check_literal(operand: &Expression, met: DataType) -> Compiled<()> {
                 && !text.ends_with("infinity")
                 && Moment::parse(text.as_bytes()).is_err() =>
         {
-            Err(operand.error("This is not a date. Write 'YYYY-MM-DD' or 'YYYY-MM-DD HH:MI:SS'."))
+            Err(operand
+                .error("This is not a date. Write 'YYYY-MM-DD' or 'YYYY-MM-DD HH:MI:SS'.")
+                .unsupported())
         }
         _ => Ok(()),
     }

@@ -89,7 +89,7 @@ pub(crate) fn format(
 ) -> Result<(), SyntaxError> {
     let keyword = statement.cursor.keyword(&["RELEASE", "LEVEL"])?;
     let written = statement.cursor.word(&format!("a number for FORMAT {keyword}"))?;
-    let numbers: Result<Vec<u32>, _> = written.split('.').map(str::parse).collect();
+    let numbers: Result<Vec<u32>, _> = written.split(['.', '/']).map(str::parse).collect();
 
     match (keyword, numbers.as_deref()) {
         ("LEVEL", Ok([_])) | ("RELEASE", Ok([GOLDENGATE_RELEASE_MIN..=u32::MAX, ..])) => {

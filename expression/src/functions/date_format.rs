@@ -126,7 +126,9 @@ impl Format {
         let mut given = inputs.flat_map(|format| &format.0);
 
         if needs_year && !given.any(|part| matches!(part, YearOfCentury | Count { .. })) {
-            return Err(at.error("This output format needs a year, and no input format has one."));
+            return Err(at
+                .error("This output format needs a year, and no input format has one.")
+                .unsupported());
         }
         Ok(())
     }

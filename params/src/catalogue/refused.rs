@@ -103,7 +103,7 @@ pub(super) const FAMILIES: &[Family] = &[
             "DDL [INCLUDE | EXCLUDE] [MAPPED | UNMAPPED | OTHER | ALL] [OPTYPE name] [OBJTYPE \
              name] [OBJNAME name] [SOURCECATALOG name] [ALLCATALOGS] [ALLOWEMPTYOBJECT] \
              [ALLOWEMPTYOWNER] [INSTR words] [INSTRWORDS words] [INSTRCOMMENTS words] \
-             [INSTRCOMMENTSWORDS words] [STAYMETADATA] [EVENTACTIONS (list)]",
+             [INSTRCOMMENTSWORDS words] [STAYMETADATA] [EVENTACTIONS (list)] [(list)]",
             "DDLOPTIONS, DDLSUBST, DDLRULEHINT, PROCEDURE text",
         ],
     },
@@ -111,7 +111,7 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GROUPS,
         option_of: None,
         about: "Remove it. CUTOVER sets the target's sequences.",
-        forms: &["SEQUENCE table;"],
+        forms: &["SEQUENCE table [TARGET table];"],
     },
     Family {
         files: GLOBALS,

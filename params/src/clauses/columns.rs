@@ -60,13 +60,13 @@ impl ColumnMap {
             let start = *statement.cursor;
             let entry = Assignment::read(statement, "a target column")?;
 
-            match seen.insert(entry.name.to_string()) {
-                true => Ok(Some(entry)),
-                false => Err(start.error_ahead(format_args!(
+            if !seen.insert(entry.name.to_string()) {
+                statement.refuse(start.error_ahead(format_args!(
                     "Column {} is given a second value. Remove one of the two.",
                     entry.name
-                ))),
+                )));
             }
+            Ok(Some(entry))
         })?;
         let use_defaults = entries.iter().any(Option::is_none);
         Ok(Self { use_defaults, assignments: entries.into_iter().flatten().collect() })

@@ -44,8 +44,8 @@ const COLUMN_SETS: Form = Form::Syntax(
 );
 const RESOLUTIONS: Form = Form::Syntax(
     "( {INSERTROWEXISTS | UPDATEROWEXISTS | UPDATEROWMISSING | DELETEROWEXISTS | DELETEROWMISSING} \
-     [( name {USEMAX (list) | USEMAXEQ (list) | USEMIN (list) | USEMINEQ (list) | USEDELTA | \
-     OVERWRITE | IGNORE | DISCARD} [COLS (list)] )] )",
+     [( name [COLS (list)] {USEMAX (list) | USEMAXEQ (list) | USEMIN (list) | USEMINEQ (list) | \
+     USEDELTA | OVERWRITE | IGNORE | DISCARD} [COLS (list)] )] )",
 );
 const ONE_SIDE: &str = "Remove it if each row is changed on one side only.";
 
