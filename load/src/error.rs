@@ -74,6 +74,11 @@ pub enum Error {
     #[error("Extract was positioned anew during the load, so its trail may lack changes.")]
     ExtractMoved,
     #[error(
+        "REPLICAT {0} must get past the changes of an earlier Extract before the reload can end. \
+         INFO REPLICAT {0} shows whether it runs."
+    )]
+    InEarlierLog(GroupName),
+    #[error(
         "The target may have rows that this source does not account for, as {0}. RELOAD would \
          delete them. Add REPLACE to allow that, or mend single rows with VERIFY and REPAIR."
     )]
@@ -97,7 +102,7 @@ impl Error {
                 matches!(&**cause, MappingError::Refused(it) if it.is_passing())
             }
             Self::InTable { cause, .. } => cause.is_passing(),
-            other => matches!(other, Self::ExtractMoved),
+            other => matches!(other, Self::ExtractMoved | Self::InEarlierLog(_)),
         }
     }
 

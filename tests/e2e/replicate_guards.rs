@@ -25,6 +25,7 @@ fn interrupted(
     for database in [source, target] {
         database.run("create table last (id int primary key)");
     }
+    source.run("insert into last values (1)");
     let (home, mut blocker) = (Home::empty(), target.session());
     blocker.run("begin; lock last in share mode");
 
@@ -58,7 +59,7 @@ fn a_chunk_whose_commit_outlasts_its_loader_is_mended_like_any_other() {
              for each row when (new.item like '% chunk %') execute function pass();
          alter table opengg_load enable always trigger slow",
     );
-    keeper.run("begin; lock gate");
+    keeper.run("begin; lock gate in exclusive mode");
     blocker.run("commit");
     target.shows(
         "select count(*) from pg_locks where relation = 'gate'::regclass and not granted",
@@ -84,6 +85,27 @@ fn rows_are_copied_again_if_extract_has_skipped_changes_since() {
     let csn = source.run("delete from item where id = 1; select pg_current_wal_lsn()");
     home.ggsci(&format!("START eshop, AFTERCSN {csn}\nREPLICATE shop\nWAIT shop"));
     assert_same_tables(&source, &target, &["item"]);
+}
+
+#[test]
+fn a_reload_ends_only_when_replicat_is_past_the_changes_of_an_earlier_extract() {
+    let tables = "create table item (id int primary key); create table other (id int primary key)";
+    let ((source, target), home) = (databases(tables, ""), Home::empty());
+    home.ggsci(&replicate("shop", &source, &target, ""));
+
+    target.run("insert into other values (1)");
+    source.run("insert into other values (1); insert into item values (1)");
+    home.abends("rshop");
+    home.ggsci(
+        "STOP eshop\nDBLOGIN USERIDALIAS eshop\nDELETE EXTRACT eshop !\n\
+         REGISTER EXTRACT eshop\nADD EXTRACT eshop, TRANLOG, BEGIN NOW\n\
+         ADD EXTTRAIL ./dirdat/aa, EXTRACT eshop\nRELOAD shop, TABLE public.item, NOWAIT",
+    );
+    home.logs("must get past the changes of an earlier Extract");
+
+    target.run("delete from other");
+    home.ggsci("REPLICATE shop\nWAIT shop");
+    assert_same_tables(&source, &target, &["item", "other"]);
 }
 
 #[test]

@@ -41,6 +41,20 @@ impl Load<'_> {
         self.plan.course.filter(|it| *it == course).ok_or(Error::ExtractMoved)
     }
 
+    /// A reloaded table flows again after a CSN, which says nothing about the changes of another log.
+    pub(super) fn require_replicat_on_course(&self) -> Result<()> {
+        let lineage = self.kept_course()?.lineage;
+        let row =
+            ogg_connectors::apply(&self.pair.target, self.checkpoint_key())?.load_checkpoint()?;
+
+        match row.and_then(|row| row.applied) {
+            Some(applied) if applied.lineage != lineage => {
+                Err(Error::InEarlierLog(self.work.replicat.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Call it before a snapshot. `is_first` if no rows are kept from an earlier one.
     pub(super) fn pin_trail(&mut self, is_first: bool) -> Result<()> {
         let (home, progress) = (&self.work.home, &self.pair.replicat.progress);

@@ -169,6 +169,7 @@ impl Load<'_> {
                 break;
             }
         }
+        self.require_replicat_on_course()?;
         self.work.stop(&self.replicat())?;
         let rejoined = self.rejoin_stopped(at);
 
