@@ -163,7 +163,7 @@ impl Load<'_> {
             chunks: reader.split(&leg.table, even.clamp(CHUNK_BYTES.0, CHUNK_BYTES.1))?,
             table: leg.table.clone(),
             targets: leg.target_names(),
-            mapping: leg.mapping.clone(),
+            mapping: leg.mapping,
         })
     }
 
