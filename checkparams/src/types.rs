@@ -5,6 +5,7 @@
 
 use ogg_connectors::Route;
 use ogg_core::schema::DataType::{self, *};
+use ogg_mapping::COMPUTED;
 
 /// A sentence for each such column of the route.
 pub fn narrowings(route: &Route) -> impl Iterator<Item = String> {
@@ -13,10 +14,14 @@ pub fn narrowings(route: &Route) -> impl Iterator<Item = String> {
         let is_same = route.same_engine && from.native == to.native;
 
         (!is_same && may_not_fit(from.data_type, to.data_type)).then(|| {
+            let (values, remedy) = match from.native.as_str() {
+                COMPUTED => ("an expression's results".to_owned(), "use @ROUND, @STREXT or @DATE"),
+                native => (format!("values of type {native}"), "convert the values with COLMAP"),
+            };
             format!(
-                "Column {} of {} is {}, and gets values of type {}. Replicat stops at one that \
-                 does not fit exactly. Widen the column, or convert the values with COLMAP.",
-                to.name, route.target.name, to.native, from.native
+                "Column {} of {} is {}, and gets {values}. Replicat stops at one that does not fit \
+                 exactly. Widen the column, or {remedy}.",
+                to.name, route.target.name, to.native
             )
         })
     })

@@ -34,6 +34,7 @@ pub use ogg_expression::{Environment, Input, LastError, Place};
 pub use passage::{Passage, Passages, Workspace};
 pub use revisions::Revision;
 pub use router::Router;
+pub use shape::COMPUTED;
 pub use sharing::Sources;
 pub use standalone::Standalone;
 pub use tables::{Captured, Tables};

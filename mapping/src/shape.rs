@@ -14,7 +14,7 @@ use crate::{MappingError, Result};
 
 /// The native type of a column that an expression fills. No engine takes it for one of its own, so
 /// each value is checked against its target.
-pub(crate) const COMPUTED: &str = "computed";
+pub const COMPUTED: &str = "computed";
 
 #[derive(Debug, Clone)]
 pub(crate) enum Origin {
