@@ -1,5 +1,6 @@
 //! Snapshots under writes and DDL, their chunks, and stages.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
@@ -7,7 +8,7 @@ use ogg_connectors::{Chunk, Durability, Reader, Result, Snapshot, SnapshotReques
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, ImageBuffer};
-use ogg_testkit::{Database, MysqlDatabase};
+use ogg_testkit::{Database, Mysql, MysqlDatabase};
 
 use crate::rig::{Rig, image, on_every_version};
 
@@ -78,6 +79,46 @@ fn all_readers_see_exactly_the_commits_before_the_position() {
             }
         }
     });
+}
+
+/// MariaDB logs XA COMMIT first and carries it out afterwards, which its own position does not show.
+#[test]
+fn a_position_is_exact_among_xa_commits() {
+    let database = Mysql::start().create("xa");
+    database.run("create table tick (n int auto_increment primary key)");
+    let tick =
+        "xa start 'x'; insert into tick values (); xa end 'x'; xa prepare 'x'; xa commit 'x';";
+    let is_done = AtomicBool::new(false);
+
+    let count = |()| {
+        let Snapshot { csn, mut readers, .. } = snapshot(&database, 1, true);
+        let table = describe(&mut *readers[0], &database, "tick");
+        let offset: u64 = csn.unwrap().to_string().rsplit(':').next().unwrap().parse().unwrap();
+
+        (offset, read(&mut *readers[0], &table, &Chunk::WHOLE).unwrap().len())
+    };
+    let counts = thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut session = database.session();
+            for _ in (0..250).take_while(|_| !is_done.load(Ordering::Relaxed)) {
+                session.run(&tick.repeat(20));
+            }
+        });
+        database.shows("select count(*) > 0 from tick", "1");
+        let taken = std::panic::catch_unwind(AssertUnwindSafe(|| [(); 40].map(count)));
+        is_done.store(true, Ordering::Relaxed);
+        taken.unwrap()
+    });
+    let events = database.run("show binlog events");
+    let commits = events.lines().filter(|event| event.contains("XA COMMIT"));
+    let commits =
+        Vec::from_iter(commits.map(|it| it.split('|').nth(1).unwrap().parse::<u64>().unwrap()));
+
+    for (offset, rows) in counts {
+        assert_eq!(rows, commits.partition_point(|&start| start < offset));
+    }
+    // Without a lock, only one position in some thousands is wrong.
+    assert_eq!(database.run("show global status like 'Com_unlock_tables'"), "Com_unlock_tables|40");
 }
 
 #[test]

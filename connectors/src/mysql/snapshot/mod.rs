@@ -1,14 +1,14 @@
 //! Consistent views, and their place in the binlog, without FLUSH TABLES WITH READ LOCK.
 //!
 //! MariaDB tells the position of each view, so it needs no lock: sessions that took theirs at the same
-//! position share one. MySQL does not, so writes to the tables are held off while the views are taken.
+//! position share one. MySQL does not, and among XA transactions MariaDB can be wrong, so there writes
+//! to the tables are held off while the views are taken.
 
 mod chunks;
 mod reader;
 mod texts;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -53,14 +53,17 @@ pub fn take(login: &Login, request: SnapshotRequest) -> MyResult<Snapshot> {
     for client in clients.iter_mut().filter(|_| flavor == Flavor::MariaDb) {
         _ = client.execute("SET sql_log_bin = 0");
     }
-    let (csn, locked) = match flavor {
+    let told = match flavor {
         _ if !can_share && request.positioned => return Err(MyError::NoBinlog),
-        _ if !can_share => (clients[0].execute(BEGIN).map(|_| None)?, None),
-        Flavor::MariaDb => (Some(begin_together(&mut clients)?), None),
-        Flavor::MySql => {
-            let (csn, locked) = begin_under_lock(login, &mut clients)?;
-            (Some(csn), Some(Arc::new(locked)))
-        }
+        _ if !can_share => clients[0].execute(BEGIN).map(|_| None)?,
+        Flavor::MariaDb => Some(begin_together(&mut clients)?),
+        Flavor::MySql => None,
+    };
+    let needs_lock = request.positioned && (told.is_none() || has_committed_xa(&mut clients[0])?);
+
+    let (csn, locked) = match needs_lock {
+        true => begin_under_lock(login, &mut clients).map(|it| (Some(it.0), Some(it.1.into())))?,
+        false => (told, None),
     };
     let reader =
         |client| Box::new(MysqlReader::new(login, client, locked.clone())) as Box<dyn Reader>;
@@ -96,10 +99,18 @@ fn begin_together(clients: &mut Vec<Client>) -> MyResult<Csn> {
     }
 }
 
+/// MariaDB's position can be past an XA COMMIT that its view does not have yet. The count includes
+/// those that are under way.
+fn has_committed_xa(client: &mut Client) -> MyResult<bool> {
+    Ok(client.query_one("SHOW GLOBAL STATUS LIKE 'Com_xa_commit'", &[])?.text(1) != "0")
+}
+
 /// Gives the tables for which the position holds.
 fn begin_under_lock(login: &Login, clients: &mut [Client]) -> MyResult<(Csn, BTreeSet<TableName>)> {
     let mut locker = Client::connect(login)?;
-    locker.execute("SET lock_wait_timeout = 1")?;
+    // Without autocommit InnoDB locks too, and so waits for a prepared transaction that has no session.
+    locker.execute("SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1")?;
+    locker.execute(&format!("SET autocommit = {}", locker.flavor == Flavor::MySql))?;
     let (rights, started) = (Rights::of(&mut locker)?, Instant::now());
 
     let tables = loop {
