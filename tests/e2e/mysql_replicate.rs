@@ -92,7 +92,7 @@ const BLOG: &str = r"
 fn an_application_can_go_on_in_postgres() {
     let postgres = Postgres::start();
 
-    for (number, installation) in MysqlInstallation::all().into_iter().enumerate() {
+    for (number, installation) in MysqlInstallation::all().iter().enumerate() {
         println!("On {}", installation.title());
         let server = MysqlOptions::of(installation).start();
         let (source, target) = (server.create("blog"), postgres.create(&format!("blog{number}")));
