@@ -10,9 +10,8 @@ use ogg_params::{Class, ExtractParams, Finding, TableSpec};
 pub fn selection<'a>(
     params: &ExtractParams,
     specs: impl IntoIterator<Item = &'a TableSpec>,
-) -> ogg_connectors::Selection {
-    let included = specs.into_iter().map(|spec| spec.pattern.clone()).collect();
-    ogg_connectors::Selection { included, excluded: params.excluded.clone() }
+) -> Selection {
+    Selection::new(specs.into_iter().map(|spec| &spec.pattern), &params.excluded)
 }
 
 pub fn all_specs(params: &ExtractParams) -> impl Iterator<Item = &TableSpec> {

@@ -29,7 +29,7 @@ pub use apply::{
     WriteId,
 };
 pub use capture::{Capture, CaptureSetup, Event, Survey};
-pub use catalog::{CaptureState, ListedTable, Selection};
+pub use catalog::{CaptureState, ListedTable};
 pub use checkpoint_table::{Applied, CheckpointKey, CheckpointRow, CheckpointTable};
 pub use cutover::{Counter, Cutover};
 pub use error::{Error, Fault, Result};
@@ -40,6 +40,7 @@ pub use heartbeat::{
 };
 pub use ledger::Ledger;
 use ogg_core::login::Login;
+pub use ogg_core::selection::Selection;
 pub use query::Queries;
 pub use schema::{
     ColumnDefault, ColumnOutline, IndexOutline, Mending, Outline, Placement, Problem, Schema,

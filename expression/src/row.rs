@@ -108,11 +108,13 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
     pub fn on(self, side: Side) -> Self {
         Self { side, ..self }
     }
 
     /// Takes an image for each of the scope's lookups. An empty one stands for no row.
+    #[inline]
     pub fn with_lookups(self, lookups: &'a [Image<'a>]) -> Self {
         Self { lookups, ..self }
     }

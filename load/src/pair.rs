@@ -64,15 +64,12 @@ impl Pair {
 }
 
 pub(crate) fn mapped(params: &ReplicatParams) -> Selection {
-    let included = params.maps.iter().map(|map| map.source.clone()).collect();
-    Selection { included, excluded: params.excluded.clone() }
+    Selection::new(params.maps.iter().map(|map| &map.source), &params.excluded)
 }
 
 pub(crate) fn selection(params: &ExtractParams) -> Selection {
     let specs = params.trails.iter().flat_map(|trail| &trail.tables);
-    let included = specs.map(|spec| spec.pattern.clone()).collect();
-
-    Selection { included, excluded: params.excluded.clone() }
+    Selection::new(specs.map(|spec| &spec.pattern), &params.excluded)
 }
 
 /// The TABLE statements of an Extract or a pump that name a table.

@@ -17,7 +17,7 @@ use crate::router::Router;
 use crate::writes::Failure;
 
 /// About what a socket holds, so that the target has work for as long as the next piece takes to map.
-const PIECE_ROWS: usize = 2048;
+const PIECE_ROWS: usize = 4096;
 
 #[derive(Default)]
 pub struct MappedRun<'a> {

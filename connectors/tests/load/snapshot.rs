@@ -53,7 +53,7 @@ impl Stream {
             registration: start.registration,
             resume: start.position,
             cuts: Vec::new(),
-            tables: Selection { included: vec!["*.item".parse().unwrap()], excluded: vec![] },
+            tables: Selection::new([&"*.item".parse().unwrap()], []),
             spill_folder: folder.path().into(),
             memo_file: folder.path().join("memo"),
         };

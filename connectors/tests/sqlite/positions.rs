@@ -48,7 +48,7 @@ fn changes_to_other_tables_only_move_the_position() {
     let rig = Rig::new("CREATE TABLE t (a); CREATE TABLE other (a)");
     rig.run("INSERT INTO other VALUES (1); ALTER TABLE other ADD COLUMN b");
     let mut setup = rig.setup(&rig.start.position);
-    setup.tables.excluded.push("main.other".parse().unwrap());
+    setup.tables.excluded = ["main.other".parse().unwrap()].into_iter().collect();
 
     let mut reader = rig.read_with(setup).unwrap();
     let event = reader.capture.next(Duration::from_secs(60)).unwrap();

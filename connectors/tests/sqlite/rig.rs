@@ -251,7 +251,7 @@ impl Rig {
             registration: self.start.registration.clone(),
             resume: resume.clone(),
             cuts: vec![],
-            tables: Selection { included: vec!["main.*".parse().unwrap()], excluded: vec![] },
+            tables: Selection::new([&"main.*".parse().unwrap()], []),
         }
     }
 

@@ -249,13 +249,12 @@ impl Choice {
         let mut places = BTreeMap::new();
 
         for map in &params.maps {
-            let taken =
-                Selection { included: vec![map.source.clone()], excluded: params.excluded.clone() };
+            let taken = || Selection::new([&map.source], &params.excluded);
             let mut names =
                 table.names().filter(|it| map.source.matches(&source.name, it, source.name_case));
             let name = if is_alike { names.next() } else { names.last() };
 
-            if let Some(name) = name.filter(|_| taken.includes(source, table.names())) {
+            if let Some(name) = name.filter(|_| taken().includes(source, table.names())) {
                 places.entry(map.target.spell(name, case)).or_insert_with(|| name.clone());
             }
         }

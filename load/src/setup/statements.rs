@@ -56,14 +56,9 @@ impl Statements {
         let (taken, mapped) = (heads(&tables, 0)?, heads(&scope.maps, 2)?);
         let patterns =
             |heads: &[Head]| heads.iter().map(|it| it.pattern.clone()).collect::<Vec<_>>();
-        let chosen = Selection { included: patterns(&taken), excluded: scope.excluded.clone() };
-        let clauses_of = |heads: &[Head]| Selection {
-            included: heads
-                .iter()
-                .filter(|it| it.has_clauses)
-                .map(|it| it.pattern.clone())
-                .collect(),
-            excluded: Vec::new(),
+        let chosen = Selection::new(&patterns(&taken), &scope.excluded);
+        let clauses_of = |heads: &[Head]| {
+            Selection::new(heads.iter().filter(|it| it.has_clauses).map(|it| &it.pattern), [])
         };
 
         let own_tables = tables.iter().zip(&taken).filter(|(_, head)| head.has_clauses);
@@ -137,8 +132,7 @@ impl Statements {
         mapped: &[TablePattern],
         problems: &mut Vec<Problem>,
     ) {
-        let mapped =
-            Selection { included: mapped.to_vec(), excluded: self.chosen.excluded.clone() };
+        let mapped = Selection::new(mapped, self.chosen.excluded.iter());
         let mut taken_by = BTreeMap::new();
 
         for table in listed.iter().filter(|it| self.chosen.includes(source, it.names())) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use ogg_connectors::{Apply, CheckpointKey, ListedTable};
+use ogg_connectors::{Apply, CheckpointKey, ListedTable, Selection};
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, Phase, Progress, ReplicatProgress};
 use ogg_core::credentials;
 use ogg_core::home::Home;
@@ -27,6 +27,7 @@ pub struct Stream {
     pub upstream: Vec<GroupName>,
     /// Each has only the trail that leads here.
     pub extract_params: ExtractParams,
+    selection: Selection,
     pub pump_params: Vec<ExtractParams>,
     pub source: Login,
     pub target: Login,
@@ -72,6 +73,7 @@ impl Stream {
             progress: checkpoint.progress,
             replicat_params,
             upstream,
+            selection: selection(&extract_params),
             extract_params,
             pump_params,
             lineage,
@@ -95,7 +97,7 @@ impl Stream {
 
     /// Whether Extract chooses the table.
     pub fn captures(&self, source: &DatabaseDef, table: &ListedTable) -> bool {
-        selection(&self.extract_params).includes(source, table.names())
+        self.selection.includes(source, table.names())
     }
 
     pub fn extracts(&self) -> impl Iterator<Item = &ExtractParams> {

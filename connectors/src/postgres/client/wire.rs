@@ -25,12 +25,14 @@ pub struct Wire(Link);
 impl Deref for Wire {
     type Target = Link;
 
+    #[inline]
     fn deref(&self) -> &Link {
         &self.0
     }
 }
 
 impl DerefMut for Wire {
+    #[inline]
     fn deref_mut(&mut self) -> &mut Link {
         &mut self.0
     }

@@ -56,7 +56,7 @@ impl Tap {
 
     pub fn of(mut self, table: &str) -> Self {
         let pattern = format!("{}.{table}", self.database.schema());
-        self.selection.included = vec![pattern.parse().unwrap()];
+        self.selection = Selection::new([&pattern.parse().unwrap()], []);
         self
     }
 

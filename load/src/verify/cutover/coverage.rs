@@ -26,8 +26,8 @@ impl Coverage {
         let replication = Replication::of_replicat(&session.work.home, &stream.replicat)?;
         let wants_all = replication.is_some_and(|it| it.scope.tables.is_empty());
         let excluded = stream.extracts().flat_map(|params| &params.excluded);
-        let excluded = excluded.chain(&stream.replicat_params.excluded).cloned().collect();
-        let excluded = Selection { included: Vec::new(), excluded };
+        let excluded = excluded.chain(&stream.replicat_params.excluded);
+        let excluded = Selection::new([], excluded);
 
         let mut admin = ogg_connectors::admin(&stream.source)?;
         let (tables, database) = (admin.tables()?, admin.database());
