@@ -24,9 +24,7 @@ pub trait Admin: Send {
 
     fn tables(&mut self) -> Result<Vec<ListedTable>>;
 
-    fn queries(&mut self) -> Result<&mut dyn Queries> {
-        Err(crate::query::unsupported(&self.database().engine))
-    }
+    fn queries(&mut self) -> Result<&mut dyn Queries>;
 
     /// Fails, with the exact statement or grant that is missing, unless this login can capture.
     fn check_capture_possible(&mut self) -> Result<()>;

@@ -76,9 +76,7 @@ pub trait Apply: Send {
     fn heartbeats(&mut self) -> Heartbeats<'_>;
 
     /// It can be called inside a transaction, once that has been flushed.
-    fn queries(&mut self) -> Result<&mut dyn Queries> {
-        Err(crate::query::unsupported(&self.database().engine))
-    }
+    fn queries(&mut self) -> Result<&mut dyn Queries>;
 
     /// Returns how durable the commit is, which is at least what was asked for.
     fn commit(&mut self, wanted: Durability) -> Result<Durability>;

@@ -16,8 +16,9 @@ pub trait Cutover: Send {
     /// Drops that table, if it is there.
     fn remove_marker(&mut self) -> Result<()>;
 
-    /// On a source: the sequences and self-numbering columns that have given out a number.
-    fn counters(&mut self) -> Result<Vec<Counter>>;
+    /// On a source: the sequences and self-numbering columns that have given out a number. Where
+    /// a server's other schemas belong to other applications, only those in `schemas`.
+    fn counters(&mut self, schemas: &[String]) -> Result<Vec<Counter>>;
 
     /// On a target: makes the counter of that column, or else of that name, go on after `last`.
     /// It is never moved back. False if there is no such counter here.

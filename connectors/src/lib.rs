@@ -56,22 +56,10 @@ trait Engine {
     fn admin(&self, login: &Login) -> Result<Box<dyn Admin>>;
     fn capture(&self, login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>>;
     fn apply(&self, login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>>;
-
-    fn snapshot(&self, _login: &Login, _request: SnapshotRequest) -> Result<Snapshot> {
-        Err(Error::fatal(NoLoad))
-    }
-
-    fn fill(&self, _login: &Login) -> Result<Box<dyn Fill>> {
-        Err(Error::fatal(NoLoad))
-    }
-
-    fn schema(&self, _login: &Login) -> Result<Box<dyn Schema>> {
-        Err(Error::fatal(NoLoad))
-    }
-
-    fn cutover(&self, _login: &Login) -> Result<Box<dyn Cutover>> {
-        Err(Error::fatal(NoLoad))
-    }
+    fn snapshot(&self, login: &Login, request: SnapshotRequest) -> Result<Snapshot>;
+    fn fill(&self, login: &Login) -> Result<Box<dyn Fill>>;
+    fn schema(&self, login: &Login) -> Result<Box<dyn Schema>>;
+    fn cutover(&self, login: &Login) -> Result<Box<dyn Cutover>>;
 }
 
 fn engine_for(login: &Login) -> Result<&'static dyn Engine> {
@@ -109,10 +97,6 @@ pub fn capture(login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
 pub fn apply(login: &Login, checkpoint: CheckpointKey) -> Result<Box<dyn Apply>> {
     engine_for(login)?.apply(login, checkpoint)
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("OpenGG cannot load or verify this kind of database.")]
-struct NoLoad;
 
 /// Takes a consistent view of a source or a target.
 pub fn snapshot(login: &Login, request: SnapshotRequest) -> Result<Snapshot> {

@@ -6,7 +6,7 @@
 use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType};
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// SQL has `$1`, `$2` and so on for its values, each used once and in that order.
 pub trait Queries {
@@ -54,12 +54,4 @@ pub(crate) fn savepoint_ending(keep: bool) -> &'static str {
         true => "RELEASE SAVEPOINT opengg_sqlexec",
         false => "ROLLBACK TO SAVEPOINT opengg_sqlexec; RELEASE SAVEPOINT opengg_sqlexec",
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("SQLEXEC is not supported on {0}. Remove it.")]
-struct NoQueries(String);
-
-pub(crate) fn unsupported(engine: &str) -> Error {
-    Error::fatal(NoQueries(engine.to_owned()))
 }

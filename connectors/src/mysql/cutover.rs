@@ -107,11 +107,14 @@ impl Cutover for MysqlCutover {
         Ok(())
     }
 
-    fn counters(&mut self) -> Result<Vec<Counter>> {
+    fn counters(&mut self, schemas: &[String]) -> Result<Vec<Counter>> {
         let mut counters = Vec::new();
 
         for row in self.0.execute(NEXT_NUMBERS)? {
             let name = TableName::new(row.text(0), row.text(1));
+            if !schemas.contains(&name.schema) {
+                continue;
+            }
 
             if row.flag(3) {
                 let last = self.last_of_sequence(&name)?;

@@ -19,8 +19,6 @@ pub mod code {
     pub const NO_SUCH_DATABASE: u16 = 1049;
     pub const SHUTTING_DOWN: u16 = 1053;
     pub const DUPLICATE_ENTRY: u16 = 1062;
-    pub const NO_TABLE_RIGHT: u16 = 1142;
-    pub const NO_COLUMN_RIGHT: u16 = 1143;
     pub const NO_SUCH_TABLE: u16 = 1146;
     pub const TOO_MANY_OF_USER: u16 = 1203;
     pub const LOCK_TIMEOUT: u16 = 1205;

@@ -2,8 +2,6 @@
 //!
 //! A MySQL database is a schema to OpenGG. The one that the address names holds OpenGG's own tables.
 
-#![allow(dead_code, unused_imports)]
-
 mod admin;
 mod apply;
 mod binding;
@@ -26,7 +24,6 @@ mod values;
 use ogg_core::login::Login;
 
 use crate::{Admin, Apply, Capture, CaptureSetup, CheckpointKey, Engine, Result};
-use error::MyError;
 
 pub(crate) struct Mysql;
 

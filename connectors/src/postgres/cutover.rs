@@ -194,7 +194,7 @@ impl Cutover for PostgresCutover {
         Ok(())
     }
 
-    fn counters(&mut self) -> Result<Vec<Counter>> {
+    fn counters(&mut self, _schemas: &[String]) -> Result<Vec<Counter>> {
         let mut counters = Vec::new();
 
         for sequences in self.client.query(READABLE_SEQUENCES, &[])?.chunks(SEQUENCES_PER_QUERY) {

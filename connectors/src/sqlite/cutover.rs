@@ -43,7 +43,7 @@ impl Cutover for SqliteCutover {
     }
 
     /// Every INTEGER PRIMARY KEY numbers new rows. With AUTOINCREMENT, deleted rows count too.
-    fn counters(&mut self) -> Result<Vec<Counter>> {
+    fn counters(&mut self, _schemas: &[String]) -> Result<Vec<Counter>> {
         self.database.read(|connection| {
             let mut counters = Vec::new();
 

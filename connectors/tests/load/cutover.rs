@@ -9,7 +9,7 @@ fn cutover(database: &dyn Database) -> Box<dyn Cutover> {
 
 fn advance(source: &dyn Database, target: &dyn Database) -> Vec<bool> {
     let mut target = cutover(target);
-    cutover(source).counters().unwrap().iter().map(|it| target.advance(it).unwrap()).collect()
+    cutover(source).counters(&[]).unwrap().iter().map(|it| target.advance(it).unwrap()).collect()
 }
 
 #[test]

@@ -169,7 +169,7 @@ impl Statement<'_> {
         target: Option<&TargetTable>,
         keeps_images: bool,
     ) -> Result<Arc<TableDef>> {
-        if outputs.is_empty() {
+        if outputs.is_empty() && !source.columns.is_empty() {
             return Err(compiler.error(self.at, "the statement leaves no column. Name one."));
         }
         let key = match &self.clauses.key {

@@ -19,7 +19,7 @@ use ogg_core::names::{NameCase, TableName};
 use ogg_core::schema::DatabaseDef;
 pub use prepared::{ARGUMENTS_MAX, ArgumentType, Arguments, Prepared};
 pub use reply::{Reply, ResultColumn, Row};
-pub use wire::{Fields, Packet, Wire, put_counted};
+pub use wire::{Fields, Wire};
 
 use super::error::{MyError, MyResult};
 use super::sql_text::{backticked, tokens};

@@ -12,7 +12,9 @@ use crate::verify::plan::Plan;
 
 /// The source's counters, but for those that can number only a table that is not carried.
 pub fn of(source: &mut dyn Cutover, plan: &Plan) -> Result<Vec<Counter>> {
-    let mut counters = source.counters()?;
+    let schemas = own_feeds(plan).map(|feed| feed.table.definition.name.schema.clone());
+    let mut counters = source.counters(&Vec::from_iter(BTreeSet::from_iter(schemas)))?;
+
     counters.retain(|it| it.sequence.is_some() || !target_columns(it, plan).is_empty());
     Ok(counters)
 }
