@@ -243,11 +243,15 @@ pub(crate) fn move_statement(
          SET seqno = $1, rba = $2, trail_id = $3, audit_ts = $4, log_csn = $5, log_cmplt_csn = $5,
              applied_lineage = $6, applied_trail_id = $7, applied_seqno = $8, applied_rba = $9,
              last_update_ts = $10
-         WHERE group_name = $11 AND group_key = $12 AND seqno = $13 AND rba = $14",
+         WHERE group_name = $11 AND group_key = $12 AND seqno = $13 AND rba = $14
+           AND coalesce(log_csn, '') = $15",
         qualified(table)
     );
     let mut values = encode(owner, to);
     values.extend([text(from.read.position.seqno), text(from.read.position.rba)]);
+
+    // A repair moves only this, when it has done the work of a Replicat's backlog.
+    values.push(from.applied.map_or(text(""), |applied| text(applied.csn)));
 
     Statement { sql, values }
 }

@@ -56,6 +56,10 @@ pub enum ReplicatError {
 }
 
 impl ReplicatError {
+    pub fn is_fenced(&self) -> bool {
+        matches!(self, Self::Target(error) if error.fault == ogg_connectors::Fault::Fenced)
+    }
+
     pub fn is_passing(&self) -> bool {
         match self {
             Self::Target(error) => error.is_passing(),
@@ -69,9 +73,7 @@ impl Abend for ReplicatError {
     fn code(&self) -> Code {
         match self {
             Self::Parameters(_) => Code::BAD_PARAMETERS,
-            Self::Target(error) if error.fault == ogg_connectors::Fault::Fenced => {
-                Code::CHECKPOINT_FAILED
-            }
+            _ if self.is_fenced() => Code::CHECKPOINT_FAILED,
             Self::Login(_) | Self::Target(_) => Code::DATABASE_FAILED,
             Self::Trail(_) => Code::TRAIL_FAILED,
             Self::File(_) => Code::FILE_FAILED,

@@ -58,20 +58,29 @@ impl<'a> Replicat<'a> {
 
     pub fn run(mut self) -> Result<(), ReplicatError> {
         let monitor = &self.process.monitor;
-        let mut connection = Ok(self.start()?);
+        let started = match self.start() {
+            // A repair has just moved the row.
+            Err(error) if error.is_fenced() => self.start(),
+            started => started,
+        };
+        let mut connection = Ok(started?);
         let mut outage = Outage::default();
 
         loop {
+            let mut applied = CheckpointRow::default();
+
             let ending = connection.and_then(|mut applier| {
                 let ending = self.follow(&mut applier);
                 // Also after an abend, what was applied should show in the checkpoint file.
                 let saved =
                     applier.roll_back().map_err(Into::into).and_then(|()| self.save(&mut applier));
+                applied = applier.applied();
                 ending.and(saved).and_then(|()| Ok(self.sql.stopping(&mut applier.target())?))
             });
 
             match ending {
                 Err(error) if error.is_passing() => outage.wait(monitor, &error),
+                Err(error) if error.is_fenced() && self.is_overtaken(applied) => {}
                 ending => return ending,
             }
             if monitor.stop_requested() {
@@ -80,6 +89,13 @@ impl<'a> Replicat<'a> {
             connection = self.connect().map(|(target, row)| self.applier(target, row));
             connection = connection.inspect(|_| outage.reconnected(monitor));
         }
+    }
+
+    /// Whether a repair, and not another Replicat, has moved the row from `ours`.
+    fn is_overtaken(&mut self, ours: CheckpointRow) -> bool {
+        self.connect().is_ok_and(|(_, row)| {
+            row.read.position == ours.read.position && row.applied != ours.applied
+        })
     }
 
     /// Carries out what the operator has asked of this run.

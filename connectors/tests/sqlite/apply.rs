@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ogg_connectors::{
-    Action, Apply, CheckpointKey, CheckpointRow, Durability, Fault, Result, Route, RouteId, Row,
-    RowSet, WriteId,
+    Action, Applied, Apply, CheckpointKey, CheckpointRow, Durability, Fault, Result, Route,
+    RouteId, Row, RowSet, WriteId,
 };
-use ogg_core::position::Rba;
+use ogg_core::position::{Csn, Identity, Rba};
 use ogg_core::row::{Cell, ImageBuffer};
 use ogg_core::schema::{Column, DataType, TableDef};
+use ogg_core::trail::TrailMark;
 
 use crate::rig::{Rig, assert_says, login, main_table, query};
 
@@ -251,4 +252,18 @@ fn a_second_replicat_is_fenced() {
     second.rollback().unwrap();
     assert_eq!(second.load_checkpoint().unwrap(), Some(next));
     assert_eq!(second.doubtful_tables().unwrap().len(), 1);
+}
+
+#[test]
+fn a_replicat_is_fenced_by_a_repair_that_has_moved_only_what_is_applied() {
+    let rig = Rig::new("CREATE TABLE t (a)");
+    let mut target = connect(&rig);
+    let stale = CheckpointRow::default();
+    let end = TrailMark { trail: Identity(1), position: stale.read.position };
+    let applied = Some(Applied { lineage: Identity(2), csn: Csn::Serial(9), end });
+
+    assert_eq!(target.load_checkpoint().unwrap(), None);
+    target.create_checkpoint(&CheckpointRow { applied, ..stale }).unwrap();
+    target.begin().unwrap();
+    assert_eq!(target.move_checkpoint(&stale, &stale).unwrap_err().fault, Fault::Fenced);
 }
