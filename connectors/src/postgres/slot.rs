@@ -11,6 +11,9 @@ use super::error::{PgError, PgResult};
 
 const RELEASE_WAIT: Duration = Duration::from_secs(3);
 
+/// A position's anchor begins with its timeline.
+pub const TIMELINE_BYTES: usize = size_of::<u32>();
+
 /// Columns that older servers lack are read through JSON, where they come out as NULL.
 const SLOT: &str = "
     SELECT s.database = current_database(), s.active_pid, s.restart_lsn, s.confirmed_flush_lsn,

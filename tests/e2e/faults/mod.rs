@@ -5,6 +5,7 @@ mod failover;
 mod hosts;
 mod mutation;
 mod power;
+mod restores;
 mod seam;
 mod survey;
 mod upsets;

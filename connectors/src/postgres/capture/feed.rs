@@ -14,6 +14,7 @@ use ogg_core::time::Timestamp;
 use super::backlog::{BACKLOG_BYTES_MIN, Backlog, Next};
 use super::coding::Coding;
 use super::stream::Stream;
+use super::witness::Proof;
 use crate::Fault;
 use crate::postgres::PUBLICATION;
 use crate::postgres::client::{Client, Fields, Message, Purpose};
@@ -68,6 +69,8 @@ pub fn publication_gap() -> PgError {
 }
 
 enum Way {
+    /// Nothing is given or acknowledged until the log is shown to be the one that was read.
+    Proving(Box<Proof>),
     Backlog(Box<Backlog>),
     /// The backlog has been given, and the stream is yet to start.
     Switching,
@@ -78,6 +81,7 @@ pub struct Feed {
     pub system: System,
     pub stream: Stream,
     pub coding: Coding,
+    login: Login,
     slot: String,
     way: Way,
     /// The stream is kept until it has passed this, or has caught up.
@@ -102,31 +106,51 @@ impl Feed {
         system.check_continues(&mut replication, &registration.source_id, resume)?;
 
         let retention = Slot::require(catalog, name)?.once_free(catalog)?.retention;
-        let is_behind = is_worth_it(&retention, resume.csn, BACKLOG_BYTES_MIN);
-        let may_use_sql = is_behind && !Slot::waits_for_standbys(catalog)?;
-        let backlog = may_use_sql.then(|| {
-            Backlog::open(login, name, resume.csn, system.flushed.max(resume.csn), coding)
-        });
-
         let mut feed = Self {
             system,
             stream: Stream::new(replication),
             coding,
+            login: login.clone(),
             slot: name.clone(),
-            avoids_sql_up_to: (is_behind && !matches!(backlog, Some(Ok(_)))).then_some(END_OF_LOG),
+            avoids_sql_up_to: None,
             way: Way::Switching,
             acknowledged: retention.acknowledged,
             passed_on: retention.acknowledged,
         };
-        match backlog {
-            Some(Ok(backlog)) => {
-                // A slot never moves back, so what holds for it now holds for its copy.
-                Slot::require(catalog, name)?.check_holds(resume.csn)?;
-                feed.way = Way::Backlog(Box::new(backlog));
-            }
-            _ => feed.start_stream(catalog, resume.csn)?,
+        if Proof::is_needed(resume, retention.acknowledged) {
+            let replication = Client::connect(login, Purpose::Replication)?;
+            feed.way = Way::Proving(Box::new(Proof::begin(replication, catalog, name, resume)?));
+        } else {
+            feed.choose_way(catalog, &retention, resume.csn)?;
         }
         Ok(feed)
+    }
+
+    fn choose_way(&mut self, catalog: &mut Client, slot: &Retention, from: Csn) -> PgResult<()> {
+        let is_behind = is_worth_it(slot, from, BACKLOG_BYTES_MIN);
+        let may_use_sql = is_behind && !Slot::waits_for_standbys(catalog)?;
+        let end = self.system.flushed.max(from);
+
+        match may_use_sql.then(|| Backlog::open(&self.login, &self.slot, from, end, self.coding)) {
+            Some(Ok(backlog)) => {
+                self.way = Way::Backlog(Box::new(backlog));
+                // A slot never moves back, so what holds for it now holds for its copy.
+                Slot::require(catalog, &self.slot)?.check_holds(from)
+            }
+            _ => {
+                self.avoids_sql_up_to = is_behind.then_some(END_OF_LOG);
+                self.start_stream(catalog, from)
+            }
+        }
+    }
+
+    /// Ends the proof's stream, which has the slot.
+    fn leave_proof(&mut self, catalog: &mut Client, from: Csn) -> PgResult<()> {
+        self.way = Way::Switching;
+        let slot = Slot::require(catalog, &self.slot)?.once_free(catalog)?.retention;
+
+        (self.acknowledged, self.passed_on) = (slot.acknowledged, slot.acknowledged);
+        self.choose_way(catalog, &slot, from)
     }
 
     /// Whether the stream has fallen so far behind that opening the feed again would be quicker.
@@ -164,7 +188,7 @@ impl Feed {
     pub fn take(&mut self) -> PgResult<Option<Message>> {
         match &mut self.way {
             Way::Backlog(backlog) => backlog.take(),
-            Way::Switching => Ok(None),
+            Way::Proving(_) | Way::Switching => Ok(None),
             Way::Stream => self.stream.take(),
         }
     }
@@ -173,13 +197,17 @@ impl Feed {
     pub fn open_message(&self, message: Message) -> PgResult<Received<'_>> {
         match &self.way {
             Way::Backlog(backlog) => backlog.open_message(message),
-            Way::Switching | Way::Stream => self.stream.open_message(message),
+            Way::Proving(_) | Way::Switching | Way::Stream => self.stream.open_message(message),
         }
     }
 
     /// Reads more, waiting up to about `wait`. False if nothing came.
     pub fn read(&mut self, catalog: &mut Client, reached: Csn, wait: Duration) -> PgResult<bool> {
         match &mut self.way {
+            Way::Proving(proof) => match proof.advance()? {
+                true => self.leave_proof(catalog, reached).map(|()| true),
+                false => Ok(true),
+            },
             Way::Backlog(backlog) => backlog.read(wait),
             Way::Stream => self.stream.read(wait),
             Way::Switching => {
@@ -208,6 +236,9 @@ impl Feed {
     }
 
     pub fn acknowledge(&mut self, catalog: &mut Client, position: Csn) -> PgResult<()> {
+        if matches!(self.way, Way::Proving(_)) {
+            return Ok(());
+        }
         self.acknowledged = self.acknowledged.max(position);
 
         if self.is_streaming() {

@@ -16,6 +16,7 @@ mod spool;
 mod stream;
 mod translator;
 mod upkeep;
+mod witness;
 
 use std::time::{Duration, Instant};
 
@@ -43,6 +44,7 @@ use partition_watch::PartitionWatch;
 use pgoutput::{Message, Streaming};
 use spool::{Replay, Spool};
 use translator::{Step, Translator};
+use witness::Witness;
 
 /// Those that have written something, oldest first. Times of other users' sessions may be hidden.
 const OPEN_TRANSACTIONS: &str = "
@@ -84,8 +86,8 @@ impl PostgresCapture {
 
         let coding = Coding::choose(&mut client)?;
         let feed = Feed::open(login, &mut client, &registration, &resume, coding)?;
-        let translator =
-            Translator::new(client, membership, follower, feed.system.position(resume.csn));
+        let (reached, witness) = (feed.system.position(resume.csn), Witness::carried_by(&resume));
+        let translator = Translator::new(client, membership, follower, reached, witness);
 
         Ok(Self {
             login: login.clone(),
@@ -186,7 +188,7 @@ impl PostgresCapture {
         let reached = if is_in_large_transaction { None } else { self.translator.reach(read) };
 
         Ok(match self.feed.is_switching() {
-            true => Some(Step::Other(Event::BacklogEnd(self.translator.reached.clone()))),
+            true => Some(Step::Other(Event::BacklogEnd(self.translator.position()))),
             false => reached,
         })
     }

@@ -33,6 +33,13 @@ pub enum Message<'a> {
     Aside,
 }
 
+impl Message<'_> {
+    #[inline]
+    pub fn is_change(&self) -> bool {
+        matches!(self, Self::Row { .. } | Self::Truncate(_))
+    }
+}
+
 /// About a large transaction that is sent in blocks while it is still open.
 #[derive(Debug)]
 pub enum Streaming {

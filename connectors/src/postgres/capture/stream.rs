@@ -13,6 +13,7 @@ use ogg_core::position::Csn;
 use super::coding::Coding;
 use super::feed::Received;
 use super::pgoutput;
+use crate::postgres::PUBLICATION;
 use crate::postgres::client::{Client, Fields, Message, begin_message, end_message};
 use crate::postgres::error::{PgError, PgResult};
 
@@ -38,9 +39,25 @@ impl Stream {
     }
 
     pub fn start(&mut self, slot: &str, from: Csn, coding: Coding) -> PgResult<()> {
-        let client = &mut self.client;
-        let options = coding.options(client).map(|(name, value)| format!("{name} '{value}'"));
-        let options = Vec::from_iter(options).join(", ");
+        self.start_with(slot, from, coding.options(&self.client))
+    }
+
+    /// Every transaction comes whole and after its commit. Values come in whichever form is cheaper.
+    pub fn start_plainly(&mut self, slot: &str, from: Csn) -> PgResult<()> {
+        let binary = (self.client.major_version >= 14).then_some(("binary", "on"));
+        let options = [("proto_version", "1"), ("publication_names", PUBLICATION)];
+
+        self.start_with(slot, from, options.into_iter().chain(binary))
+    }
+
+    fn start_with(
+        &mut self,
+        slot: &str,
+        from: Csn,
+        options: impl Iterator<Item = (&'static str, &'static str)>,
+    ) -> PgResult<()> {
+        let options = options.map(|(name, value)| format!("{name} '{value}'"));
+        let (options, client) = (Vec::from_iter(options).join(", "), &mut self.client);
 
         client.execute(SERVER_TIMEOUT)?;
         let command = format!("START_REPLICATION SLOT {} LOGICAL {from} ({options})", quoted(slot));
@@ -99,9 +116,11 @@ impl Stream {
         let output = &mut self.client.wire.output;
         let message = begin_message(output, b'd');
         output.put_u8(b'r');
-        // Written, flushed and applied; then our clock, which only feeds a view, and "no reply wanted".
+        // Written, flushed and applied; then our clock, which only feeds a view.
         (0..3).for_each(|_| output.put_u64(position.number()));
-        output.put_slice(&[0; 9]);
+        output.put_u64(0);
+        // We want a reply, which says how far the server has read, and that it does not hang.
+        output.put_u8(1);
         end_message(output, message);
 
         Ok(self.client.wire.flush()?)

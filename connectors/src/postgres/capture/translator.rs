@@ -14,6 +14,7 @@ use ogg_core::trail::{Heartbeat, Record};
 use super::membership::Membership;
 use super::pgoutput::{Message, Relation, Tuples};
 use super::relations::Relations;
+use super::witness::Witness;
 use crate::Event;
 use crate::postgres::client::Client;
 use crate::postgres::ddl::{Due, Follower};
@@ -36,11 +37,15 @@ pub struct Translator {
     /// For the catalog, which the stream's connection cannot query.
     pub client: Client,
     pub relations: Relations,
+    /// Without its witness, which `position` adds.
     pub reached: SourcePosition,
     pub due: VecDeque<Due>,
     pub images: ImageBuffer,
     pub scratch: Vec<u8>,
     place: Place,
+    witness: Witness,
+    /// The open transaction, and whether it has changes. Only then is it sure to be sent again.
+    candidate: (Witness, bool),
 }
 
 impl Translator {
@@ -49,6 +54,7 @@ impl Translator {
         membership: Membership,
         follower: Option<Follower>,
         reached: SourcePosition,
+        witness: Witness,
     ) -> Self {
         let (relations, images) =
             (Relations::new(membership, follower, reached.csn), ImageBuffer::default());
@@ -60,7 +66,14 @@ impl Translator {
             images,
             scratch: Vec::new(),
             place: Place::BetweenTransactions,
+            witness,
+            candidate: (witness, false),
         }
+    }
+
+    #[inline]
+    pub fn position(&self) -> SourcePosition {
+        self.witness.added_to(&self.reached)
     }
 
     pub fn is_between_transactions(&self) -> bool {
@@ -76,7 +89,10 @@ impl Translator {
     pub fn translate(&mut self, message: Message<'_>) -> PgResult<Option<Step>> {
         let is_repeat = self.is_in_repeat();
 
+        self.candidate.1 |= message.is_change();
+
         if let Message::Begin(begin) = &message {
+            self.candidate = (Witness::of(begin), false);
             self.relations.position = begin.csn;
             self.relations.follower.iter_mut().for_each(|follower| follower.begin(begin));
         }
@@ -93,7 +109,11 @@ impl Translator {
             Message::Commit { end } => {
                 self.place = Place::BetweenTransactions;
                 self.reached.csn = self.reached.csn.max(end);
-                (!is_repeat).then(|| Record::Commit(self.reached.clone()))
+
+                if let ((witness, true), false) = (self.candidate, is_repeat) {
+                    self.witness = witness;
+                }
+                (!is_repeat).then(|| Record::Commit(self.position()))
             }
             Message::Relation(relation) => return self.meet(relation),
             Message::Row { operation, relation, tuples } if is_repeat => {
@@ -136,7 +156,7 @@ impl Translator {
     pub fn reach(&mut self, end: Csn) -> Option<Step> {
         (self.is_between_transactions() && end > self.reached.csn).then(|| {
             self.reached.csn = end;
-            Step::Other(Event::Reached(self.reached.clone()))
+            Step::Other(Event::Reached(self.position()))
         })
     }
 
