@@ -19,6 +19,9 @@ const KILLS: usize = 40;
 /// little work.
 const STATES_SEEN: usize = 4;
 
+/// Differs from one such point to the next, and takes no longer as the ledger grows.
+const STATE: &str = "select sum(abs(balance) * (id + 1)) from account";
+
 const MANAGER: &str = "AUTORESTART ER *, RETRIES 100000, WAITSECONDS 0
                        PURGEOLDEXTRACTS ./dirdat/*, USECHECKPOINTS";
 
@@ -93,6 +96,7 @@ fn survive_kills(from: &str, to: &str, hosts: usize) {
 
     let half = env::var("KILLS").map_or(KILLS, |it| it.parse().unwrap()).div_ceil(2);
     let (mut dice, mut kills) = (Rng::with_seed(seed()), 0);
+    let began = Instant::now();
     let mut kill = |spared| {
         bank::trade_during(source, target, &mut dice, |dice| {
             kills += kill_at_random(&homes, target, half, spared, dice);
@@ -113,7 +117,8 @@ fn survive_kills(from: &str, to: &str, hosts: usize) {
         assert!(after.is_within(&before), "from {before:#?} to {after:#?}");
     }
     let transfers = target.run("select count(*) from ledger");
-    println!("{from} to {to} on {hosts} host(s): {kills} kills, {transfers} transfers");
+    let time = began.elapsed();
+    println!("{from} to {to} on {hosts} host(s): {kills} kills, {transfers} transfers, {time:.0?}");
 }
 
 fn kill_at_random(
@@ -134,14 +139,17 @@ fn kill_at_random(
         if let Some(victim) = dice.choice(Vec::from_iter(victims)) {
             victim.kill();
             kills += 1;
+
+            // Only Manager is started by hand. It must adopt the groups that run and restart the others.
+            if victim.program == "mgr" {
+                homes.iter().for_each(|home| _ = home.ggsci("START MANAGER"));
+            }
         }
         assert_eq!(reader.run(IMBALANCE), "0", "part of a transaction after {kills} kills");
 
-        if states.insert(reader.run("select count(*) from ledger")) {
+        if states.insert(reader.run(STATE)) {
             last_news = Instant::now();
         }
-        // Only Manager is started by hand. It must adopt the groups that run and restart the others.
-        homes.iter().for_each(|home| _ = home.ggsci("START MANAGER"));
     }
     kills
 }
