@@ -99,6 +99,8 @@ catalogue! {
     70017 TABLE_NOT_MAPPED "The trail has changes to a table that no MAP takes.",
     70018 END_REACHED "A group stops, as its END parameter asks.",
     70019 PARAMETERS_CHECKED "A group has checked its parameters, as CHECKPARAMS asks, and stops.",
+    70020 SERVER_SILENT "A group has waited long for a database server to answer.",
+    70021 SILENCE_ENDED "A group no longer waits for a silent server.",
     70050 RELOAD_NEEDED "A table's filter or columns have changed, and its target needs a reload.",
     70051 EVENT_ACTION "A change has fired EVENTACTIONS.",
     70052 SQLEXEC_FAILED "A SQLEXEC has failed, and ERROR REPORT lets the row go on.",

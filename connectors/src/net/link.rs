@@ -8,11 +8,13 @@ use std::net::{Shutdown, ToSocketAddrs};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BytesMut;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use ogg_core::process::Peer;
 use rustls::ClientConnection;
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
@@ -42,6 +44,9 @@ pub struct Link {
     filled: usize,
     /// Sent since the last read. `None` without [`UNACKNOWLEDGED_MAX`].
     unanswered: Option<usize>,
+    /// Is told when we wait for it: in a write, a blocking read, or any read after a write.
+    peer: Arc<Peer>,
+    is_answer_due: bool,
     /// Messages for the server, until `flush`.
     pub output: BytesMut,
 }
@@ -49,14 +54,16 @@ pub struct Link {
 impl Link {
     pub fn to_file(path: &Path) -> io::Result<Self> {
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-        socket.connect(&SockAddr::unix(path)?).map(|()| Self::over(socket))
+        socket.connect(&SockAddr::unix(path)?)?;
+        Ok(Self::over(socket, path.display().to_string()))
     }
 
     pub fn to_host(host: &str, port: u16, timeout: Duration) -> io::Result<Self> {
-        Ok(Self { unanswered: Some(0), ..Self::over(open_socket(host, port, timeout)?) })
+        let socket = open_socket(host, port, timeout)?;
+        Ok(Self { unanswered: Some(0), ..Self::over(socket, format!("{host}:{port}")) })
     }
 
-    fn over(socket: Socket) -> Self {
+    fn over(socket: Socket, place: String) -> Self {
         Self {
             // rustls reads a few kilobytes at a time. Plain reads go around this buffer.
             socket: BufReader::with_capacity(0, socket),
@@ -65,6 +72,8 @@ impl Link {
             taken: 0,
             filled: 0,
             unanswered: None,
+            peer: Peer::at(place),
+            is_answer_due: false,
             output: BytesMut::new(),
         }
     }
@@ -102,18 +111,18 @@ impl Link {
         if self.unanswered.take_if(|bytes| *bytes > UNANSWERED_BYTES_MAX).is_some() {
             socket.set_tcp_user_timeout(None)?;
         }
-        match &mut self.tls {
-            None => socket.write_all(&self.output)?,
-            Some(session) => {
-                let mut rest = &self.output[..];
-
-                while !rest.is_empty() {
-                    rest = &rest[session.writer().write(rest)?..];
-                    while session.wants_write() {
-                        session.write_tls(socket)?;
-                    }
-                }
+        // In parts, so that a slow line does not count as silence.
+        for part in self.output.chunks(BUFFER_BYTES) {
+            let is_new_wait = self.peer.begin_wait();
+            let written = match &mut self.tls {
+                None => socket.write_all(part),
+                Some(session) => write_encrypted(session, socket, part),
+            };
+            if is_new_wait {
+                self.peer.end_wait();
             }
+            written?;
+            self.is_answer_due = true;
         }
         self.output.clear();
         if self.output.capacity() > 16 * BUFFER_BYTES {
@@ -150,13 +159,22 @@ impl Link {
         self.make_room(wanted.max(BUFFER_BYTES));
         let room = &mut self.input[self.filled..];
 
-        let count = match &mut self.tls {
-            Some(session) => read_encrypted(session, &mut self.socket, room, wait)?,
+        let is_waiting = wait.is_none() || self.is_answer_due;
+        if is_waiting {
+            self.peer.begin_wait();
+        }
+        let read = match &mut self.tls {
+            Some(session) => read_encrypted(session, &mut self.socket, room, wait),
             None if is_readable(&self.socket, wait)? => {
-                not_closed(self.socket.get_mut().read(room))?
+                not_closed(self.socket.get_mut().read(room))
             }
-            None => 0,
+            None => Ok(0),
         };
+        if is_waiting && !matches!(read, Ok(0)) {
+            self.peer.end_wait();
+            self.is_answer_due = false;
+        }
+        let count = read?;
         self.filled += count;
         self.unanswered = self.unanswered.map(|bytes| if count > 0 { 0 } else { bytes });
         Ok(count)
@@ -201,6 +219,20 @@ fn open_socket(host: &str, port: u16, timeout: Duration) -> io::Result<Socket> {
         }
     }
     outcome
+}
+
+fn write_encrypted(
+    session: &mut ClientConnection,
+    socket: &mut Socket,
+    mut rest: &[u8],
+) -> io::Result<()> {
+    while !rest.is_empty() {
+        rest = &rest[session.writer().write(rest)?..];
+        while session.wants_write() {
+            session.write_tls(socket)?;
+        }
+    }
+    Ok(())
 }
 
 fn read_encrypted(

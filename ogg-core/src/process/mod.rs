@@ -12,6 +12,7 @@ mod monitor;
 mod pace;
 mod reporter;
 mod retry;
+mod silence;
 mod status;
 
 use std::fmt::Display;
@@ -30,6 +31,7 @@ pub use monitor::{
 };
 pub use pace::{IDLE_CHECKPOINT_INTERVAL, Pace};
 pub use retry::Outage;
+pub use silence::Peer;
 pub use status::{GroupState, Status};
 
 use crate::checkpoint::{Checkpoint, Phase, Progress};
@@ -239,7 +241,8 @@ impl<P: Progress> Process<P> {
         self.monitor.report.message(message);
     }
 
-    /// Answers the control socket and signals, and turns a panic into an abend.
+    /// Answers the control socket and signals, watches for silent servers, and turns a panic into an
+    /// abend.
     fn listen(self: &Arc<Self>) -> Result<Server, FileError> {
         let monitor = Arc::clone(&self.monitor);
         // Without a handler a signal ends the process at once, which loses nothing.
@@ -252,6 +255,12 @@ impl<P: Progress> Process<P> {
             process.log(&Message::error(Code::PROCESS_ABENDING, "PROCESS ABENDING."));
             process::exit(1);
         }));
+
+        let process = Arc::clone(self);
+        thread::spawn(move || {
+            silence::watch(&process.monitor);
+            process.force_stop();
+        });
 
         let process = Arc::clone(self);
         Server::start(&self.home.socket(&self.group.name), move |request| {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::reporter::Tally;
-use super::{Errand, Order, PATIENCE, Standing};
+use super::{Errand, Order, PATIENCE, Standing, silence};
 use crate::checkpoint::{SourcePoint, TrailPoint};
 use crate::message::Message;
 use crate::pattern::TablePattern;
@@ -226,7 +226,10 @@ impl Monitor {
             }
             GroupRequest::Status => {
                 let counts = self.stats().total();
-                return GroupReply::Status(Box::new(Live { counts, ..self.live().clone() }));
+                let mut live = Live { counts, ..self.live().clone() };
+
+                live.concerns.extend(silence::concern());
+                return GroupReply::Status(Box::new(live));
             }
             GroupRequest::Stats { reset_latest } => {
                 let (mut stats, now) = (self.stats(), Timestamp::now());

@@ -4,9 +4,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use chrono::TimeDelta;
+
 use super::{Monitor, PATIENCE};
 use crate::schedule::{CountInterval, Reporting, Schedule};
 use crate::time::Timestamp;
+
+/// No time zone puts its clocks back by more. A longer step is a correction.
+const REPEATED_TIME_MAX: TimeDelta = TimeDelta::hours(2);
 
 /// Counts committed changes, and says when a line about them is due.
 #[derive(Debug)]
@@ -80,7 +85,7 @@ impl Monitor {
                     monitor.report.roll_over();
                 }
                 // An hour that the clocks repeat is not served twice.
-                latest = latest.max(now);
+                latest = if latest - now > REPEATED_TIME_MAX { now } else { latest.max(now) };
             }
         });
     }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use std::{env, thread};
 
 use fastrand::Rng;
+use ogg_core::time::Timestamp;
 use ogg_testkit::{
-    Database, ExtractGroup, Home, Mysql, Postgres, Proxy, ReplicatGroup, Scratch, assert_matches,
-    assert_same, catch_up, prepare, wait_for,
+    Database, ExtractGroup, Home, Mysql, Postgres, Proxy, ReplicatGroup, Scratch, Sqlite,
+    assert_matches, assert_same, catch_up, prepare, wait_for,
 };
 
 use super::copy_folder;
@@ -145,6 +146,67 @@ fn both_connections_go_silent() {
         home.catch_up(&source, &target);
     }
     assert_same(&source, &target);
+}
+
+#[test]
+fn servers_that_hang_are_shown_and_hold_up_no_stop() {
+    let (source, target) = pair();
+    let (proxy, home) = (Proxy::to(source.server().port()), Home::start());
+    let login = source.url_through(&proxy);
+
+    // Replicat has its work from an Extract that still hears its source.
+    ExtractGroup::of(&source).add(&home);
+    ExtractGroup { name: "ext2", trail: "eb", login, ..ExtractGroup::of(&source) }.add(&home);
+    ReplicatGroup { login: target.url_through(&proxy), ..ReplicatGroup::of(&source, &target) }
+        .add(&home);
+    home.ggsci("START ER *");
+    home.catch_up(&source, &target);
+
+    proxy.stall();
+    write(&source, 1);
+
+    for group in ["ext2", "rep1"] {
+        let silence = format!("127.0.0.1:{} has not answered", proxy.port());
+        home.shows(&format!("INFO {group}"), &silence);
+        home.logs(&format!("WARNING +OGG-70020[^\n]*{group}.prm[^\n]*{silence}"));
+    }
+    assert!(!home.ggsci("INFO ext1").contains("has not answered"));
+
+    home.ggsci("STOP ER *");
+    assert_matches("STOPPED +EXT2.*STOPPED +REP1", &home.ggsci("INFO ALL"));
+
+    proxy.resume();
+    wait_for("the groups to start", || home.try_ggsci("START ER *").succeeded());
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
+}
+
+#[test]
+fn scheduled_reports_go_on_after_a_clock_that_was_far_ahead_is_put_right() {
+    let (seam, source, target) = (Seam::new(), Sqlite::create("source"), Sqlite::create("target"));
+    prepare(&[&source, &target], TABLES);
+
+    let home = seam.home("");
+    let at = Timestamp(Timestamp::now().0 + 3_600_000_000).local().format("%H:%M");
+    let maps = format!("REPORTROLLOVER AT {at}\nREPORTCOUNT EVERY 1 SECONDS\nMAP *.*, TARGET *.*;");
+
+    ExtractGroup::of(&source).add(&home);
+    ReplicatGroup { maps, ..ReplicatGroup::of(&source, &target) }.add(&home);
+    home.ggsci("START ER *");
+
+    let is_aged = |age: u32| !home.read(&format!("dirrpt/REP1{age}.rpt")).is_empty();
+    let counts = || home.read("dirrpt/REP1.rpt").matches("records processed").count();
+    wait_for("the schedule to begin", || counts() > 0);
+
+    seam.step_clock(YEAR_SECONDS);
+    wait_for("a new report", || is_aged(0));
+
+    seam.step_clock(0);
+    let before = counts();
+    wait_for("the clock to be read again", || counts() > before + 1);
+
+    seam.step_clock(2 * 86_400);
+    wait_for("another new report", || is_aged(1));
 }
 
 #[test]
