@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use chrono::{Local, NaiveDateTime};
 use ogg_core::time::Timestamp;
 use ogg_params::{Cursor, did_you_mean};
 use ogg_prompt::Failure;
@@ -20,32 +19,18 @@ pub fn count_or_one(cursor: &mut Cursor<'_>) -> Result<u64, Failure> {
     Ok(count)
 }
 
-/// A local date with an optional time of day, in quotes or not, or as a record shows it.
+/// A time as GGSCI takes it, in quotes or not, or as a record shows it.
 pub fn time(cursor: &mut Cursor<'_>) -> Result<Timestamp, Failure> {
     let mut text = cursor.word("a time")?.trim_matches(['\'', '"']).to_owned();
 
     if cursor.peek().is_some_and(|word| word.contains(':')) {
         text = format!("{text} {}", cursor.word("a time of day")?);
     }
-    let time = parse_time(&text).ok_or_else(|| {
-        Failure::new("That is not a time. Write yyyy-mm-dd hh:mi:ss, as in 2026-03-04 09:20:00.")
-    })?;
-    let time = time.and_local_timezone(Local).earliest().ok_or_else(|| {
-        Failure::new("The clocks went forward over that time. Give one before or after it.")
-    })?;
-    Ok(Timestamp(time.timestamp_micros()))
-}
-
-fn parse_time(text: &str) -> Option<NaiveDateTime> {
-    let mut text = text.replace('/', "-").replace('T', " ");
-
     // Records show milliseconds and microseconds with a dot between them.
     if let Some((second_dot, _)) = text.match_indices('.').nth(1) {
         text.remove(second_dot);
     }
-    ["", ":00", " 00:00:00"].iter().find_map(|omitted| {
-        NaiveDateTime::parse_from_str(&format!("{text}{omitted}"), "%Y-%m-%d %H:%M:%S%.f").ok()
-    })
+    text.replace('/', "-").parse::<Timestamp>().map_err(Failure::new)
 }
 
 /// A record type by name or number. UPDATE stands for all three kinds of update.
