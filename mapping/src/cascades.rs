@@ -23,13 +23,14 @@ impl Mapper {
 
     /// Stores one of a cascade's images as the output table has it.
     pub fn map_cascade(&self, image: Image<'_>, images: &mut ImageBuffer) -> ImageSpan {
-        let cell = |at: usize| {
-            let mut cells = image.cells().enumerate();
-            cells.find(|&(column, _)| self.copy_of(column) == Some(at)).map(|(_, cell)| cell)
-        };
-        let width = if image.is_empty() { 0 } else { self.outputs.len() };
+        let mut cells = vec![Cell::Absent; if image.is_empty() { 0 } else { self.outputs.len() }];
 
-        images.build((0..width).map(|at| cell(at).unwrap_or(Cell::Absent)))
+        for (column, cell) in image.cells().enumerate().filter(|(_, cell)| *cell != Cell::Absent) {
+            if let Some(at) = self.copy_of(column) {
+                cells[at] = cell;
+            }
+        }
+        images.build(cells)
     }
 
     /// Fails unless each of the table's own keys can do to the output what it does to the source.
