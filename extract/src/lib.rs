@@ -15,6 +15,7 @@ mod run;
 mod sink;
 mod source;
 mod tables;
+mod tally;
 mod task;
 
 use std::fs;

@@ -21,7 +21,8 @@ use crate::ddl::SchemaChanges;
 use crate::error::Result;
 use crate::sink::Sink;
 use crate::source::{Definition, Place};
-use crate::tables::{Tally, TrailTables};
+use crate::tables::TrailTables;
+use crate::tally::Tally;
 
 /// How far a trail had come when it was opened.
 #[derive(Debug, Clone, Copy, Default)]

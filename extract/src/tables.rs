@@ -1,20 +1,19 @@
-//! The tables that one trail takes: how each is mapped, its number in the trail, and its counts.
+//! The tables that one trail takes: how each is mapped, and its number in the trail.
 //!
 //! A table keeps the number that its source gave it. One that is written under several names gets
 //! further numbers, which nothing else in the trail has.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::sync::Arc;
 
-use ogg_core::process::Monitor;
 use ogg_core::row::{Image, ImageBuffer, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
-use ogg_core::stats::{Counts, Flow};
+use ogg_core::stats::Flow;
 use ogg_core::trail::{Begin, Cascade, Truncate};
 use ogg_mapping::{Captured, Connection, Sources, Tables, check_chain};
 
 use crate::error::Result;
+use crate::tally::Tally;
 
 /// One way of a source table into the trail.
 pub struct Way {
@@ -140,66 +139,5 @@ impl<'a> TrailTables<'a> {
         }
         let tables: Vec<_> = ways.iter().map(|way| way.id).collect();
         Ok((!tables.is_empty()).then_some(Truncate { tables, emptied_ancestors }))
-    }
-}
-
-struct Counter {
-    flow: Flow,
-    /// Operations of the open transaction, and committed ones that STATS has not been told of.
-    open: Counts,
-    committed: Counts,
-}
-
-#[derive(Default)]
-pub struct Tally {
-    counters: Vec<Counter>,
-    by_flow: BTreeMap<Flow, usize>,
-    /// The counters whose `open` counts are not zero, and those whose `committed` counts are not.
-    touched: Vec<usize>,
-    uncounted: Vec<usize>,
-}
-
-impl Tally {
-    fn counter(&mut self, flow: Flow) -> usize {
-        *self.by_flow.entry(flow).or_insert_with_key(|flow| {
-            let (open, committed) = Default::default();
-            self.counters.push(Counter { flow: flow.clone(), open, committed });
-            self.counters.len() - 1
-        })
-    }
-
-    /// The caller must add an operation.
-    #[inline]
-    pub fn open(&mut self, counter: usize) -> &mut Counts {
-        let open = &mut self.counters[counter].open;
-
-        if open.operations() == 0 {
-            self.touched.push(counter);
-        }
-        open
-    }
-
-    /// Ends the open transaction, whose operations are forgotten unless it `counts`.
-    #[inline]
-    pub fn end(&mut self, counts: bool) {
-        for at in self.touched.drain(..) {
-            let counter = &mut self.counters[at];
-            let open = mem::take(&mut counter.open);
-
-            if counts {
-                self.uncounted.extend((counter.committed.operations() == 0).then_some(at));
-                counter.committed += open;
-            }
-        }
-    }
-
-    /// Adds the transactions that have been committed to STATS.
-    pub fn report(&mut self, monitor: &Monitor) {
-        let counters = self.uncounted.iter().map(|&at| &self.counters[at]);
-        monitor.count(counters.map(|counter| (&counter.flow, counter.committed)));
-
-        for at in self.uncounted.drain(..) {
-            self.counters[at].committed = Counts::default();
-        }
     }
 }
