@@ -20,7 +20,7 @@ use crate::render::{View, progress_line, render};
 use crate::scripts;
 
 /// The commands that GoldenGate records in `ggserr.log`, and the others that change something.
-const LOGGED: [&str; 17] = [
+const LOGGED: [&str; 20] = [
     "ADD",
     "ALTER",
     "CLEANUP",
@@ -30,12 +30,15 @@ const LOGGED: [&str; 17] = [
     "EDIT",
     "INFO",
     "KILL",
+    "PURGE",
     "REGISTER",
     "RELOAD",
+    "RENEW",
     "REPLICATE",
     "SEND",
     "START",
     "STOP",
+    "UNDELETE",
     "UNREGISTER",
     "VERIFY",
 ];

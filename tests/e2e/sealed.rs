@@ -131,12 +131,21 @@ fn a_key_that_a_trail_file_needs_is_not_deleted_in_silence() {
     let needed = "ea000000000 cannot be read without version 1";
     assert_matches(needed, &home.ggsci_fails("DELETE MASTERKEY RANGE FROM 1 TO 2"));
 
+    let (own, load) = (home.path().join(FIRST_FILE), home.path().join("dirdat/load000000000"));
+    fs::rename(&own, &load).unwrap();
+    assert_matches("load000000000 cannot be read", &home.ggsci_fails("DELETE MASTERKEY VERSION 1"));
+    fs::rename(&load, &own).unwrap();
+
     assert_matches(&format!("WARNING.*{needed}"), &home.ggsci("DELETE MASTERKEY VERSION 1 !"));
     assert_matches(needed, &home.ggsci_fails("PURGE WALLET"));
     home.try_ggsci("START rep1");
     assert_matches("UNDELETE MASTERKEY OGG_DEFAULT_MASTERKEY VERSION 1", &home.abends("rep1"));
 
     home.ggsci("UNDELETE MASTERKEY VERSION 1\nDELETE MASTERKEY VERSION 2\nPURGE WALLET");
+    assert_matches(
+        "RENEW MASTERKEY(?s:.*)UNDELETE MASTERKEY(?s:.*)PURGE WALLET",
+        &home.read("ggserr.log"),
+    );
     assert_matches("purged of version 2", &home.ggsci_fails("UNDELETE MASTERKEY VERSION 2"));
     assert_matches("Available.*Purged.*Current", &home.ggsci("INFO MASTERKEY"));
     assert_eq!(home.read("dirwlt/wallet").matches(r#""secret":""#).count(), 2);

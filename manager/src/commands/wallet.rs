@@ -172,7 +172,7 @@ fn encrypted_files(home: &Home) -> Result<Vec<(PathBuf, KeyId)>> {
 
     for folder in folders {
         for (prefix, seqnos) in TrailName::list(&folder)? {
-            let Ok(trail) = folder.join(prefix).to_string_lossy().parse::<TrailName>() else {
+            let Ok(trail) = TrailName::of_load(&folder.join(prefix).to_string_lossy()) else {
                 continue;
             };
             for path in seqnos.into_iter().map(|seqno| trail.file(seqno)) {

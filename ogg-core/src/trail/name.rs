@@ -80,11 +80,11 @@ impl TrailName {
         self == other || self.resolved() == other.resolved()
     }
 
-    /// The trail that the file at `path` belongs to, and its number there.
+    /// The trail or load that the file at `path` belongs to, and its number there.
     pub fn of_file(path: &Path) -> Option<(Self, Seqno)> {
         let text = path.to_str()?;
         let (name, digits) = text.split_at_checked(text.len().checked_sub(SEQNO_DIGITS)?)?;
-        Some((name.parse().ok()?, parse_seqno(digits)?))
+        Some((Self::of_load(name).ok()?, parse_seqno(digits)?))
     }
 
     /// The numbers of the files that exist, oldest first.
@@ -94,7 +94,7 @@ impl TrailName {
         Ok(Self::list_by(self.folder(), own)?.into_values().next().unwrap_or_default())
     }
 
-    /// The numbers of the trail files in `folder`, oldest first, by the two characters before them.
+    /// The numbers of the files of trails and loads in `folder`, oldest first, by the name before them.
     pub fn list(folder: &Path) -> Result<BTreeMap<String, Vec<Seqno>>, FileError> {
         Self::list_by(folder, |name| {
             Self::of_file(Path::new(name)).map(|(trail, seqno)| (trail.0, seqno))
