@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use ogg_core::checkpoint::TRAIL_MEGABYTES_MAX;
 use ogg_core::control::ControlError;
 use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
@@ -14,7 +15,7 @@ use ogg_core::time::Timestamp;
 use ogg_core::trail::{TrailError, TrailName};
 use ogg_load::ReplicationName;
 
-use crate::Groups;
+use crate::{Groups, OutOfRange};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -274,7 +275,7 @@ pub enum Error {
     NoSuchTrail(String),
     #[error("The folder of trail {0} does not exist. Create it first.")]
     NoTrailFolder(TrailName),
-    #[error("MEGABYTES {0} is out of range. Use 1 to 2000.")]
+    #[error("MEGABYTES {0} is out of range. Use 1 to {TRAIL_MEGABYTES_MAX}.")]
     BadMegabytes(u32),
     #[error(
         "{} is there already, and differs from the trail file. Move it away, so that purge can go \
@@ -292,6 +293,8 @@ pub enum Error {
         "The changes of {seed} cannot be logged. {cause} A database that only receives beats can do with TARGETONLY."
     )]
     SeedNotLogged { seed: TableName, cause: ogg_connectors::Error },
+    #[error(transparent)]
+    OutOfRange(#[from] OutOfRange),
     #[error("{} exists. Choose another name, or end the command with ! to replace it.", .0.display())]
     ExportExists(PathBuf),
 
@@ -320,7 +323,9 @@ pub enum Error {
     AliasExists(String),
     #[error("There is no alias {alias} in domain {domain}. INFO CREDENTIALSTORE lists them.")]
     NoSuchAlias { alias: String, domain: String },
-    #[error("A user id that is a URL cannot be its own alias. Add ALIAS and a name.")]
+    #[error(
+        "A user id that is a URL or holds a password cannot be its own alias. Add ALIAS and a name."
+    )]
     AliasNeeded,
 
     #[error("{name} is not a group, nor a file in {folder}. Name one of those.")]
@@ -331,6 +336,6 @@ pub enum Error {
 
 impl Error {
     pub fn no_such_group(group: &Group) -> Self {
-        Self::NoSuchGroup(Groups { kind: Some(group.kind), pattern: group.name.to_string() })
+        Self::NoSuchGroup(group.into())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The settings are in each seed table, and whatever is secret is in the credential store.
 
-use ogg_core::credentials::{self, Credential, CredentialStore, DEFAULT_DOMAIN};
+use ogg_core::credentials::{self, Credential, CredentialStore};
 use ogg_core::home::Home;
 use ogg_core::login::{Login, LoginSpec, Secret};
 use ogg_core::names::TableName;
@@ -86,8 +86,7 @@ fn store(home: &Home, _: &HomeLock, login: Login, alias: Option<String>) -> Resu
     let alias = alias.or_else(|| (1..).map(|n| format!("gg_heartbeat{n}")).find(is_free));
     let alias = alias.expect("numbers outlast credentials");
 
-    store.credentials.retain(|credential| !credential.is(None, &alias));
-    store.credentials.push(Credential::of(login, DEFAULT_DOMAIN, &alias));
+    store.put(&alias, login);
     store.save(home)?;
 
     Ok(LoginSpec { alias: Some(alias), ..LoginSpec::default() })

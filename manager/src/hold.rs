@@ -34,10 +34,7 @@ fn append(home: &Home, group: &GroupName, content: &[u8]) -> Result<(), FileErro
 pub fn lift(home: &Home, group: &GroupName) -> Result<(), FileError> {
     let path = home.hold_file(group);
 
-    match files::if_present(fs::remove_file(&path).on_file("remove", &path))? {
-        Some(()) => files::sync_folder_of(&path),
-        None => Ok(()),
-    }
+    if files::remove(&path)? { files::sync_folder_of(&path) } else { Ok(()) }
 }
 
 pub fn is_placed(home: &Home, group: &GroupName) -> bool {

@@ -90,7 +90,7 @@ impl Server {
         Request: DeserializeOwned,
         Reply: Serialize,
     {
-        files::if_present(fs::remove_file(socket).on_file("remove", socket))?;
+        files::remove(socket)?;
         let listener =
             through_folder(socket, |path| UnixListener::bind(path)).on_file("listen on", socket)?;
         fs::set_permissions(socket, Permissions::from_mode(0o600)).on_file("protect", socket)?;

@@ -71,6 +71,12 @@ impl CredentialStore {
         state_file::save(&home.credential_store(), self)
     }
 
+    /// Keeps `login` under `alias` of the default domain, in place of any other.
+    pub fn put(&mut self, alias: &str, login: Login) {
+        self.credentials.retain(|credential| !credential.is(None, alias));
+        self.credentials.push(Credential::of(login, DEFAULT_DOMAIN, alias));
+    }
+
     fn find(&self, domain: Option<&str>, alias: &str) -> Option<&Credential> {
         self.credentials.iter().find(|credential| credential.is(domain, alias))
     }

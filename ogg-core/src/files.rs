@@ -49,6 +49,16 @@ pub fn if_present<T>(result: Result<T, FileError>) -> Result<Option<T>, FileErro
     }
 }
 
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
+    if_present(fs::read(path).on_file("read", path))
+}
+
+/// False if there was no such file.
+pub fn remove(path: &Path) -> Result<bool, FileError> {
+    if_present(fs::remove_file(path).on_file("remove", path)).map(|removed| removed.is_some())
+}
+
 /// Options for a file that may hold row data or secrets: only its owner can read it.
 pub fn private() -> OpenOptions {
     let mut options = File::options();
@@ -82,4 +92,9 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<(), FileError> {
 
     fs::rename(&draft, path).on_file("replace", path)?;
     sync_folder_of(path)
+}
+
+/// For a file of the operator's, which may be a link to where they keep it.
+pub fn replace_behind_links(path: &Path, content: &[u8]) -> Result<(), FileError> {
+    replace(path.canonicalize().as_deref().unwrap_or(path), content)
 }

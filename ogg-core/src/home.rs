@@ -138,6 +138,11 @@ impl Home {
         self.subdir(Subdir::Processes).join("home.lock")
     }
 
+    /// Claimed by whoever sets up, extends or deletes a replication.
+    pub fn setup_lock_file(&self) -> PathBuf {
+        self.subdir(Subdir::Processes).join("replicate.lock")
+    }
+
     pub fn manager_parameters(&self) -> PathBuf {
         self.subdir(Subdir::Parameters).join("mgr.prm")
     }
@@ -282,6 +287,12 @@ impl Home {
         self.named_by_checkpoints(|file_name| {
             file_name.strip_suffix(REPLICATION_EXTENSION)?.strip_suffix('.')?.parse().ok()
         })
+    }
+
+    /// One name is one group, whatever the kind, as they share their parameter and report files.
+    pub fn group_named(&self, name: &GroupName) -> Option<Group> {
+        let groups = GroupKind::ALL.map(|kind| Group { kind, name: name.clone() });
+        groups.into_iter().find(|group| self.checkpoint(group).exists())
     }
 
     /// Every group that has a checkpoint file: Extracts before Replicats, each by name.

@@ -31,7 +31,7 @@ impl Pin {
     }
 
     pub fn lift(path: &Path) -> Result<(), FileError> {
-        files::if_present(fs::remove_file(path).on_file("remove", path)).map(drop)
+        files::remove(path).map(drop)
     }
 
     pub fn in_force(home: &Home) -> Result<Vec<Self>, StateError> {

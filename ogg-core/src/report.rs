@@ -22,14 +22,14 @@ const RULE_WIDTH: usize = 71;
 /// `ggserr.log`, which every process of a home appends whole lines to.
 #[derive(Debug, Clone)]
 pub struct EventLog {
-    path: PathBuf,
+    home: Home,
     origin: String,
 }
 
 impl EventLog {
     /// `component` says who is writing, such as `Capture, ext1.prm`.
     pub fn new(home: &Home, component: &str) -> Self {
-        Self { path: home.event_log(), origin: format!("OpenGG {component}:  ") }
+        Self { home: home.clone(), origin: format!("OpenGG {component}:  ") }
     }
 
     pub fn write(&self, message: &Message) {
@@ -37,16 +37,17 @@ impl EventLog {
     }
 
     fn append(&self, line: &str) -> io::Result<()> {
-        let mut file = files::private().append(true).create(true).open(&self.path)?;
+        let path = self.home.event_log();
+        let mut file = files::private().append(true).create(true).open(&path)?;
         file.write_all(line.as_bytes())?;
         let ours = file.metadata()?;
 
         if ours.len() >= EVENT_LOG_BYTES_MAX {
             file.lock()?;
             // Another process may have done it while we waited for the lock.
-            if fs::metadata(&self.path)?.ino() == ours.ino() {
-                let numbered = |number: u32| self.path.with_added_extension(number.to_string());
-                shift(&self.path, (1..=OLD_EVENT_LOGS).map(numbered).collect());
+            if fs::metadata(&path)?.ino() == ours.ino() {
+                let numbered = |number: u32| path.with_added_extension(number.to_string());
+                shift(&path, (1..=OLD_EVENT_LOGS).map(numbered).collect());
             }
         }
         Ok(())
@@ -54,16 +55,20 @@ impl EventLog {
 }
 
 /// The name that `path` has after it is aged: `EXT1.rpt` becomes `EXT10.rpt`, then `EXT11.rpt`.
-pub fn aged_path(path: &Path, age: u32) -> PathBuf {
+/// Where a group EXT10 has that name for its own file, it is `EXT1.0.rpt`.
+pub fn aged_path(home: &Home, path: &Path, age: u32) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
-    name.push(age.to_string());
+    let namesake = format!("{}{age}", name.display()).parse();
+    let is_taken = namesake.is_ok_and(|it| home.group_named(&it).is_some());
+
+    name.push(if is_taken { format!(".{age}") } else { age.to_string() });
     path.with_file_name(name).with_added_extension(path.extension().unwrap_or_default())
 }
 
 /// Ages `path` and its forerunners, and makes it anew.
-pub fn create_aged(path: &Path) -> Result<File, FileError> {
+pub fn create_aged(home: &Home, path: &Path) -> Result<File, FileError> {
     if path.exists() {
-        shift(path, (0..AGED_FILES).map(|age| aged_path(path, age)).collect());
+        shift(path, (0..AGED_FILES).map(|age| aged_path(home, path, age)).collect());
     }
     files::private().append(true).create(true).open(path).on_file("create", path)
 }
@@ -89,7 +94,7 @@ pub struct Report {
 impl Report {
     /// Ages the last report, and begins one with a banner for `title`, such as `Capture`.
     pub fn begin(path: &Path, title: &str, events: EventLog) -> Result<Self, FileError> {
-        let file = Mutex::new(create_aged(path)?);
+        let file = Mutex::new(create_aged(&events.home, path)?);
         let report = Self { path: path.to_owned(), title: title.to_owned(), file, events };
         report.banner("Starting");
         Ok(report)
@@ -97,7 +102,7 @@ impl Report {
 
     /// Ages this report, and goes on in a new one.
     pub fn roll_over(&self) {
-        if let Ok(file) = create_aged(&self.path) {
+        if let Ok(file) = create_aged(&self.events.home, &self.path) {
             *self.file() = file;
             self.banner("Continuing");
         }
@@ -153,12 +158,26 @@ mod tests {
     #[test]
     fn ten_old_reports_are_kept() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("EXT1.rpt");
-        (0..13).for_each(|run| write!(create_aged(&path).unwrap(), "{run}").unwrap());
+        let (home, path) = (Home::at(folder.path()).unwrap(), folder.path().join("EXT1.rpt"));
+        (0..13).for_each(|run| write!(create_aged(&home, &path).unwrap(), "{run}").unwrap());
 
         let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
         assert_eq!(["EXT1.rpt", "EXT10.rpt", "EXT19.rpt"].map(read), ["12", "11", "2"]);
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 11);
+    }
+
+    #[test]
+    fn aging_spares_the_report_of_a_group_with_a_longer_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, path) = (Home::at(folder.path()).unwrap(), folder.path().join("REP1.rpt"));
+
+        fs::create_dir(folder.path().join("dirchk")).unwrap();
+        fs::write(folder.path().join("dirchk/REP10.cpr"), "").unwrap();
+        fs::write(folder.path().join("REP10.rpt"), "its own").unwrap();
+        (0..13).for_each(|run| write!(create_aged(&home, &path).unwrap(), "{run}").unwrap());
+
+        let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+        assert_eq!(["REP10.rpt", "REP1.0.rpt", "REP11.rpt"].map(read), ["its own", "11", "10"]);
     }
 
     #[test]

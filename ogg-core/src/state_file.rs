@@ -2,7 +2,6 @@
 //!
 //! They are replaced atomically. One that is damaged is an error, never an empty state.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -38,7 +37,7 @@ pub fn save<T: Serialize>(path: &Path, state: &T) -> Result<(), FileError> {
 
 /// `None` if there is no such file.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StateError> {
-    let Some(content) = files::if_present(fs::read(path).on_file("read", path))? else {
+    let Some(content) = files::read(path)? else {
         return Ok(None);
     };
     let damaged = |cause| StateError::Damaged { path: path.to_owned(), cause };
@@ -64,6 +63,8 @@ fn split(content: &[u8]) -> Option<(u32, u32, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use ogg_core::checkpoint::DEFAULT_TRAIL_MEGABYTES;
+use ogg_core::checkpoint::{DEFAULT_TRAIL_MEGABYTES, TRAIL_MEGABYTES_MAX};
 use ogg_core::names::GroupName;
 use ogg_core::trail::TrailName;
 
@@ -12,8 +12,6 @@ use crate::error::SyntaxError;
 use crate::file::{self, Settings, Statement};
 use crate::text::Source;
 use crate::{groups, remote, storage};
-
-const MEGABYTES_MAX: u32 = 2000;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TaskParams {
@@ -93,7 +91,8 @@ pub(crate) fn load_file(
         match option {
             "APPEND" | "PURGE" => load.purge = option == "PURGE",
             "MEGABYTES" => {
-                load.megabytes = statement.cursor.number::<u32>("a size")?.clamp(1, MEGABYTES_MAX)
+                load.megabytes =
+                    statement.cursor.number::<u32>("a size")?.clamp(1, TRAIL_MEGABYTES_MAX)
             }
             "FORMAT" => storage::format(&mut trail.storage, statement)?,
             _ => {

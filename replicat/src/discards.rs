@@ -61,7 +61,7 @@ impl DiscardFile {
                         .append(true)
                         .open(&path)
                         .on_file("open discard file", &path),
-                    _ => report::create_aged(&path),
+                    _ => report::create_aged(&process.home, &path),
                 };
                 (file?, path, None)
             }

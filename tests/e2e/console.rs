@@ -35,6 +35,9 @@ fn the_openapi_document_is_current() {
 fn the_port_is_open_only_when_asked_for_and_opens_again_with_manager() {
     let home = Home::start();
     let parameters = home.read("dirprm/mgr.prm");
+    let (link, kept) = (home.path().join("dirprm/mgr.prm"), home.path().join("kept.prm"));
+    fs::rename(&link, &kept).unwrap();
+    std::os::unix::fs::symlink(&kept, &link).unwrap();
     assert_matches("is closed", &home.ggsci("INFO CONSOLE"));
 
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -60,6 +63,7 @@ fn the_port_is_open_only_when_asked_for_and_opens_again_with_manager() {
     home.ggsci("STOP CONSOLE");
     assert!(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err());
     assert_eq!(home.read("dirprm/mgr.prm"), parameters);
+    assert!(link.is_symlink());
 }
 
 #[test]
@@ -76,6 +80,10 @@ fn a_path_is_made_run_watched_and_removed_through_rest() {
         target.url()
     ));
     post("connections/near/trandata/table", json!({ "operation": "add", "tableName": "main.*" }));
+    let never =
+        console.send("POST", "connections/near/tables/heartbeat", &json!({ "purgeFrequency": 0 }));
+    assert_matches("PURGE_FREQUENCY takes 1 to 199 days", &never.failure(409));
+
     for alias in ["near", "far"] {
         post(
             &format!("connections/OracleGoldenGate.{alias}/tables/heartbeat"),

@@ -1,6 +1,5 @@
 //! The heartbeat tables, and the history of lag that they keep.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ogg_manager::{Export, Groups, HeartbeatOptions, HeartbeatRequest, Request};
@@ -68,11 +67,6 @@ pub const SECTION: Section = Section {
 const REFUSALS: Refusals =
     &[(&["PARTITIONED"], "history is purged in small parts, and needs none.")];
 
-/// GoldenGate's limits.
-const FREQUENCIES: RangeInclusive<u32> = 0..=7999;
-const RETENTION_TIMES: RangeInclusive<u32> = 1..=2_147_483_646;
-const PURGE_FREQUENCIES: RangeInclusive<u32> = 1..=199;
-
 const DEFAULT_PERIOD: Duration = Duration::from_hours(24);
 
 fn plan(request: HeartbeatRequest) -> Plan {
@@ -85,23 +79,19 @@ fn settings(cursor: &mut Cursor) -> Parsed<HeartbeatOptions> {
     let mut given = HeartbeatOptions::default();
 
     while let Some(option) = option(cursor, &OPTIONS, REFUSALS)? {
-        let (slot, range, unit) = match option {
-            "FREQUENCY" => (&mut given.frequency_seconds, FREQUENCIES, "seconds"),
-            "RETENTION_TIME" => (&mut given.retention_days, RETENTION_TIMES, "days"),
-            "PURGE_FREQUENCY" => (&mut given.purge_frequency_days, PURGE_FREQUENCIES, "days"),
+        let (slot, unit) = match option {
+            "FREQUENCY" => (&mut given.frequency_seconds, "seconds"),
+            "RETENTION_TIME" => (&mut given.retention_days, "days"),
+            "PURGE_FREQUENCY" => (&mut given.purge_frequency_days, "days"),
             _ => {
                 once(cursor, &mut given.target_only, option == "TARGETONLY", "TARGETONLY")?;
                 continue;
             }
         };
         let number = cursor.number(&format!("a number of {unit}"))?;
-
-        if !range.contains(&number) {
-            let (least, most) = range.into_inner();
-            return Err(cursor.error(format_args!("{option} takes {least} to {most} {unit}.")));
-        }
         once(cursor, slot, number, option)?;
     }
+    given.check().map_err(|error| cursor.error(error))?;
     Ok(given)
 }
 

@@ -1,5 +1,6 @@
 //! The requests and replies of the heartbeat commands.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -34,6 +35,27 @@ pub struct HeartbeatOptions {
     pub retention_days: Option<u32>,
     pub purge_frequency_days: Option<u32>,
     pub target_only: Option<bool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{option} takes {} to {} {unit}.", range.start(), range.end())]
+pub struct OutOfRange {
+    option: &'static str,
+    range: RangeInclusive<u32>,
+    unit: &'static str,
+}
+
+impl HeartbeatOptions {
+    /// The limits are GoldenGate's.
+    pub fn check(&self) -> Result<(), OutOfRange> {
+        let check = |given: Option<u32>, option, range: RangeInclusive<u32>, unit| match given {
+            Some(number) if !range.contains(&number) => Err(OutOfRange { option, range, unit }),
+            _ => Ok(()),
+        };
+        check(self.frequency_seconds, "FREQUENCY", 0..=7999, "seconds")?;
+        check(self.retention_days, "RETENTION_TIME", 1..=2_147_483_646, "days")?;
+        check(self.purge_frequency_days, "PURGE_FREQUENCY", 1..=199, "days")
+    }
 }
 
 /// A CSV file to write.

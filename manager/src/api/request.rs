@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ogg_core::checkpoint::TrailKind;
 use ogg_core::login::{LoginSpec, Secret};
-use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::names::{Group, GroupKind, GroupName};
 use ogg_core::pattern::TablePattern;
 use ogg_core::position::{Csn, Rba, Seqno};
 use ogg_core::process::StartOptions;
@@ -203,6 +203,12 @@ pub struct Groups {
     pub kind: Option<GroupKind>,
     /// A name in any letter case, which may hold `*` and `?`.
     pub pattern: String,
+}
+
+impl From<&Group> for Groups {
+    fn from(group: &Group) -> Self {
+        Self { kind: Some(group.kind), pattern: group.name.to_string() }
+    }
 }
 
 impl fmt::Display for Groups {

@@ -1,9 +1,7 @@
 //! START, STOP and INFO CONSOLE, and its users. The port is a line of `mgr.prm`, so that it opens
 //! again with Manager.
 
-use std::fs;
-
-use ogg_core::files::{self, OnFile};
+use ogg_core::files;
 use ogg_core::home::Home;
 use ogg_params::Cursor;
 
@@ -48,12 +46,12 @@ fn start(home: &Home, port: Option<u16>) -> Result<ConsoleReply> {
         content.push(b'\n');
     }
     content.extend(format!("HTTPPORT {}\n", port.unwrap_or(DEFAULT_PORT)).bytes());
-    files::replace(&path, &content)?;
+    files::replace_behind_links(&path, &content)?;
 
     match ask(home, true).and_then(|link| link.ok_or(Error::ConsolePortElsewhere)) {
         Ok(link) => Ok(ConsoleReply::Started { link, token }),
         Err(error) => {
-            files::replace(&path, &before)?;
+            files::replace_behind_links(&path, &before)?;
             _ = ask(home, true);
             Err(error)
         }
@@ -68,7 +66,7 @@ fn stop(home: &Home) -> Result<Effect> {
     if content == before && ask(home, false)?.is_none() {
         return Ok(Effect::Unchanged);
     }
-    files::replace(&home.manager_parameters(), &content)?;
+    files::replace_behind_links(&home.manager_parameters(), &content)?;
     ask(home, true)?.map_or(Ok(Effect::Changed), |_| Err(Error::ConsolePortElsewhere))
 }
 
@@ -83,8 +81,7 @@ fn ask(home: &Home, reload: bool) -> Result<Option<String>> {
 }
 
 fn read(home: &Home) -> Result<Vec<u8>> {
-    let path = home.manager_parameters();
-    Ok(files::if_present(fs::read(&path).on_file("read", &path))?.unwrap_or_default())
+    Ok(files::read(&home.manager_parameters())?.unwrap_or_default())
 }
 
 fn without_port(content: &[u8]) -> Vec<u8> {

@@ -1,11 +1,11 @@
 //! The CREDENTIALSTORE commands.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use ogg_core::credentials::{Credential, CredentialStore, DEFAULT_DOMAIN};
-use ogg_core::files::{self, OnFile};
+use ogg_core::files;
 use ogg_core::home::Home;
+use ogg_params::mask_secrets;
 
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
@@ -27,8 +27,9 @@ pub fn alter(home: &Home, command: AlterCredential) -> Result<Reply> {
     let domain = domain.unwrap_or_else(|| DEFAULT_DOMAIN.to_owned());
 
     // An alias is shown, so it must not be made from what may hold a password.
+    let may_be_secret = |text: &str| text.contains("://") || mask_secrets(text) != text;
     let alias = match alias {
-        None if userid.reveal().contains("://") => return Err(Error::AliasNeeded),
+        None if may_be_secret(userid.reveal()) => return Err(Error::AliasNeeded),
         alias => alias.unwrap_or_else(|| userid.reveal().to_owned()),
     };
 
@@ -58,7 +59,7 @@ pub fn list(home: &Home, domain: Option<String>) -> Result<Reply> {
 
     for credential in store.credentials {
         if credential.domain.eq_ignore_ascii_case(&domain) {
-            let userid = ogg_params::mask_secrets(credential.userid.reveal());
+            let userid = mask_secrets(credential.userid.reveal());
             entries.push(CredentialInfo { alias: credential.alias, userid });
         } else {
             other_domains.insert(credential.domain);
@@ -71,8 +72,9 @@ pub fn delete(home: &Home) -> Result<Reply> {
     let _lock = HomeLock::take(home)?;
     let path = home.credential_store();
 
-    files::if_present(fs::remove_file(&path).on_file("remove", &path))?
-        .ok_or(Error::NoCredentialStore)?;
+    if !files::remove(&path)? {
+        return Err(Error::NoCredentialStore);
+    }
     files::sync_folder_of(&path)?;
     Ok(Reply::CredentialStoreDeleted)
 }

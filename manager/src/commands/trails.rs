@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use ogg_core::checkpoint::{
-    DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail, ReplicatProgress, TrailKind,
+    DEFAULT_TRAIL_MEGABYTES, ExtractProgress, OutputTrail, ReplicatProgress, TRAIL_MEGABYTES_MAX,
+    TrailKind,
 };
 use ogg_core::files;
 use ogg_core::home::Home;
@@ -18,8 +19,6 @@ use super::{Context, pumps};
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
 use crate::{Each, Reply, TrailInfo, group};
-
-const MEGABYTES_MAX: u32 = 2000;
 
 pub fn add(
     context: &Context,
@@ -200,6 +199,6 @@ fn outputs(home: &Home) -> Result<Vec<(GroupName, OutputTrail)>> {
 
 fn checked(megabytes: u32) -> Result<u32> {
     Some(megabytes)
-        .filter(|size| (1..=MEGABYTES_MAX).contains(size))
+        .filter(|size| (1..=TRAIL_MEGABYTES_MAX).contains(size))
         .ok_or(Error::BadMegabytes(megabytes))
 }

@@ -31,7 +31,7 @@ pub fn parameters(home: &Home, name: &str) -> Result<Reply> {
 pub fn report(home: &Home, name: &str) -> Result<Reply> {
     let aged = || {
         let (owner, age) = name.split_at_checked(name.len().checked_sub(1)?)?;
-        Some(aged_path(&report_of(home, owner)?, age.parse().ok()?))
+        Some(aged_path(home, &report_of(home, owner)?, age.parse().ok()?))
     };
     let path = match report_of(home, name).or_else(aged) {
         Some(path) => path,
@@ -75,8 +75,7 @@ fn is_manager(name: &str) -> bool {
 }
 
 fn standing(home: &Home, name: &GroupName) -> Option<Standing> {
-    let group = home.groups().ok()?.into_iter().find(|group| group.name == *name)?;
-    Standing::read(home, &group).ok()
+    Standing::read(home, &home.group_named(name)?).ok()
 }
 
 /// A file of `subdir`, named with or without the folder.
@@ -92,13 +91,30 @@ fn inside(home: &Home, subdir: Subdir, name: &str) -> Result<PathBuf> {
 }
 
 fn read(path: &Path, remedy: &'static str) -> Result<String> {
-    let mut file = files::if_present(File::open(path).on_file("open", path))?
-        .ok_or_else(|| Error::NothingToView { path: path.to_owned(), remedy })?;
+    let text = end_of_file(path, TEXT_BYTES_MAX)?.map(|end| end.text);
+    text.ok_or_else(|| Error::NothingToView { path: path.to_owned(), remedy })
+}
+
+#[derive(Default)]
+pub struct EndOfFile {
+    /// It begins with a whole line.
+    pub text: String,
+    pub is_cut: bool,
+}
+
+/// `None` if there is no such file.
+pub fn end_of_file(path: &Path, bytes_max: u64) -> Result<Option<EndOfFile>> {
+    let Some(mut file) = files::if_present(File::open(path).on_file("open", path))? else {
+        return Ok(None);
+    };
+    let start = file.metadata().on_file("examine", path)?.len().saturating_sub(bytes_max);
     let mut bytes = Vec::new();
 
-    file.metadata()
-        .and_then(|about| file.seek(SeekFrom::Start(about.len().saturating_sub(TEXT_BYTES_MAX))))
-        .and_then(|_| file.take(TEXT_BYTES_MAX).read_to_end(&mut bytes))
+    file.seek(SeekFrom::Start(start))
+        .and_then(|_| file.take(bytes_max).read_to_end(&mut bytes))
         .on_file("read", path)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+
+    let (text, is_cut) = (String::from_utf8_lossy(&bytes), start > 0);
+    let whole_lines = text.split_once('\n').filter(|_| is_cut).map_or(&*text, |(_, rest)| rest);
+    Ok(Some(EndOfFile { text: whole_lines.to_owned(), is_cut }))
 }

@@ -1,10 +1,8 @@
 //! The files of an initial load: a trail that one task writes, and may remove to begin anew.
 
-use std::fs;
-
 use super::head::HeadWriter;
 use super::{FileHeader, Record, TrailError, TrailName, TrailReader};
-use crate::files::{self, OnFile};
+use crate::files;
 use crate::names::GroupName;
 use crate::position::TrailPosition;
 
@@ -33,7 +31,7 @@ impl TrailName {
         let numbered = self.seqnos()?.into_iter().rev().map(|seqno| self.file(seqno));
 
         for path in numbered.chain([self.head_file(), self.owner_file()]) {
-            files::if_present(fs::remove_file(&path).on_file("remove", &path))?;
+            files::remove(&path)?;
         }
         Ok(files::sync_folder_of(&self.head_file())?)
     }

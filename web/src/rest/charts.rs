@@ -12,7 +12,6 @@ use ogg_manager::{Export, HeartbeatRequest, LagColumn, RemoteReply, RemoteReques
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::commands::selector;
 use super::groups::path_of;
 use super::view;
 use crate::call::{Call, reply};
@@ -141,7 +140,7 @@ fn heartbeats_csv(call: &Call, Query(period): Query<Period>) -> Result<Answer> {
     let path = folder.path().join("heartbeats.csv");
     let export = Some(Export { path: path.clone(), replace: false });
 
-    let request = HeartbeatRequest::History { groups: selector(&group), period, export };
+    let request = HeartbeatRequest::History { groups: (&group).into(), period, export };
     call.ask(Request::Heartbeat(request)).map_err(|it| guarded(call, it))?;
 
     let file = File::open(&path).on_file("open", &path)?;

@@ -27,10 +27,6 @@ pub fn routes() -> Vec<Route> {
     GroupKind::ALL.map(send).into_iter().chain([execute]).collect()
 }
 
-pub fn selector(group: &Group) -> Groups {
-    Groups { kind: Some(group.kind), pattern: group.name.to_string() }
-}
-
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Wanted {
@@ -41,7 +37,7 @@ pub enum Wanted {
 
 /// Returns once the group is as wanted.
 pub fn bring(call: &Call, group: &Group, wanted: Wanted) -> Result<()> {
-    let groups = selector(group);
+    let groups = Groups::from(group);
 
     let (verb, request) = match wanted {
         Wanted::Running => return start(call, group, None),
@@ -54,7 +50,7 @@ pub fn bring(call: &Call, group: &Group, wanted: Wanted) -> Result<()> {
 
 fn start(call: &Call, group: &Group, skip: Option<Skip>) -> Result<()> {
     let options = StartOptions { skip, ..StartOptions::default() };
-    let request = Request::Start { groups: selector(group), options };
+    let request = Request::Start { groups: group.into(), options };
 
     call.record(format_args!("START {group}"));
     only(reply!(call.ask(request)?, Reply::Started(it) => it)).map(drop)
@@ -76,7 +72,7 @@ enum GroupVerb {
 }
 
 fn send(call: &Call, group: &Group, GroupCommand { command }: GroupCommand) -> Result<GroupState> {
-    let groups = selector(group);
+    let groups = Groups::from(group);
     call.record(format!("SEND {group}, {command:?}").to_uppercase());
 
     let reply = call.ask(match command {

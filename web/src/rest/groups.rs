@@ -13,7 +13,7 @@ use ogg_manager::{GroupSettings, KindInfo, ParameterFile, Reply, Request, Sessio
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::commands::{self, Wanted, selector};
+use super::commands::{self, Wanted};
 use super::connections::Credentials;
 use super::overview::{Describer, GroupState, HIDDEN_CAUSE};
 use super::{Done, Items, Time, operate, parameters, view};
@@ -246,7 +246,7 @@ fn change(call: &Call, group: &Group, changes: GroupChanges) -> Result<GroupDeta
         commands::bring(call, group, wanted)?;
     }
     if begin.is_some() || settings != GroupSettings::default() {
-        let groups = selector(group);
+        let groups = group.into();
         let alter =
             Alter { groups, begin, roll_over: false, trail: None, source_trail: None, settings };
 
@@ -261,12 +261,12 @@ fn change(call: &Call, group: &Group, changes: GroupChanges) -> Result<GroupDeta
 
 fn delete(call: &Call, group: &Group) -> Result<Done> {
     call.record(format_args!("DELETE {group}"));
-    only(reply!(call.ask(Request::Delete(selector(group)))?, Reply::Deleted(it) => it))
+    only(reply!(call.ask(Request::Delete(group.into()))?, Reply::Deleted(it) => it))
         .map(|()| Done {})
 }
 
 fn info(call: &Call, group: &Group) -> Result<KindInfo> {
-    let request = Request::Info { groups: selector(group), detail: false };
+    let request = Request::Info { groups: group.into(), detail: false };
     Ok(only(reply!(call.ask(request)?, Reply::Info(it) => it))?.state)
 }
 
@@ -393,12 +393,12 @@ struct TableStatistics {
 }
 
 fn statistics(call: &Call, group: &Group) -> Result<Items<TableStatistics>> {
-    let status = reply!(call.ask(Request::Status(selector(group)))?, Reply::Statuses(it) => it);
+    let status = reply!(call.ask(Request::Status(group.into()))?, Reply::Statuses(it) => it);
 
     if only(status)?.pid.is_none() {
         return Ok(Items { items: Vec::new() });
     }
-    let request = Request::Stats { groups: selector(group), tables: None, reset: false };
+    let request = Request::Stats { groups: group.into(), tables: None, reset: false };
     let stats =
         reply!(only(reply!(call.ask(request)?, Reply::Stats(it) => it))?, Asked::Answer(it) => it);
 

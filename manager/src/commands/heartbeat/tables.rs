@@ -22,6 +22,7 @@ struct Made {
 }
 
 pub fn add(context: &Context, options: HeartbeatOptions) -> Result<HeartbeatReply> {
+    options.check()?;
     let mut site = Site::of_session(context)?;
     let objects = site.admin.heartbeats().create(&site.table)?;
 
@@ -29,6 +30,7 @@ pub fn add(context: &Context, options: HeartbeatOptions) -> Result<HeartbeatRepl
 }
 
 pub fn alter(context: &Context, options: HeartbeatOptions) -> Result<HeartbeatReply> {
+    options.check()?;
     let mut site = Site::of_session(context)?;
     site.admin.heartbeats().require(&site.table)?;
     site.admin.heartbeats().require_seed(&site.table)?;

@@ -1,10 +1,9 @@
 //! Showing and replacing a parameter file. `ogg_params::DraftTarget` decides what may change.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use ogg_checkparams::{Checker, FileReport, Role};
-use ogg_core::files::{self, OnFile};
+use ogg_core::files;
 use ogg_core::home::Home;
 use ogg_core::names::{Group, GroupKind};
 use ogg_params::{Checked, Depth, Draft, DraftTarget, FileKind, ParamError};
@@ -37,7 +36,7 @@ pub fn take(
 ) -> Result<(FileReport, Verdict)> {
     let home = &context.home;
     let (path, kind) = locate(home, file)?;
-    let (before, blank) = (content_of(&path)?, FileReport::new(&path, Role::Parameters(kind)));
+    let (before, blank) = (files::read(&path)?, FileReport::new(&path, Role::Parameters(kind)));
 
     if let Some(version) = based_on
         && version != show(home, file)?.1
@@ -77,11 +76,10 @@ pub fn take(
 fn replace(home: &Home, path: &Path, before: Option<Vec<u8>>, content: &str) -> Result<Verdict> {
     let _lock = HomeLock::take(home)?;
 
-    if content_of(path)? != before {
+    if files::read(path)? != before {
         return Ok(Verdict::Outdated);
     }
-    let behind_links = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    files::replace(&behind_links, content.as_bytes())?;
+    files::replace_behind_links(path, content.as_bytes())?;
     Ok(Verdict::Saved)
 }
 
@@ -90,10 +88,6 @@ fn reload_rules(home: &Home) -> Result<()> {
         Outcome::Ok(()) => Ok(()),
         Outcome::Error(cause) => Err(Error::Step(cause)),
     }
-}
-
-fn content_of(path: &Path) -> Result<Option<Vec<u8>>> {
-    Ok(files::if_present(fs::read(path).on_file("read", path))?)
 }
 
 fn locate(home: &Home, file: &ParameterFile) -> Result<(PathBuf, FileKind)> {

@@ -7,18 +7,17 @@ use std::fs;
 
 use ogg_connectors::Admin;
 use ogg_core::checkpoint::{Checkpoint, ExtractProgress, ReplicatProgress};
-use ogg_core::credentials::{self, CredentialStore};
+use ogg_core::credentials;
 use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_load::{Replication, ReplicationName, Stage};
 
-use super::{login_of, manager_rules};
+use super::{logins, manager_rules};
 use crate::commands::{Context, checkpoint_tables, database, define, heartbeat};
 use crate::error::{Error, Result};
 use crate::home_lock::HomeLock;
-use crate::job::Controls;
 use crate::registry::Registry;
 use crate::{HeartbeatRequest, Outcome, ReplicationReply, Reply, heartbeat_jobs};
 
@@ -33,31 +32,26 @@ pub fn delete(
     spare_other_readers(home, name, &extract, &replicat)?;
 
     // A source that is away is found out while the replication can still go on.
-    if !abandon && has_login(home, &extract) {
-        context.connect(&login_of(&extract)).map_err(|cause| kept(name, &cause))?;
+    if !abandon && logins::is_stored(home, &extract) {
+        context.connect(&logins::of(&extract)).map_err(|cause| kept(name, &cause))?;
     }
     crate::job::stop(home, &replicat)?;
 
     let replication = Replication { stage: Stage::Deleting, ..super::find(home, name)? };
     replication.save(home)?;
     manager_rules::remove(home, &replication)?;
+    super::halt(home, &replication)?;
 
-    for group in super::existing_groups(home, &replication) {
-        match Controls::stop_group(home, &group) {
-            Ok(_) | Err(Error::AbendedWhileStopping { .. }) => {}
-            Err(error) => return Err(error),
-        }
-    }
     let leftover = |end: &str, cause: &Error| {
         let text =
             format!("What OpenGG made in the {end} for replication {name} remains there. {cause}");
         context.tell(Message::warning(Code::REPLICATION_LEFTOVER, text));
     };
 
-    if has_login(home, &replicat) {
+    if logins::is_stored(home, &replicat) {
         clear_target(context, &replication).unwrap_or_else(|cause| leftover("target", &cause));
     }
-    if has_login(home, &extract) {
+    if logins::is_stored(home, &extract) {
         match clear_source(context, &replication) {
             Err(cause) if abandon => leftover("source", &cause),
             outcome => outcome.map_err(|cause| kept(name, &cause))?,
@@ -89,14 +83,9 @@ fn kept(name: &ReplicationName, cause: &Error) -> Error {
     Error::SourceNotCleared { name: name.clone(), cause: cause.to_string() }
 }
 
-/// Without one, set-up never came as far as that database.
-fn has_login(home: &Home, group: &GroupName) -> bool {
-    credentials::resolve(home, &login_of(group)).is_ok()
-}
-
 fn clear_target(context: &Context, replication: &Replication) -> Result<()> {
     let (home, target) = (&context.home, context.logged_in_as(&replication.replicat));
-    let login = credentials::resolve(home, &login_of(&replication.replicat))?;
+    let login = credentials::resolve(home, &logins::of(&replication.replicat))?;
 
     if ogg_connectors::is_outlet(&login) {
         return Ok(ogg_load::copy::discard_snapshot(home, &replication.replicat)?);
@@ -136,7 +125,7 @@ fn clear_source(context: &Context, replication: &Replication) -> Result<()> {
     if replication.owns_heartbeats[0] {
         remove_heartbeats(&source)?;
     }
-    let login = credentials::resolve(home, &login_of(&replication.extract))?;
+    let login = credentials::resolve(home, &logins::of(&replication.extract))?;
     ogg_connectors::cutover(&login)?.remove_marker()?;
 
     // Extract takes new partitions on by itself.
@@ -198,14 +187,14 @@ fn clear_home(context: &Context, replication: &Replication) -> Result<()> {
     for group in super::existing_groups(home, replication) {
         let quiet = Context { login: None, ..context.logged_in_as(&group.name) };
 
-        if let Reply::Deleted(mut each) = define::delete(&quiet, &super::only(&group))?
+        if let Reply::Deleted(mut each) = define::delete(&quiet, &(&group).into())?
             && let Some(Outcome::Error(cause)) = each.pop().map(|it| it.outcome)
         {
             return Err(Error::Step(cause));
         }
     }
     let mut jobs = heartbeat_jobs::load(home)?;
-    jobs.retain(|job| [extract, replicat].iter().any(|group| job.login == login_of(group)));
+    jobs.retain(|job| [extract, replicat].iter().any(|group| job.login == logins::of(group)));
     heartbeat_jobs::remove(home, &jobs)?;
     _ = crate::link::ask::<()>(home, &crate::link::ManagerRequest::ReloadHeartbeats);
 
@@ -220,18 +209,11 @@ fn clear_home(context: &Context, replication: &Replication) -> Result<()> {
         paths.push(trail.head_file());
     }
     for path in paths {
-        files::if_present(fs::remove_file(&path).on_file("remove", &path))?;
+        files::remove(&path)?;
     }
-    forget_logins(home, &lock, [extract, replicat])?;
+    logins::forget(home, &lock, [extract, replicat])?;
 
     let path = home.replication(replicat);
     fs::remove_file(&path).on_file("remove", &path)?;
     Ok(files::sync_folder_of(&path)?)
-}
-
-fn forget_logins(home: &Home, _: &HomeLock, groups: [&GroupName; 2]) -> Result<()> {
-    let Some(mut store) = CredentialStore::load(home)? else { return Ok(()) };
-
-    store.credentials.retain(|it| !groups.iter().any(|group| it.is(None, group.as_str())));
-    Ok(store.save(home)?)
 }

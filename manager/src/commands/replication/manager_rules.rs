@@ -1,14 +1,13 @@
 //! A replication's lines in `mgr.prm`. Every other byte of that file stays as it is.
 
-use std::fs;
-
-use ogg_core::files::{self, OnFile};
+use ogg_core::files;
 use ogg_core::home::Home;
 use ogg_load::Replication;
 use ogg_load::setup::manager_rules;
 
 use crate::Outcome;
 use crate::error::{Error, Result};
+use crate::home_lock::HomeLock;
 use crate::link::{self, ManagerRequest};
 
 pub fn add(home: &Home, replication: &Replication) -> Result<()> {
@@ -31,14 +30,16 @@ fn rewrite(
     extend: impl FnOnce(&mut Vec<u8>),
 ) -> Result<()> {
     let (path, rules) = (home.manager_parameters(), manager_rules(replication));
-    let before = files::if_present(fs::read(&path).on_file("read", &path))?.unwrap_or_default();
+    let lock = HomeLock::take(home)?;
+    let before = files::read(&path)?.unwrap_or_default();
 
     let is_ours = |line: &[u8]| rules.iter().any(|rule| rule.as_bytes() == line.trim_ascii());
     let lines = before.split_inclusive(|&byte| byte == b'\n').filter(|line| !is_ours(line));
     let mut content: Vec<u8> = lines.flatten().copied().collect();
 
     extend(&mut content);
-    files::replace(&path, &content)?;
+    files::replace_behind_links(&path, &content)?;
+    drop(lock);
 
     match link::ask(home, &ManagerRequest::ReloadRules) {
         Ok(Outcome::Ok(())) | Err(Error::ManagerDown) => Ok(()),

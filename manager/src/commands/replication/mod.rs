@@ -6,8 +6,10 @@ pub mod automatic;
 mod create;
 mod delete;
 mod info;
+mod logins;
 mod manager_rules;
 mod names;
+mod set_up;
 mod tables;
 mod two_way;
 mod way_back;
@@ -16,7 +18,6 @@ use std::sync::Arc;
 
 use ogg_core::home::Home;
 use ogg_core::lock::Claim;
-use ogg_core::login::LoginSpec;
 use ogg_core::names::{Group, GroupKind, GroupName};
 use ogg_load::job::{self, Finished, Task};
 use ogg_load::{Limits, Replication, ReplicationName, Stage};
@@ -24,7 +25,7 @@ use ogg_load::{Limits, Replication, ReplicationName, Stage};
 use super::{Context, jobs};
 use crate::error::{Error, Result};
 use crate::job::Controls;
-use crate::{Groups, LoadOptions, ReplicationReply, ReplicationRequest, home_lock};
+use crate::{LoadOptions, ReplicationReply, ReplicationRequest, home_lock};
 pub use info::{describe_by_name, loading_notices};
 pub use two_way::keep_counters_apart;
 pub use way_back::reverse;
@@ -68,7 +69,7 @@ fn find(home: &Home, name: &ReplicationName) -> Result<Replication> {
 /// Held while a replication is set up, extended or deleted, but not while it is loaded.
 fn claim_setup(home: &Home) -> Result<Claim> {
     home_lock::complete_home(home)?;
-    let path = home.lock_file().with_file_name("replicate.lock");
+    let path = home.setup_lock_file();
     let claim = crate::wait::until(home_lock::LOCK_WAIT, || Ok(Claim::try_take(&path)?))?;
 
     claim.ok_or(Error::Busy(path))
@@ -171,17 +172,19 @@ fn stop(context: &Context, replication: &Replication) -> Result<ReplicationReply
     Ok(ReplicationReply::Stopped { job, groups })
 }
 
+/// Stops both groups. One that abends on the way is down all the same.
+fn halt(home: &Home, replication: &Replication) -> Result<()> {
+    for group in existing_groups(home, replication) {
+        match Controls::stop_group(home, &group) {
+            Ok(_) | Err(Error::AbendedWhileStopping { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
 fn existing_groups(home: &Home, replication: &Replication) -> Vec<Group> {
     replication.groups().into_iter().filter(|group| home.checkpoint(group).exists()).collect()
-}
-
-fn only(group: &Group) -> Groups {
-    Groups { kind: Some(group.kind), pattern: group.name.to_string() }
-}
-
-/// Each group logs in by the alias of its own name.
-fn login_of(group: &GroupName) -> LoginSpec {
-    LoginSpec { alias: Some(group.lower()), ..LoginSpec::default() }
 }
 
 impl Context {
@@ -189,7 +192,7 @@ impl Context {
     fn logged_in_as(&self, group: &GroupName) -> Self {
         Self {
             home: self.home.clone(),
-            login: Some(login_of(group)),
+            login: Some(logins::of(group)),
             cancelled: Arc::clone(&self.cancelled),
             is_step: true,
             messages: Default::default(),

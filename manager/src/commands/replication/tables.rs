@@ -10,7 +10,7 @@ use ogg_load::copy::{Plan, give_up_reload, mark_loading, spare_foreign_rows};
 use ogg_load::setup::{ParameterFiles, Surveyor};
 use ogg_load::{ExistingRows, Replication, ReplicationName, Scope, Stream};
 
-use super::create;
+use super::{create, set_up};
 use crate::commands::{Context, jobs};
 use crate::error::{Error, Result};
 use crate::job::Controls;
@@ -56,11 +56,11 @@ pub fn add(
     mark_loading(home, &Controls, &replication.replicat, &tables, survey.schema)?;
 
     let [extract, replicat] = replication.groups();
-    create::note_tables(&mut replication, &survey.tables);
+    set_up::note_tables(&mut replication, &survey.tables);
     replication.save(home)?;
 
     // Extract never runs on under older parameters than the load will read, whatever is killed.
-    let logged = create::log_tables(context, &mut replication, &survey.tables)
+    let logged = set_up::log_tables(context, &mut replication, &survey.tables)
         .and_then(|()| Controls::stop_group(home, &extract))
         .and_then(|_| Ok(survey.files.write(home, &replication)?))
         .and_then(|()| Controls::start_group(home, &extract));

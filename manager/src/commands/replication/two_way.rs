@@ -5,16 +5,15 @@
 
 use ogg_connectors::TrandataRequest;
 use ogg_core::checkpoint::ReplicatProgress;
-use ogg_core::credentials;
 use ogg_core::home::Home;
-use ogg_core::login::{Login, LoginSpec, Secret};
+use ogg_core::login::{Login, Secret};
 use ogg_core::message::{Code, Message};
 use ogg_core::names::TableName;
 use ogg_load::setup::{Mirror, ParameterFiles};
 use ogg_load::{ExistingRows, Replication, ReplicationName, Scope, Stream};
 
 use super::way_back::Forth;
-use super::{create, find};
+use super::{create, find, logins};
 use crate::commands::Context;
 use crate::error::{Error, Result};
 use crate::job::Controls;
@@ -118,13 +117,7 @@ fn check_first(
             ReplicationReply::Planned(plan) => plan,
             other => return Ok(Some(other)),
         };
-        let [source, target] = addresses.map(|address| {
-            credentials::resolve(
-                home,
-                &LoginSpec { database: Some(address), ..LoginSpec::default() },
-            )
-        });
-        let (source, target) = (source?, target?);
+        let [source, target] = logins::resolve(home, addresses)?;
         let draft =
             create::propose(home, name.clone(), [plan.source, plan.target], scope.clone(), dry)?;
         let mirror = Mirror::of(&draft, &plan.files, &source, None)?;
@@ -177,14 +170,8 @@ fn join(context: &Context, name: &ReplicationName) -> Result<()> {
     forth.replication.partner = Some(back.name.clone());
     forth.replication.save(home)?;
 
-    for replication in [&forth.replication, &back] {
-        for group in super::existing_groups(home, replication) {
-            match Controls::stop_group(home, &group) {
-                Ok(_) | Err(Error::AbendedWhileStopping { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
+    super::halt(home, &forth.replication)?;
+    super::halt(home, &back)?;
     forth.set_up(context, &mut back)?;
     add_parameters(home, &forth.replication, &back, 3 - side)?;
     add_parameters(home, &back, &forth.replication, side)?;

@@ -6,7 +6,7 @@ use ogg_core::login::Login;
 use ogg_load::setup::{Mirror, ParameterFiles, skip_load};
 use ogg_load::{Replication, ReplicationName, Scope, Stage, Stream};
 
-use super::create;
+use super::{create, set_up};
 use crate::commands::Context;
 use crate::error::{Error, Result};
 use crate::job::Controls;
@@ -73,12 +73,12 @@ impl Forth {
             let files = ParameterFiles::read(home, back)?;
             let files = files.with_way_back(back, &survey.tables, admin.database())?;
 
-            create::log_tables(context, back, &survey.tables)?;
+            set_up::log_tables(context, back, &survey.tables)?;
             files.write(home, back)?;
-            create::note_tables(back, &survey.tables);
+            set_up::note_tables(back, &survey.tables);
             return Ok(back.save(home)?);
         }
-        create::set_up(context, back, &logins, survey)?;
+        set_up::whole(context, back, &logins, survey)?;
         Ok(skip_load(home, back)?)
     }
 }
