@@ -76,6 +76,12 @@ impl Error {
                 || matches!(self.number, Some(1205 | 1213 | 3572)))
     }
 
+    /// Whether a change of schema has failed as what it would make is there already.
+    pub fn is_name_taken(&self) -> bool {
+        matches!(self.sqlstate(), Some("42P07" | "42710" | "42723" | "42P16"))
+            || matches!(self.number, Some(1061 | 1068 | 1826 | 3822))
+    }
+
     pub fn is_passing(&self) -> bool {
         self.fault == Fault::Passing
     }

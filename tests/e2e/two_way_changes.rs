@@ -1,6 +1,6 @@
 //! BIDIRECTIONAL while tables come, go and are renamed, and keys are spelled in two ways.
 
-use ogg_testkit::{Database, Engine, Home, assert_matches, assert_same_tables, prepare};
+use ogg_testkit::{Database, Engine, Home, Postgres, assert_matches, assert_same_tables, prepare};
 
 use crate::fixtures::replicate;
 
@@ -17,6 +17,7 @@ fn both_ways(east: &dyn Database, west: &dyn Database, tables: &str) -> Home {
 
 fn on_each_engine(test: impl Fn(&dyn Database, &dyn Database, &dyn Database)) {
     for engine in ["postgres", "mariadb"] {
+        println!("On {engine}");
         let server = Engine::named(engine).start();
         test(&*server.database("east"), &*server.database("west"), &*server.database("copy"));
     }
@@ -78,4 +79,82 @@ fn two_spellings_of_a_key_are_one_row() {
     for side in [east, west] {
         assert_eq!(side.run("select name, n from person order by n"), "BOB|0\nANN|2");
     }
+}
+
+#[test]
+fn a_migration_on_node_2_is_followed_and_does_not_come_back() {
+    on_each_engine(|east, west, _| {
+        let tables =
+            "create table item (id int primary key, old int); insert into item values (1, 1);
+                      create table later (id int primary key, n int, code int unique)";
+        prepare(&[east], tables);
+        let (home, schema) = (Home::empty(), east.schema());
+        home.ggsci(&replicate(
+            "shop",
+            east,
+            west,
+            &format!(", TABLE {schema}.item, BIDIRECTIONAL"),
+        ));
+
+        // The load makes a table on node 2 that node 1 has already.
+        home.ggsci(&format!("ALTER REPLICATION shop, ADD TABLE {schema}.later\n{SETTLE}"));
+        west.run(
+            "alter table item add column price int default 5; alter table item drop column old;
+             create index item_price on item (price)",
+        );
+        home.ggsci(&format!("WAIT shop_back\n{RENEW}"));
+
+        east.run("update item set price = price + 1; insert into later values (1, 1, 1)");
+        west.run("insert into item values (2, 7)");
+        home.ggsci(SETTLE);
+
+        assert_eq!(east.run("select * from item order by id"), "1|6\n2|7");
+        assert_same_tables(east, west, &["item", "later"]);
+        east.run(&format!(
+            "drop index item_price {}",
+            if schema == "east" { "on item" } else { "" }
+        ));
+        home.ggsci(SETTLE);
+        assert_eq!(home.errors(), "");
+    });
+}
+
+#[test]
+fn a_migration_that_rewrites_rows_stops_until_they_are_reloaded() {
+    let server = Engine::named("postgres").start();
+    let (east, west) = (&*server.database("east"), &*server.database("west"));
+    let tables = "create table item (id int primary key, n int); insert into item values (1, 1)";
+    let home = both_ways(east, west, tables);
+
+    west.run("alter table item alter n type bigint using n * 100");
+    assert_matches("not reloaded by itself.*NORELOAD", &home.abends("rshopbac"));
+
+    home.params("rshopbac", &(home.read("dirprm/rshopbac.prm") + "DDLOPTIONS NORELOAD"));
+    home.ggsci(&format!("{SETTLE}\nRELOAD shop_back, TABLE public.item\n{SETTLE}"));
+    assert_eq!(east.run("select n from item"), "100");
+}
+
+#[test]
+fn without_an_event_trigger_a_migration_on_node_2_stops() {
+    let server = Postgres::start();
+    let (east, west, home) = (server.create("east"), server.create("west"), Home::empty());
+    east.run("create role plain login replication password 'pw'");
+
+    if east.run("show server_version_num").as_str() < "150000" {
+        return;
+    }
+    for (side, name) in [(&east, "east"), (&west, "west")] {
+        side.run(&format!(
+            "grant set on parameter session_replication_role to plain; alter database {name} owner to plain"
+        ));
+    }
+    east.run("set role plain; create table item (id int primary key, n int)");
+    let [from, to] = [&east, &west].map(|side| side.url_as("plain:pw"));
+    home.ggsci(&format!("REPLICATE shop FROM {from} TO {to}, BIDIRECTIONAL"));
+
+    east.run("alter table item add column price int");
+    home.ggsci(SETTLE);
+    west.run("alter table item drop column n");
+    home.try_ggsci("WAIT shop_back");
+    assert_matches("not followed: .*DROP COLUMN n", &home.abends("rshopbac"));
 }

@@ -127,7 +127,6 @@ impl ParameterFiles {
     /// Adds what they lack as one direction of two. The other's Replicat comes with its tag.
     ///
     /// A truncate has no version, and could take rows from one side that the other keeps. So it stops.
-    /// An automatic reload would overwrite what the target has written and not yet sent.
     pub fn paired(
         mut self,
         replication: &Replication,
@@ -142,9 +141,6 @@ impl ParameterFiles {
         }
         if !extract.process.two_way.takes_versions {
             self.extract += "\nGETVERSIONS\n";
-        }
-        if !replicat.ddl.no_reload {
-            self.replicat += "\nDDLOPTIONS NORELOAD\n";
         }
         if replicat.process.two_way.side.is_some() {
             return Ok(self);
@@ -163,6 +159,14 @@ impl ParameterFiles {
             true => Err(Error::TruncatesBothWays(replication.replicat.clone())),
             false => Ok(self),
         }
+    }
+
+    /// Has a way back follow changes of schema. One that is `paired` already is the operator's to edit.
+    pub fn with_schema_changes(mut self, back: &Replication) -> Result<Self> {
+        if self.parse(back)?.1.process.two_way.side.is_none() {
+            self.replicat = self.replicat.replacen("DDL EXCLUDE ALL\n", "DDL INCLUDE MAPPED\n", 1);
+        }
+        Ok(self)
     }
 
     /// Reads them as their groups would. A fault is told by the name that the file will have.

@@ -112,8 +112,8 @@ impl Mirror {
 
     /// What setting `back` up takes. A table that the target gets later is captured too.
     ///
-    /// As one of two directions it sends no change of schema back. Its Extract follows them all the
-    /// same, which is what has a new table logged from its first row.
+    /// As one of two directions it applies no change of schema until `with_schema_changes`. Its
+    /// Extract follows them in any case, which is what has a new table logged from its first row.
     pub fn survey(&self, back: &Replication) -> Survey {
         let (mut files, is_two_way) = (ParameterFiles::headings(back), back.partner.is_some());
         let mut schemas = BTreeMap::<_, Vec<_>>::new();

@@ -28,6 +28,11 @@ impl<'a> Applier<'a> {
         &self.router.maps
     }
 
+    /// Whether it is under LATESTWINS.
+    pub fn is_two_way(&self) -> bool {
+        self.router.conflicts().side.is_some()
+    }
+
     /// The source tables of `change` are mapped afresh when their next rows come.
     pub fn route(
         &mut self,

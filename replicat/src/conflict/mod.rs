@@ -54,7 +54,7 @@ enum Judge {
 
 pub struct Resolver {
     /// LATESTWINS
-    side: Option<u8>,
+    pub side: Option<u8>,
     pub is_needed: bool,
     judges: HashMap<RouteId, Judge>,
     /// By the name of a source's table of versions, the latest mapping that they are for.

@@ -6,6 +6,7 @@
 
 mod refusals;
 mod stale;
+mod two_way;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -70,6 +71,7 @@ impl Follower<'_, '_> {
             return Ok(());
         }
         if !self.params.takes(change, scope, source) {
+            self.require_alike()?;
             self.exclude();
             return Ok(());
         }
@@ -82,6 +84,10 @@ impl Follower<'_, '_> {
         routed.omissions.iter().for_each(|text| self.warn(Code::DDL_NOT_FOLLOWED, text));
 
         for (number, mut delivery) in (0..).zip(routed.deliveries) {
+            if self.is_redundant(&delivery)? {
+                self.note(format_args!("The target has this already: {change}."));
+                continue;
+            }
             self.reload(&delivery.stale)?;
             let changes = [delivery.clearing.take(), delivery.change.take()];
 
@@ -194,6 +200,10 @@ impl Follower<'_, '_> {
                 Ok(plan) => return Ok(Some(plan)),
                 Err(refusal) => refusal,
             };
+            if self.has_already(&change.change, &refusal.cause) {
+                self.note(format_args!("The target has this already: {}.", change.change));
+                return Ok(None);
+            }
             if refusal.cause.is_about_data()
                 && delivery.may_empty
                 && !is_emptied

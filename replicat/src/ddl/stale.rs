@@ -57,6 +57,9 @@ impl Follower<'_, '_> {
             );
             return Ok(());
         }
+        if self.applier.is_two_way() {
+            return Err(self.stop_for_reload(&cause));
+        }
         if !self.is_source_at_hand()? {
             let cause = format!(
                 "{cause} No Extract of this home reads the source, so the table cannot be reloaded from \

@@ -4,7 +4,7 @@
 //! conflict differently. So the triggers come after the groups' parameters, and after their Extracts.
 
 use ogg_connectors::TrandataRequest;
-use ogg_core::checkpoint::ReplicatProgress;
+use ogg_core::checkpoint::{ExtractProgress, ReplicatProgress};
 use ogg_core::home::Home;
 use ogg_core::login::{Login, Secret};
 use ogg_core::message::{Code, Message};
@@ -173,6 +173,7 @@ fn join(context: &Context, name: &ReplicationName) -> Result<()> {
     super::halt(home, &forth.replication)?;
     super::halt(home, &back)?;
     forth.set_up(context, &mut back)?;
+    follow_schema_back(home, &forth, &back)?;
     add_parameters(home, &forth.replication, &back, 3 - side)?;
     add_parameters(home, &back, &forth.replication, side)?;
 
@@ -188,6 +189,19 @@ fn join(context: &Context, name: &ReplicationName) -> Result<()> {
 /// The first replication's source is side 1.
 fn side_of_source(replication: &Replication, partner: &Replication) -> u8 {
     if replication.created <= partner.created { 1 } else { 2 }
+}
+
+/// A way back that is not yet paired is to follow changes of schema, unless one of them could echo.
+fn follow_schema_back(home: &Home, forth: &Forth, back: &Replication) -> Result<()> {
+    for (login, replication) in [(&forth.source, &forth.replication), (&forth.target, back)] {
+        let progress = group::checkpoint::<ExtractProgress>(home, &replication.extract)?.progress;
+        let Some(log) = progress.log() else { return Ok(()) };
+
+        if !ogg_connectors::versioning(login)?.marks_schema_changes(&log.registration.name)? {
+            return Ok(());
+        }
+    }
+    Ok(ParameterFiles::read(home, back)?.with_schema_changes(back)?.write(home, back)?)
 }
 
 fn add_parameters(
