@@ -25,6 +25,7 @@ mod schema;
 mod shared_target;
 mod snapshot;
 mod sqlite;
+mod tombstones;
 mod versioning;
 
 pub use admin::{Admin, Logging, Memo, StartAt, StartPoint, TrandataChange, TrandataRequest};
@@ -58,6 +59,7 @@ pub use snapshot::{
     Among, Chunk, NativeFormat, NativeRows, NativeSink, ReadPosition, Reader, RowSink, Snapshot,
     SnapshotRequest, SnapshotTable,
 };
+pub use tombstones::Tombstones;
 pub use versioning::{VERSION_COLUMNS, Versioning, conflicts_beside, row_as_json, versions_of};
 
 /// The ways into one engine. Each call makes connections of its own.

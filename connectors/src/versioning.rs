@@ -10,7 +10,8 @@ use ogg_core::row::Cell;
 use ogg_core::schema::DataType;
 
 use crate::checkpoint_table::MARKER_COLUMN;
-use crate::{Problem, Result};
+use crate::tombstones::Dialect;
+use crate::{Problem, Queries, Result};
 
 /// They follow the key, and the marker column follows them.
 pub const VERSION_COLUMNS: [&str; 4] =
@@ -33,6 +34,15 @@ pub trait Versioning {
     /// Has the counters of these tables give odd numbers on side 1, and even ones on side 2.
     /// Returns what the operator must change where that cannot be done, in whole sentences.
     fn share_counters(&mut self, tables: &[TableName], side: u8) -> Result<Vec<String>>;
+
+    /// Whether the Extract with this registration can tell a Replicat's changes of schema from others.
+    fn marks_schema_changes(&mut self, registration: &str) -> Result<bool>;
+
+    /// How many columns the key has in the table's versions. `None` if it has no versions.
+    fn key_width(&mut self, table: &TableName) -> Result<Option<usize>>;
+
+    /// For `Tombstones`.
+    fn queries(&mut self) -> Result<(&mut dyn Queries, Dialect)>;
 }
 
 pub fn versions_of(table: &TableName) -> TableName {
@@ -66,6 +76,11 @@ pub fn row_as_json<'r>(columns: impl Iterator<Item = (&'r str, (DataType, Cell<'
     serde_json::Value::Object(members.collect()).to_string()
 }
 
+/// Of a table of versions that has so many columns.
+pub(crate) fn key_width(columns: usize) -> Option<usize> {
+    columns.checked_sub(VERSION_COLUMNS.len() + 1)
+}
+
 /// `k1, k2`
 pub(crate) fn key_columns(width: usize) -> String {
     Vec::from_iter((1..=width).map(|number| format!("k{number}"))).join(", ")
@@ -94,12 +109,12 @@ pub(crate) fn conflict_columns(id: &str, now: &str, text: &str) -> String {
 }
 
 /// The assignments that stamp a key again, in an order that suits engines which see each one at once.
-/// `old` qualifies the columns.
-pub(crate) fn restamp(old: &str, clock: &str, side: u8, deleted: u8) -> String {
+/// `old` qualifies the columns, and `greatest` names that function.
+pub(crate) fn restamp(old: &str, (greatest, clock): (&str, &str), side: u8, deleted: u8) -> String {
     let [version, node, seen, is_deleted] = VERSION_COLUMNS;
 
     format!(
         "{seen} = CASE WHEN {old}{node} = {side} THEN {old}{seen} ELSE {old}{version} END,
-         {version} = greatest({clock}, {old}{version} + 1), {node} = {side}, {is_deleted} = {deleted}"
+         {version} = {greatest}({clock}, {old}{version} + 1), {node} = {side}, {is_deleted} = {deleted}"
     )
 }

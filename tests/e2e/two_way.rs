@@ -86,6 +86,47 @@ fn mariadb_and_postgres_converge() {
 }
 
 #[test]
+fn old_tombstones_are_purged_once_nothing_older_can_come() {
+    const KEPT: &str = "select k1 from opengg_v_item where opengg_deleted = 1";
+
+    for version in ["postgres", "mariadb"].map(Engine::versions).concat() {
+        let (server, other) = (version.start(), Postgres::start());
+        let (east, west) = (&*server.database("public"), &other.create("west"));
+        let home =
+            both_ways(east, west, &format!("{ITEM} insert into item (id) values (1), (2), (3)"));
+
+        // An old delete on each side, and an older update that is still on its way.
+        home.ggsci("STOP REPLICATION shop");
+        west.run(
+            "delete from item where id = 2;
+             set session_replication_role = replica;
+             begin;
+             update item set n = 1 where id = 1;
+             insert into opengg_v_item values (1, 8000000000, 2, 0, 0);
+             commit",
+        );
+        east.run("delete from item where id in (1, 3)");
+
+        for side in [east, west] {
+            side.run("update opengg_v_item set opengg_version = opengg_version - 7200000000 where k1 < 3");
+        }
+        let file = home.read("dirprm/rshopbac.prm");
+        home.params("rshopbac", &format!("{file}\nDEFERAPPLYINTERVAL 3 SECONDS"));
+        home.ggsci("START REPLICATION shop\nSTOP MANAGER !\nSTART MANAGER");
+
+        home.logs("Purged 4 tombstones of replication shop");
+        west.run("insert into item (id) values (1)");
+        home.ggsci(SETTLE);
+
+        for side in [east, west] {
+            assert_eq!(side.run(KEPT), "3", "{version}");
+            assert_eq!(side.run("select id from item"), "1");
+            assert_eq!(side.run("select count(*) from opengg_conflicts"), "1");
+        }
+    }
+}
+
+#[test]
 fn sqlite_is_refused() {
     let (east, west) = (Sqlite::create("east"), Sqlite::create("west"));
     prepare(&[&east], ITEM);

@@ -11,8 +11,9 @@ use super::catalog::{self, CatalogColumn, Table};
 use super::client::Client;
 use super::error::MyResult;
 use crate::checkpoint_table::qualified;
-use crate::versioning::{conflict_columns, key_columns, restamp, version_columns};
-use crate::{Problem, Result, VERSION_COLUMNS, Versioning, conflicts_beside, versions_of};
+use crate::tombstones::Dialect;
+use crate::versioning::{conflict_columns, key_columns, key_width, restamp, version_columns};
+use crate::{Problem, Queries, Result, VERSION_COLUMNS, Versioning, conflicts_beside, versions_of};
 
 const CLOCK: &str = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))";
 const STORAGE: &str = "ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARSET = utf8mb4";
@@ -66,7 +67,7 @@ fn trigger_body(table: &Table, key: &[&CatalogColumn], event: &str, side: u8) ->
             VERSION_COLUMNS.join(", "),
             values.join(", "),
             String::from_iter(spelled),
-            restamp("", CLOCK, side, deleted),
+            restamp("", ("greatest", CLOCK), side, deleted),
         )
     };
     let differ = |columns: &[&CatalogColumn]| {
@@ -172,5 +173,23 @@ impl Versioning for MysqlVersioning {
             }
         }
         Ok(Vec::new())
+    }
+
+    fn marks_schema_changes(&mut self, _registration: &str) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn key_width(&mut self, table: &TableName) -> Result<Option<usize>> {
+        Ok(key_width(catalog::columns(&mut self.0, &versions_of(table))?.len()))
+    }
+
+    fn queries(&mut self) -> Result<(&mut dyn Queries, Dialect)> {
+        let dialect = Dialect {
+            clock: CLOCK,
+            begin: "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN",
+            lock: "FOR UPDATE SKIP LOCKED",
+            delete_by_key: |table| format!("DELETE {table} FROM {table} FORCE INDEX (PRIMARY)"),
+        };
+        Ok((&mut self.0, dialect))
     }
 }

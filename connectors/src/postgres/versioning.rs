@@ -7,10 +7,12 @@ use super::admin::{locks, trandata};
 use super::apply::{become_replica, replica_role_grant};
 use super::catalog;
 use super::client::{Client, Purpose};
+use super::ddl::install;
 use super::error::{PgError, PgResult};
 use crate::checkpoint_table::qualified;
-use crate::versioning::{conflict_columns, key_columns, restamp, version_columns};
-use crate::{Problem, Result, TrandataRequest, VERSION_COLUMNS, Versioning};
+use crate::tombstones::Dialect;
+use crate::versioning::{conflict_columns, key_columns, key_width, restamp, version_columns};
+use crate::{Problem, Queries, Result, TrandataRequest, VERSION_COLUMNS, Versioning};
 use crate::{conflicts_beside, versions_of};
 
 const TRIGGER: &str = "opengg_versions";
@@ -73,7 +75,7 @@ fn function_body(versions: &str, key: &[(String, String)], side: u8) -> String {
             each(&|n, _| format!("{row}{n}")).join(", "),
             // A version finds its change by the key's spelling, of which a type may have several.
             each(&|n, _| format!("k{n} = excluded.k{n}")).join(", "),
-            restamp("v.", "excluded.opengg_version", side, deleted),
+            restamp("v.", ("greatest", "excluded.opengg_version"), side, deleted),
             keys = key_columns(key.len()),
         )
     };
@@ -193,5 +195,24 @@ impl Versioning for PostgresVersioning {
             ));
         }
         Ok(advice)
+    }
+
+    /// Only the event trigger writes them in their own transactions.
+    fn marks_schema_changes(&mut self, registration: &str) -> Result<bool> {
+        Ok(install::since(&mut self.0, registration)?.is_some())
+    }
+
+    fn key_width(&mut self, table: &TableName) -> Result<Option<usize>> {
+        Ok(key_width(self.columns(&versions_of(table))?.len()))
+    }
+
+    fn queries(&mut self) -> Result<(&mut dyn Queries, Dialect)> {
+        let dialect = Dialect {
+            clock: CLOCK,
+            begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
+            lock: "FOR UPDATE SKIP LOCKED",
+            delete_by_key: |table| format!("DELETE FROM {table}"),
+        };
+        Ok((&mut self.0, dialect))
     }
 }

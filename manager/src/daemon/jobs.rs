@@ -16,6 +16,7 @@ use ogg_core::time::Timestamp;
 use ogg_core::trail::TrailName;
 use ogg_params::PurgeRule;
 
+use super::tombstones::Purged;
 use super::{Manager, loads, reports};
 use crate::error::Result;
 use crate::registry::Registry;
@@ -46,6 +47,12 @@ pub fn begin(manager: &Arc<Manager>) {
     manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_sources());
     manager.every(SECOND_LOOK, params.check_interval, |manager| manager.check_disks());
     manager.every(Duration::ZERO, loads::LOOK_INTERVAL, |manager| manager.start_wanted_loads());
+
+    let purged = Purged::default();
+    manager.every(SECOND_LOOK, params.check_interval, move |manager| {
+        manager.purge_tombstones(&purged);
+        Ok(())
+    });
 
     for (interval, say) in reports::schedule(params) {
         if let Some(interval) = interval {

@@ -13,6 +13,7 @@ mod port;
 mod reports;
 mod restarts;
 mod supervisor;
+mod tombstones;
 mod watch;
 
 use std::io::{self, Write};
