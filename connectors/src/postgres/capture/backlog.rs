@@ -3,7 +3,7 @@
 //! The replication stream costs the server a system call for every row, which is most of its work.
 //! The SQL function sends in blocks, and needs a third of the CPU. But it sends nothing until it has
 //! finished, so the backlog is read in pieces, and each piece reads the log again from the oldest
-//! transaction that was open before it. So the first piece is small, for the target to start early,
+//! transaction that was open before it. So the first pieces are small, for the target to start early,
 //! and the others grow, so that little is read twice.
 //!
 //! The copy is consumed at once, and goes with the connection. The real slot is not touched here.
@@ -30,11 +30,16 @@ struct Piece {
     log_bytes: u64,
 }
 
-const FIRST_PIECE: Piece = Piece { messages: 50_000, log_bytes: 64 << 20 };
+/// It shows how large the messages are, and lets the target prepare.
+const FIRST_PIECE: Piece = Piece { messages: 2_000, log_bytes: 64 << 20 };
 const LARGEST_PIECE: Piece = Piece { messages: 2_000_000, log_bytes: 256 << 20 };
 
-/// After this, a piece is as large as all before it. Nothing overlaps the last, so it must stay short.
-const SECOND_PIECE_MESSAGES: u64 = 150_000;
+/// A piece's work is counted in bytes of output, and in this many more for each message.
+const MESSAGE_WORK: u64 = 128;
+
+/// The work of the pieces after the first. From then on each is as large as all before it: nothing
+/// overlaps the last, so that must stay short.
+const EARLY_WORK: [u64; 2] = [9 << 20, 27 << 20];
 
 /// Behind a transaction this long, pieces would grow until they filled the server's disk.
 const READ_AGAIN_BYTES_MAX: u64 = 4 * LARGEST_PIECE.log_bytes;
@@ -64,6 +69,7 @@ pub struct Backlog {
     slot_copy: String,
     coding: Coding,
     end: Csn,
+    pieces: usize,
     messages: u64,
     bytes: u64,
 }
@@ -77,7 +83,7 @@ impl Backlog {
         client.query(COPY_SLOT, &[slot, &slot_copy])?;
         let end = Slot::mark_restart_point(&mut client)?.unwrap_or(end);
 
-        let mut backlog = Self { client, slot_copy, coding, end, messages: 0, bytes: 0 };
+        let mut backlog = Self { client, slot_copy, coding, end, pieces: 0, messages: 0, bytes: 0 };
         backlog.ask_for_piece(from, FIRST_PIECE)?;
         Ok(backlog)
     }
@@ -141,13 +147,20 @@ impl Backlog {
         let piece = if read_again > 2 * LARGEST_PIECE.log_bytes {
             Piece { messages: i32::MAX as u64, log_bytes: read_again }
         } else {
-            let messages = self.messages.clamp(SECOND_PIECE_MESSAGES, LARGEST_PIECE.messages);
-            Piece { messages, ..LARGEST_PIECE }
+            Piece { messages: self.messages_for_next_piece(), ..LARGEST_PIECE }
         };
         self.ask_for_piece(read, piece).map(|()| (read, Next::Piece))
     }
 
+    fn messages_for_next_piece(&self) -> u64 {
+        let work_of_one = MESSAGE_WORK + self.bytes / self.messages.max(1);
+        let early = EARLY_WORK.get(self.pieces - 1).map(|work| work / work_of_one);
+
+        early.unwrap_or(self.messages).clamp(FIRST_PIECE.messages, LARGEST_PIECE.messages)
+    }
+
     fn ask_for_piece(&mut self, from: Csn, piece: Piece) -> PgResult<()> {
+        self.pieces += 1;
         let up_to = Csn::Lsn(from.number() + piece.log_bytes).min(self.end);
         let options =
             self.coding.options(&self.client).map(|(name, value)| format!("'{name}', '{value}'"));

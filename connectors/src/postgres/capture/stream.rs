@@ -23,7 +23,8 @@ const SERVER_TIMEOUT: &str = "SET wal_sender_timeout = '1h'";
 
 /// A commit that is older than this when the server sends it is part of a backlog.
 const BACKLOG_AGE: Duration = Duration::from_millis(20);
-const GULP_PAUSE: Duration = Duration::from_millis(2);
+/// Long enough for our window to close. Until then the server sends a packet for each message.
+const GULP_PAUSE: Duration = Duration::from_millis(10);
 /// After a read this large, more is surely waiting.
 const GULP_BYTES: usize = 256 << 10;
 
