@@ -17,6 +17,11 @@ use crate::cascade::StoredCascade;
 /// A batch takes no new transaction past this, and a transaction that passes it goes on in parts.
 const BATCH_BYTES_MAX: usize = 64 << 20;
 
+/// Changes to old rows gain from a large batch, as they fold and share pages. Inserts do not.
+const INSERTS_BYTES_MAX: usize = 24 << 20;
+
+const BACKLOG_BYTES_MIN: usize = 128 << 10;
+
 /// What a change costs besides its images, here and in folding.
 const CHANGE_OVERHEAD_BYTES: usize = 128;
 
@@ -75,27 +80,35 @@ pub struct Transaction {
 pub struct Batch {
     pub images: ImageBuffer,
     pub changes: Vec<Change>,
+    /// About how many of those are inserts.
+    pub inserts: usize,
     pub transactions: Vec<Transaction>,
     /// Each with the index of its transaction. They are no changes, so they interrupt no folding.
     pub heartbeats: Vec<(usize, Heartbeat)>,
 }
 
 impl Batch {
-    pub fn is_full(&self) -> bool {
+    fn size_bytes(&self) -> usize {
         self.images.size_bytes()
             + (self.changes.len() + self.transactions.len()) * CHANGE_OVERHEAD_BYTES
             + self.heartbeats.len() * HEARTBEAT_BYTES
-            >= BATCH_BYTES_MAX
     }
 
-    /// Whether one very large row has taken it far past the limit.
-    pub fn is_oversized(&self) -> bool {
-        self.images.size_bytes() > BATCH_BYTES_MAX + BATCH_BYTES_MAX / 4
+    pub fn is_full(&self) -> bool {
+        let is_mostly_inserts = self.inserts > self.changes.len() / 4 * 3;
+        self.size_bytes() >= if is_mostly_inserts { INSERTS_BYTES_MAX } else { BATCH_BYTES_MAX }
+    }
+
+    /// Whether the next batch is best read while this one is applied. A small one is done too soon,
+    /// and one that a very large row has taken far past the limit leaves no room.
+    pub fn is_of_backlog(&self) -> bool {
+        (BACKLOG_BYTES_MIN..BATCH_BYTES_MAX + BATCH_BYTES_MAX / 4).contains(&self.size_bytes())
     }
 
     pub fn clear(&mut self) {
         self.images.clear();
         self.changes.clear();
+        self.inserts = 0;
         self.transactions.clear();
         self.heartbeats.clear();
     }
@@ -153,15 +166,6 @@ impl Batch {
     /// Where the changes begin that belong to none of its transactions yet.
     pub fn open_start(&self) -> usize {
         self.changes_of(&(0..self.transactions.len())).end
-    }
-
-    /// Takes the room of `spare` if that has more, so that no third batch grows to the full size.
-    pub fn take_room_of(&mut self, spare: &mut Self) {
-        if self.transactions.is_empty() && spare.changes.capacity() > self.changes.capacity() {
-            spare.clear();
-            self.pass_open_changes(spare);
-            std::mem::swap(self, spare);
-        }
     }
 
     /// Moves those changes to the end of `next`.

@@ -16,6 +16,7 @@ use ogg_core::names::TableName;
 use ogg_core::origin::Node;
 use ogg_core::position::{Csn, TrailPosition};
 use ogg_core::process::Limit;
+use ogg_core::row::Operation;
 use ogg_core::schema::{SourceDef, TableDef, TableId};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::{
@@ -116,7 +117,8 @@ pub struct Collector<'a> {
     /// Those of the open transaction.
     heartbeats: Vec<Heartbeat>,
     filling: Batch,
-    damage: Option<TrailError>,
+    /// What has ended `filling` before it was asked for.
+    ending: Option<Result<Collected, TrailError>>,
     pub passed_over: PassedOver,
     pub watch: Option<Watch<'a>>,
     pub events: Option<Events<'a>>,
@@ -146,7 +148,7 @@ impl<'a> Collector<'a> {
             last_was_abandoned: false,
             heartbeats: Vec::new(),
             filling: Batch::default(),
-            damage: None,
+            ending: None,
             passed_over: PassedOver::default(),
             watch: None,
             events: None,
@@ -206,11 +208,9 @@ impl<'a> Collector<'a> {
 
     /// Fills `batch` anew. Damage is reported only once all before it has been handed out.
     pub fn collect(&mut self, batch: &mut Batch) -> Result<Collected, TrailError> {
-        self.filling.take_room_of(batch);
-
-        let collected = match self.damage.take().map_or_else(|| self.fill(), Err) {
+        let collected = match self.ending.take().unwrap_or_else(|| self.fill()) {
             Err(damage) if !self.filling.transactions.is_empty() => {
-                self.damage = Some(damage);
+                self.ending = Some(Err(damage));
                 Collected::Some
             }
             outcome => outcome?,
@@ -222,6 +222,14 @@ impl<'a> Collector<'a> {
             mem::swap(batch, &mut self.filling);
         }
         Ok(collected)
+    }
+
+    /// Reads what is waiting into the next batch. False once that can take no more.
+    pub fn read_ahead(&mut self) -> bool {
+        if self.ending.is_none() {
+            self.ending = Some(self.fill()).filter(|it| !matches!(it, Ok(Collected::All)));
+        }
+        self.ending.is_none()
     }
 
     fn fill(&mut self) -> Result<Collected, TrailError> {
@@ -253,6 +261,7 @@ impl<'a> Collector<'a> {
                     }
                     let (before, after) = (images.copy(row.before), images.copy(row.after));
                     let tokens = images.copy(row.tokens);
+                    self.filling.inserts += usize::from(row.operation == Operation::Insert);
                     self.filling.changes.push(Change::Row(StoredRow {
                         table,
                         operation: row.operation,

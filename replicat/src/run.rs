@@ -4,6 +4,7 @@
 //! purge relies on, follows only positions that a durable commit has covered.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -30,6 +31,9 @@ use crate::router::Router;
 
 /// If the rest of a large transaction takes longer than this to come, its locks are given up.
 const STARVED_AFTER: Duration = Duration::from_secs(30);
+
+/// While the target is busy, the trail is looked at this often.
+const READ_AHEAD_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Replicat<'a> {
     process: &'a Process<ReplicatProgress>,
@@ -210,8 +214,7 @@ impl<'a> Replicat<'a> {
         collector.schema_behind = self.progress.schema_behind;
         collector.echoes = Echoes::new(self.params);
         collector.watch = Watch::of_replicat(self.params, self.environment(applier.target()));
-        let (mut batch, mut next) = (Batch::default(), Batch::default());
-        let mut read_ahead = None;
+        let mut batch = Batch::default();
         let mut last_work = Instant::now();
         let mut starved = false;
         let mut obeyed = None;
@@ -224,17 +227,11 @@ impl<'a> Replicat<'a> {
                 if obeyed.is_some() {
                     applier.reload()?;
                 }
-                (obeyed, read_ahead, starved) = (order, None, false);
+                (obeyed, starved) = (order, false);
                 collector.limit = order.map(|order| order.limit);
                 collector.rewind(applier.applied(), self.skips(applier));
             }
-            let collected = match read_ahead.take() {
-                Some(collected) => {
-                    mem::swap(&mut batch, &mut next);
-                    collected
-                }
-                None => collector.collect(&mut batch),
-            }?;
+            let collected = collector.collect(&mut batch)?;
 
             if let Some(target) = applier.target().shared() {
                 target.set_origin(collector.source_node());
@@ -265,17 +262,13 @@ impl<'a> Replicat<'a> {
                 applier.roll_back().map(|()| Outcome::Applied)?
             } else if has_work && mem::take(&mut starved) {
                 Outcome::Rewind
-            } else if collected == Collected::Some && !batch.is_oversized() {
-                // In a backlog, the next batch is read while the target works on this one.
-                thread::scope(|scope| {
-                    scope.spawn(|| read_ahead = Some(collector.collect(&mut next)));
-                    applier.apply(&batch)
-                })?
+            } else if matches!(collected, Collected::Some | Collected::All) && batch.is_of_backlog()
+            {
+                reading_ahead(&mut collector, || applier.apply(&batch))?
             } else {
                 applier.apply(&batch)?
             };
             if outcome == Outcome::Rewind {
-                read_ahead = None;
                 collector.rewind(applier.applied(), self.skips(applier));
                 continue;
             }
@@ -302,7 +295,7 @@ impl<'a> Replicat<'a> {
 
             if has_work {
                 last_work = Instant::now();
-            } else if !applier.is_between_parts() && read_ahead.is_none() {
+            } else if !applier.is_between_parts() {
                 applier.move_to(collector.reached(), Durability::Visible)?;
             } else if applier.is_between_parts() && last_work.elapsed() > STARVED_AFTER {
                 starved = applier.roll_back().map(|()| true)?;
@@ -424,6 +417,21 @@ impl<'a> Replicat<'a> {
             ));
         }
     }
+}
+
+/// Reads the next batch while the target works on this one.
+fn reading_ahead<T>(collector: &mut Collector<'_>, apply: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        let (_applying, applied) = mpsc::channel::<()>();
+
+        scope.spawn(move || {
+            while collector.read_ahead()
+                && applied.recv_timeout(READ_AHEAD_PAUSE) == Err(RecvTimeoutError::Timeout)
+            {
+            }
+        });
+        apply()
+    })
 }
 
 fn standing(row: CheckpointRow) -> Standing {
