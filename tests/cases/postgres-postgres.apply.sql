@@ -435,3 +435,18 @@ select 'whole', * from whole union all select 'spare', * from spare order by 1, 
 spare|2|3
 whole|1|2
 whole|2|3
+
+-- case: sets-of-rows-are-found-by-keys-of-every-common-type
+-- [both]
+create type mood as enum ('sad', 'calm', 'glad', 'wild');
+create domain code as varchar(8);
+select format('create table by_%s (id %s primary key, n int); insert into by_%1$s select id::%2$s, n from unnest(%L::text[]) with ordinality as keys (id, n)', name, type, keys)
+  from (values
+    ('numeric', 'numeric', '{1.0,-2.50,NaN,1e30}'), ('float', 'float8', '{-0,NaN,Infinity,0.1}'),
+    ('padded', 'char(4)', '{a,"b "," c",""}'), ('domain', 'code', '{a,A,"a ","NULL"}'),
+    ('enum', 'mood', '{sad,calm,glad,wild}'), ('bytes', 'bytea', '{a,b,"",ab}'),
+    ('jsonb', 'jsonb', '{1.0,[],"null","\"1\""}'), ('bigint', 'bigint', '{-9223372036854775808,0,9223372036854775807,-1}'),
+    ('time', 'timestamptz', '{infinity,2020-01-01,0001-01-01 BC,epoch}')) as tables (name, type, keys) \gexec
+-- [changes]
+select format('update %I set n = -n where n <= 2; delete from %1$I where n > 2', tablename)
+  from pg_tables where tablename like 'by\_%' \gexec

@@ -80,9 +80,10 @@ impl Form {
     }
 }
 
+/// Most have no sign and few digits, and are read without being checked as text.
 #[inline]
 fn integer(text: &[u8]) -> Option<i64> {
-    str::from_utf8(text).ok()?.parse().ok()
+    digits(text).filter(|_| !text.is_empty()).or_else(|| str::from_utf8(text).ok()?.parse().ok())
 }
 
 /// At most eighteen digits.

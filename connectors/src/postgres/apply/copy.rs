@@ -2,11 +2,11 @@
 //!
 //! They are sent in pieces, so that even a huge value needs no room of its own.
 
-use bytes::{BufMut, BytesMut};
+use bytes::BufMut;
 use ogg_core::row::{Cell, Image};
 use postgres_protocol::message::frontend;
 
-use super::encode::{convert, split_with_length};
+use super::encode::{put_head, with_converted};
 use super::pipeline::SEND_BYTES;
 use super::plan::PlannedColumn;
 use super::statement::all_binary;
@@ -15,11 +15,13 @@ use crate::postgres::client::{BINARY_COPY_HEADER, Wire, begin_message, end_messa
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::types;
 
+const LACKS_VALUE: PgError = PgError::Protocol("an insert that lacks a value");
+
 pub struct Copy<'a> {
     wire: &'a mut Wire,
     columns: &'a [PlannedColumn],
-    message: usize,
-    head: Vec<u8>,
+    /// What the next message will hold.
+    data: Vec<u8>,
 }
 
 impl<'a> Copy<'a> {
@@ -29,106 +31,108 @@ impl<'a> Copy<'a> {
         columns: &'a [PlannedColumn],
         rows: &[Row<'_>],
     ) -> PgResult<()> {
-        let message = begin_message(&mut wire.output, b'd');
-        let mut copy = Self { wire, columns, message, head: Vec::new() };
+        let mut copy = Self { wire, columns, data: Vec::new() };
 
         let outcome = if all_binary(columns) {
-            copy.wire.output.put_slice(BINARY_COPY_HEADER);
+            copy.data.put_slice(BINARY_COPY_HEADER);
             let outcome = rows.iter().try_for_each(|row| copy.put_binary_row(row.new));
-            copy.wire.output.put_i16(-1);
+            copy.data.put_i16(-1);
             outcome
         } else {
             rows.iter().try_for_each(|row| copy.put_text_row(row.new))
         };
-        end_message(&mut copy.wire.output, copy.message);
+        copy.queue();
         frontend::copy_done(&mut copy.wire.output);
         outcome
     }
 
     #[inline]
     fn put_binary_row(&mut self, image: Image<'_>) -> PgResult<()> {
-        self.wire.output.put_u16(self.columns.len() as u16);
+        self.data.put_u16(self.columns.len() as u16);
 
-        for (column, value) in values_of(self.columns, image) {
-            let Some(value) = value? else {
-                self.wire.output.put_i32(-1);
-                continue;
-            };
-            let value = convert(column, value)?;
-            let rest = split_with_length(column, &value, &mut self.head)?;
-
-            self.wire.output.put_slice(&self.head);
-            self.put_in_pieces(rest, |output, piece| output.put_slice(piece))?;
+        for (column, cell) in cells_of(self.columns, image) {
+            match cell {
+                Cell::Value(value) => with_converted(column, value, |value| {
+                    let rest = put_head(column, value, &mut self.data)?;
+                    self.put_in_pieces(rest, Vec::extend_from_slice)
+                })?,
+                Cell::Null => self.data.put_i32(-1),
+                Cell::Absent => return Err(LACKS_VALUE),
+            }
         }
         self.send_if_full()
     }
 
     #[inline]
     fn put_text_row(&mut self, image: Image<'_>) -> PgResult<()> {
-        for (at, (column, value)) in values_of(self.columns, image).enumerate() {
+        for (at, (column, cell)) in cells_of(self.columns, image).enumerate() {
             if at > 0 {
-                self.wire.output.put_u8(b'\t');
+                self.data.push(b'\t');
             }
-            match value?.map(|value| convert(column, value)).transpose()? {
-                None => self.wire.output.put_slice(br"\N"),
-                Some(bytes) if column.target_type.oid == types::BYTEA => {
-                    self.wire.output.put_slice(br"\\x");
-                    self.put_in_pieces(&bytes, put_hex)?;
-                }
-                Some(text) => self.put_in_pieces(&text, put_escaped)?,
+            match cell {
+                Cell::Value(value) => with_converted(column, value, |value| {
+                    if column.target_type.oid != types::BYTEA {
+                        return self.put_in_pieces(value, put_escaped);
+                    }
+                    self.data.put_slice(br"\\x");
+                    self.put_in_pieces(value, put_hex)
+                })?,
+                Cell::Null => self.data.put_slice(br"\N"),
+                Cell::Absent => return Err(LACKS_VALUE),
             }
         }
-        self.wire.output.put_u8(b'\n');
+        self.data.push(b'\n');
         self.send_if_full()
     }
 
     #[inline]
-    fn put_in_pieces(&mut self, value: &[u8], put: impl Fn(&mut BytesMut, &[u8])) -> PgResult<()> {
-        value.chunks(SEND_BYTES).try_for_each(|piece| {
-            put(&mut self.wire.output, piece);
-            self.send_if_full()
-        })
+    fn put_in_pieces(&mut self, value: &[u8], put: impl Fn(&mut Vec<u8>, &[u8])) -> PgResult<()> {
+        for piece in value.chunks(SEND_BYTES) {
+            put(&mut self.data, piece);
+            self.send_if_full()?;
+        }
+        Ok(())
     }
 
     #[inline]
     fn send_if_full(&mut self) -> PgResult<()> {
-        if self.wire.output.len() >= SEND_BYTES {
-            end_message(&mut self.wire.output, self.message);
-            let sent = self.wire.flush();
-            self.message = begin_message(&mut self.wire.output, b'd');
-            sent?;
+        if self.data.len() >= SEND_BYTES {
+            self.queue();
+            self.wire.flush()?;
         }
         Ok(())
     }
+
+    fn queue(&mut self) {
+        let message = begin_message(&mut self.wire.output, b'd');
+        self.wire.output.put_slice(&self.data);
+        end_message(&mut self.wire.output, message);
+        self.data.clear();
+    }
 }
 
-/// Each column with its value, or `None` for NULL.
 #[inline]
-fn values_of<'a, 'v>(
+fn cells_of<'a, 'v>(
     columns: &'a [PlannedColumn],
     image: Image<'v>,
-) -> impl Iterator<Item = (&'a PlannedColumn, PgResult<Option<&'v [u8]>>)> {
+) -> impl Iterator<Item = (&'a PlannedColumn, Cell<'v>)> {
     let (mut cells, mut next_source) = (image.cells(), 0);
 
     columns.iter().map(move |column| {
-        let value = match cells.nth(column.source - next_source) {
-            Some(Cell::Value(value)) => Ok(Some(value)),
-            Some(Cell::Null) => Ok(None),
-            Some(Cell::Absent) | None => Err(PgError::Protocol("an insert that lacks a value")),
-        };
+        (next_source..column.source).for_each(|_unmapped| _ = cells.next());
         next_source = column.source + 1;
-        (column, value)
+        (column, cells.next().unwrap_or(Cell::Absent))
     })
 }
 
-fn put_hex(output: &mut BytesMut, bytes: &[u8]) {
+fn put_hex(output: &mut Vec<u8>, bytes: &[u8]) {
     let start = output.len();
     output.resize(start + 2 * bytes.len(), 0);
     hex::encode_to_slice(bytes, &mut output[start..]).expect("the room is twice the bytes");
 }
 
 #[inline]
-fn put_escaped(output: &mut BytesMut, text: &[u8]) {
+fn put_escaped(output: &mut Vec<u8>, text: &[u8]) {
     // No early exit, so that the compiler checks many bytes at once.
     let may_need_escapes =
         text.iter().fold(false, |found, &byte| found | (byte == b'\\') | (byte <= b'\r'));

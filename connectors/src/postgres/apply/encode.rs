@@ -3,8 +3,6 @@
 //! After a value that does not fit, the connection is still in step: nothing of the call was
 //! queued, or its COPY has been ended.
 
-use std::borrow::Cow;
-
 use bytes::{BufMut, BytesMut};
 use ogg_core::row::Cell;
 
@@ -54,7 +52,7 @@ impl Encoder {
     ) -> PgResult<()> {
         self.values.resize_with(statement.inputs.len().max(self.values.len()), Vec::new);
         self.values.iter_mut().for_each(Vec::clear);
-        let (mut old, mut new, mut head) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut old, mut new) = (Vec::new(), Vec::new());
 
         for row in rows {
             for (cells, image) in [(&mut old, row.old), (&mut new, row.new)] {
@@ -70,12 +68,9 @@ impl Encoder {
                         put_value(values, Some(&[u8::from(cell != Cell::Absent)]))
                     }
                     (_, Cell::Absent | Cell::Null) => put_value(values, None),
-                    (_, Cell::Value(value)) => {
-                        let value = convert(column, value)?;
-                        let rest = split_with_length(column, &value, &mut head)?;
-                        values.extend_from_slice(&head);
-                        values.extend_from_slice(rest);
-                    }
+                    (_, Cell::Value(value)) => with_converted(column, value, |value| {
+                        put_head(column, value, values).map(|rest| values.extend_from_slice(rest))
+                    })?,
                 }
             }
         }
@@ -118,9 +113,22 @@ impl Encoder {
     }
 }
 
-#[inline]
-pub fn convert<'v>(column: &PlannedColumn, value: &'v [u8]) -> PgResult<Cow<'v, [u8]>> {
-    column.conversion.apply(value).map_err(|cause| misfit(column, value, cause))
+/// Gives `put` the value as the column takes it.
+#[inline(always)]
+pub fn with_converted(
+    column: &PlannedColumn,
+    value: &[u8],
+    put: impl FnOnce(&[u8]) -> PgResult<()>,
+) -> PgResult<()> {
+    let converted;
+
+    put(match column.conversion {
+        Conversion::None => value,
+        conversion => {
+            converted = conversion.apply(value).map_err(|cause| misfit(column, value, cause))?;
+            &converted
+        }
+    })
 }
 
 #[cold]
@@ -132,23 +140,23 @@ fn misfit(column: &PlannedColumn, value: &[u8], misfit: Misfit) -> PgError {
     }
 }
 
-/// A value as the protocol has it, with its length first: `head`, then the part that is returned.
+/// Begins a value as the protocol has it, with its length first. The part that is returned must follow.
 #[inline]
-pub fn split_with_length<'v>(
+pub fn put_head<'v>(
     column: &PlannedColumn,
     value: &'v [u8],
-    head: &mut Vec<u8>,
+    out: &mut Vec<u8>,
 ) -> PgResult<&'v [u8]> {
-    head.clear();
-    head.put_u32(0);
+    let start = out.len();
+    out.put_u32(0);
 
-    let Some(rest) = column.binary.map_or(Some(value), |form| form.encode(value, head)) else {
+    let Some(rest) = column.binary.map_or(Some(value), |form| form.encode(value, out)) else {
         return Err(match column.conversion {
             Conversion::None => PgError::Protocol("a value in another form than its type has"),
             _ => misfit(column, value, Misfit::OutOfRange),
         });
     };
-    let length = (head.len() - 4 + rest.len()) as u32;
-    head[..4].copy_from_slice(&length.to_be_bytes());
+    let length = (out.len() - start - 4 + rest.len()) as u32;
+    out[start..][..4].copy_from_slice(&length.to_be_bytes());
     Ok(rest)
 }

@@ -44,9 +44,6 @@ const SESSION: &str = "
     SET client_min_messages = error;
     SET work_mem = '64MB'";
 
-/// The server works on one statement while we encode the next.
-const STATEMENT_ROWS_MAX: usize = 4096;
-
 pub struct PostgresApply {
     pipeline: Pipeline,
     owner: CheckpointKey,
@@ -200,7 +197,7 @@ impl Apply for PostgresApply {
         self.written.insert(set.route.id);
         let splits = set.route.unique && matches!(set.action, Action::Update | Action::Delete);
 
-        for rows in set.rows.chunks(if splits { STATEMENT_ROWS_MAX } else { usize::MAX }) {
+        for rows in set.rows.chunks(if splits { plan.statement_rows_max() } else { usize::MAX }) {
             let statement = plan.statement(set.action, rows);
 
             if let Some(planner) = statement.planner.filter(|&wanted| self.planner != Some(wanted))

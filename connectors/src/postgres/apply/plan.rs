@@ -17,6 +17,13 @@ use crate::{Action, Route, Row};
 /// A wide table with many large columns could otherwise collect shapes without end.
 const SHAPES_MAX: usize = 64;
 
+/// The server works on one statement while we encode the next, and both stay within their caches.
+const STATEMENT_ROWS_MAX: usize = 4096;
+const STATEMENT_CELLS_MAX: usize = 64 << 10;
+
+/// A walk copies each sent row once more.
+const WALKED_COLUMNS_MAX: usize = 24;
+
 /// A source column and the target column that it goes to.
 #[derive(Debug)]
 pub struct PlannedColumn {
@@ -31,6 +38,13 @@ pub struct PlannedColumn {
     pub target_type: PgType,
     pub matched: bool,
     pub insert_only: bool,
+}
+
+impl PlannedColumn {
+    /// The type of the elements of an array of its values.
+    pub fn sent_as(&self) -> &str {
+        if self.binary.is_some() { &self.target_type.plain_sql } else { "text" }
+    }
 }
 
 #[derive(Debug)]
@@ -48,6 +62,9 @@ pub struct Plan {
     pub shape: String,
     /// Which of `columns` leads an index that finds matched rows.
     pub index_column: Option<usize>,
+    /// Whether one walk along that index finds a set of rows: its one column is all that is matched,
+    /// and can be hashed. Each partition would be searched for every key.
+    pub is_walked: bool,
     statements: HashMap<Shape, Arc<Statement>>,
 }
 
@@ -113,6 +130,12 @@ impl Plan {
             .find_map(|index| matched_place(index.first()?))
             .filter(|&place| !columns[place].target_type.is_array);
 
+        let is_walked = route.unique
+            && columns.len() <= WALKED_COLUMNS_MAX
+            && route.matched.len() == 1
+            && !route.target.partitioned
+            && index_column.is_some_and(|place| Form::of(&columns[place].target_type).is_some());
+
         let own_columns = targets.iter().enumerate().filter(|(place, target)| {
             target.column.derivation.is_none() && !route.columns.contains(&Some(*place))
         });
@@ -125,8 +148,13 @@ impl Plan {
             unique: route.unique,
             shape: described.shape.clone(),
             index_column,
+            is_walked,
             statements: HashMap::new(),
         }
+    }
+
+    pub fn statement_rows_max(&self) -> usize {
+        (STATEMENT_CELLS_MAX / self.columns.len().max(1)).min(STATEMENT_ROWS_MAX)
     }
 
     pub fn statement(&mut self, action: Action, rows: &[Row<'_>]) -> Arc<Statement> {

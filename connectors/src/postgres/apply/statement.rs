@@ -27,6 +27,8 @@ pub struct Shape {
 pub enum Planner {
     /// One index lookup for each row.
     Lookups,
+    /// One walk along the index for all the keys, which visits each of its pages once.
+    Walk,
     /// One pass over the candidates, joined by hash or sort.
     OnePass,
 }
@@ -37,6 +39,11 @@ impl Planner {
             Self::Lookups => {
                 "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_nestloop', 'on', true),
                         set_config('enable_bitmapscan', 'off', true), set_config('enable_hashjoin', 'off', true),
+                        set_config('enable_mergejoin', 'off', true)"
+            }
+            Self::Walk => {
+                "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_nestloop', 'off', true),
+                        set_config('enable_bitmapscan', 'off', true), set_config('enable_hashjoin', 'on', true),
                         set_config('enable_mergejoin', 'off', true)"
             }
             Self::OnePass => {
@@ -104,26 +111,25 @@ impl Statement {
 }
 
 pub fn build(plan: &Plan, shape: &Shape) -> Statement {
-    let mut builder = Builder { plan, shape, inputs: Vec::new() };
+    let mut builder = Builder::new(plan, shape);
 
+    if plan.is_walked && !shape.single {
+        builder.planner = Planner::Walk;
+    }
     let sql = match shape.action {
         Action::Insert => builder.copy(),
         Action::Delete => builder.delete(),
         Action::Update | Action::Move if builder.can_update() => builder.update(),
         Action::Update | Action::Move | Action::Rewrite => builder.rewrite(),
     };
-    let planner = match shape.action {
-        Action::Insert => None,
-        _ if plan.unique => Some(Planner::Lookups),
-        _ => Some(Planner::OnePass),
-    };
+    let planner = Some(builder.planner).filter(|_| shape.action != Action::Insert);
     Statement { sql, inputs: builder.inputs, single: shape.single, planner }
 }
 
 /// A query for one text, with a `t` for each sent row that the table has and an `f` for each other.
 pub fn find(plan: &Plan) -> Statement {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
-    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+    let mut builder = Builder::new(plan, &shape);
     let matched = builder.matched();
     let comparisons = matched.iter().map(|(_, column, old)| compare(column, &format!("u.{old}")));
 
@@ -139,7 +145,7 @@ pub fn find(plan: &Plan) -> Statement {
 /// Locks the row of each sent key, and gives its columns `selected` and then the key's place.
 pub fn lock(plan: &Plan, selected: &str) -> Statement {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
-    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+    let mut builder = Builder::new(plan, &shape);
     let Matching { with, condition } = builder.matching();
 
     let sql = format!(
@@ -155,21 +161,18 @@ pub fn lock(plan: &Plan, selected: &str) -> Statement {
 /// Deletes every row that matches a sent one, however many do, and counts them.
 pub fn purge(plan: &Plan) -> Statement {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
-    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+    let mut builder = Builder::new(plan, &shape);
 
-    let (delete, planner) = match plan.unique {
-        true => (builder.delete(), Planner::Lookups),
-        false => (builder.delete_all_alike(), Planner::OnePass),
-    };
+    let delete = if plan.unique { builder.delete() } else { builder.delete_all_alike() };
     let sql = format!("WITH gone AS ({delete} RETURNING 1) SELECT count(*) FROM gone");
-    Statement { sql, inputs: builder.inputs, single: false, planner: Some(planner) }
+    Statement { sql, inputs: builder.inputs, single: false, planner: Some(builder.planner) }
 }
 
 /// The two halves of a `purge` that is not by a unique key, for more rows than one call takes. The
 /// first keeps the sent rows in the table `kept`, and the second reads the plan's table only once.
 pub fn purge_by_way_of(plan: &Plan, kept: &str) -> (Statement, String) {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
-    let mut builder = Builder { plan, shape: &shape, inputs: Vec::new() };
+    let mut builder = Builder::new(plan, &shape);
     let (sent_cells, stored_cells) = compared_cells(&builder.matched());
 
     let sql = format!(
@@ -190,6 +193,7 @@ pub fn purge_by_way_of(plan: &Plan, kept: &str) -> (Statement, String) {
 struct Builder<'a> {
     plan: &'a Plan,
     shape: &'a Shape,
+    planner: Planner,
     inputs: Vec<Input>,
 }
 
@@ -201,6 +205,11 @@ struct Matching {
 }
 
 impl<'a> Builder<'a> {
+    fn new(plan: &'a Plan, shape: &'a Shape) -> Self {
+        let planner = if plan.unique { Planner::Lookups } else { Planner::OnePass };
+        Self { plan, shape, planner, inputs: Vec::new() }
+    }
+
     fn copy(&mut self) -> String {
         (0..self.plan.columns.len()).for_each(|column| _ = self.input(Part::New, column));
         let names = list(self.plan.columns.iter().map(|column| column.sql_name.clone()), ", ");
@@ -304,9 +313,17 @@ impl<'a> Builder<'a> {
     /// to be tiny would be read whole through its index, and `u` again for each of its rows.
     fn by_key(&self, matched: &[(usize, &PlannedColumn, String)]) -> Matching {
         let comparisons = matched.iter().map(|(at, column, old)| {
-            match self.plan.index_column == Some(*at) && !self.shape.single {
-                true => compare(column, &format!("ANY (ARRAY[u.{old}])")),
-                false => compare(column, &format!("u.{old}")),
+            let equal = compare(column, &format!("u.{old}"));
+
+            if self.planner == Planner::Walk {
+                // The key is the last input.
+                let (number, its_type) = (self.inputs.len(), &column.target_type.plain_sql);
+                let keys = format!("ANY (${number}::{}[]::{its_type}[])", column.sent_as());
+                format!("{equal} AND {}", compare(column, &keys))
+            } else if self.plan.index_column == Some(*at) && !self.shape.single {
+                compare(column, &format!("ANY (ARRAY[u.{old}])"))
+            } else {
+                equal
             }
         });
         Matching {
@@ -348,10 +365,9 @@ impl<'a> Builder<'a> {
     fn sent_rows(&self) -> String {
         let cells = self.inputs.iter().zip(1..).map(|(input, number)| {
             let column = &self.plan.columns[input.column];
-            let (its_type, sent_as) = match (input.part, column.binary) {
-                (Part::HasNew, _) => ("bool", "bool"),
-                (_, Some(_)) => (&*column.target_type.plain_sql, &*column.target_type.plain_sql),
-                (_, None) => (&*column.target_type.plain_sql, "text"),
+            let (its_type, sent_as) = match input.part {
+                Part::HasNew => ("bool", "bool"),
+                _ => (&*column.target_type.plain_sql, column.sent_as()),
             };
             match self.shape.single {
                 true => format!("${number}::{its_type} AS input{number}"),

@@ -11,6 +11,7 @@ use crate::net::Link;
 use crate::postgres::error::{PgError, PgResult};
 
 const MESSAGE_HEAD_BYTES: usize = 5;
+const ENDS_TOO_SOON: PgError = PgError::Protocol("a message that ends too soon");
 
 /// Where a message lies in the buffer, until the next read.
 #[derive(Debug, Clone, Copy)]
@@ -119,15 +120,15 @@ impl<'a> Fields<'a> {
     pub fn bytes(&mut self, count: usize) -> PgResult<&'a [u8]> {
         match self.0.split_off(..count) {
             Some(bytes) => Ok(bytes),
-            None => Err(PgError::Protocol("a message that ends too soon")),
+            None => Err(ENDS_TOO_SOON),
         }
     }
 
     #[inline]
     fn array<const N: usize>(&mut self) -> PgResult<[u8; N]> {
-        let mut array = [0; N];
-        array.copy_from_slice(self.bytes(N)?);
-        Ok(array)
+        let Some((array, rest)) = self.0.split_first_chunk() else { return Err(ENDS_TOO_SOON) };
+        self.0 = rest;
+        Ok(*array)
     }
 
     #[inline]
