@@ -1,5 +1,7 @@
 //! Bulk writes for a load, by the statements that apply uses.
 
+use std::collections::HashSet;
+
 use ogg_core::login::Login;
 use ogg_core::names::{TableName, quoted};
 use ogg_core::origin::Node;
@@ -8,43 +10,62 @@ use ogg_core::schema::{Column, DatabaseDef};
 
 use super::pipeline::Expected;
 use super::plan::Work;
+use super::scan::ROWS_MIN;
+use super::sweep::Sweep;
 use super::writer::Writer;
 use crate::checkpoint_table::{MARKER_COLUMN, qualified};
 use crate::fill::{deletions, insertions, stage_name};
 use crate::mysql::client::in_dialect;
 use crate::mysql::error::{MyError, MyResult, code};
+use crate::mysql::rights::Rights;
 use crate::{
     CheckpointKey, CheckpointTable, Durability, Fill, Ledger, NativeFormat, NativeRows, Result,
-    Route, TargetTable, WriteId,
+    Route, RouteId, TargetTable, WriteId,
 };
 
 /// A load does not tell its writes apart.
 const WRITE: WriteId = WriteId(0);
 
-/// With the statements that open each transaction.
-pub struct MysqlFill(Writer, Vec<String>);
+pub struct MysqlFill {
+    writer: Writer,
+    /// The statements that open each transaction.
+    mark: Vec<String>,
+    may_sweep: bool,
+    /// The routes whose deletes are put off.
+    put_off: HashSet<RouteId>,
+}
 
 impl MysqlFill {
     pub fn connect(login: &Login) -> MyResult<Self> {
-        Writer::connect(login).map(|writer| Self(writer, Vec::new()))
+        let mut writer = Writer::connect(login)?;
+        let client = &mut writer.pipeline.client;
+
+        let anywhere = TableName::new(&client.database.name, "");
+        let may_sweep = Rights::of(client)?.has("CREATE TEMPORARY TABLES", &anywhere);
+        Ok(Self { writer, mark: Vec::new(), may_sweep, put_off: HashSet::new() })
     }
 
     fn execute(&mut self, sql: &str) -> Result<()> {
-        Ok(self.0.client()?.execute(sql).map(drop)?)
+        Ok(self.writer.client()?.execute(sql).map(drop)?)
+    }
+
+    /// Whether so many rows are deleted quickest in one pass.
+    fn sweeps(&mut self, route: &Route, rows: usize) -> Result<bool> {
+        Ok(self.may_sweep && rows >= ROWS_MIN && self.writer.plan(route)?.is_scanned)
     }
 }
 
 impl Fill for MysqlFill {
     fn database(&self) -> &DatabaseDef {
-        &self.0.pipeline.client.database
+        &self.writer.pipeline.client.database
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
-        self.0.describe(name)
+        self.writer.describe(name)
     }
 
     fn has_rows(&mut self, name: &TableName) -> Result<bool> {
-        match self.0.client()?.execute(&format!("SELECT 1 FROM {} LIMIT 1", qualified(name))) {
+        match self.writer.client()?.execute(&format!("SELECT 1 FROM {} LIMIT 1", qualified(name))) {
             Err(error) if error.is(code::NO_SUCH_TABLE) || error.is(code::NO_SUCH_DATABASE) => {
                 Ok(false)
             }
@@ -54,25 +75,25 @@ impl Fill for MysqlFill {
 
     fn ledger(&mut self) -> Result<Ledger<'_>> {
         let schema = self.database().name.clone();
-        Ok(Ledger::new(self.0.client()?, &schema))
+        Ok(Ledger::new(self.writer.client()?, &schema))
     }
 
     fn mark_as(&mut self, owner: &CheckpointKey, origin: Node) -> Result<()> {
-        let client = self.0.client()?;
+        let client = self.writer.client()?;
         let table = super::checkpoint_table_of(owner, client);
         let mark = CheckpointTable::new(client, table).passing_row(owner, origin)?;
 
-        self.1 = mark.iter().map(in_dialect).collect();
+        self.mark = mark.iter().map(in_dialect).collect();
         Ok(())
     }
 
     fn begin(&mut self) -> Result<()> {
-        self.0.begin()?;
-        self.1.iter().try_for_each(|sql| self.0.pipeline.run(sql, Expected::Anything))
+        self.writer.begin()?;
+        self.mark.iter().try_for_each(|sql| self.writer.pipeline.run(sql, Expected::Anything))
     }
 
     fn insert(&mut self, route: &Route, rows: &[Image<'_>]) -> Result<()> {
-        self.0.send(WRITE, route, Work::Insert, &insertions(rows))
+        self.writer.send(WRITE, route, Work::Insert, &insertions(rows))
     }
 
     fn native_format(&mut self, _route: &Route) -> Result<Option<NativeFormat>> {
@@ -83,34 +104,52 @@ impl Fill for MysqlFill {
         Err(MyError::Unsupported("A native format of rows").into())
     }
 
-    fn delete(&mut self, route: &Route, keys: &[Image<'_>], _more: bool) -> Result<u64> {
+    fn delete(&mut self, route: &Route, keys: &[Image<'_>], more: bool) -> Result<u64> {
+        let is_begun = self.put_off.remove(&route.id);
+
+        if is_begun || self.sweeps(route, keys.len())? {
+            let mut sweep = Sweep { writer: &mut self.writer, route, write: WRITE };
+            if !is_begun {
+                sweep.begin()?;
+            }
+            sweep.seek(keys)?;
+            self.put_off.extend(more.then_some(route.id));
+
+            return if more { Ok(0) } else { sweep.delete_all() };
+        }
         let key = &route.source.key;
         let by_key =
             key.len() == route.matched.len() && key.iter().all(|it| route.matched.contains(it));
         let rows = deletions(keys);
 
-        self.0.pipeline.settle()?;
-        let before = self.0.pipeline.changed;
-        self.0.send(
+        self.writer.pipeline.settle()?;
+        let before = self.writer.pipeline.changed;
+        self.writer.send(
             WRITE,
             route,
             if by_key { Work::DeleteByKey } else { Work::DeleteEqual },
             &rows,
         )?;
-        self.0.pipeline.settle().map(|()| self.0.pipeline.changed - before)
+        self.writer.pipeline.settle().map(|()| self.writer.pipeline.changed - before)
     }
 
     fn delete_one_each(&mut self, route: &Route, rows: &[Image<'_>]) -> Result<()> {
-        self.0.send(WRITE, route, Work::Delete, &deletions(rows))
+        if !self.sweeps(route, rows.len())? {
+            return self.writer.send(WRITE, route, Work::Delete, &deletions(rows));
+        }
+        let mut sweep = Sweep { writer: &mut self.writer, route, write: WRITE };
+        sweep.begin()?;
+        sweep.seek(rows)?;
+        sweep.delete_one_each(rows.len())
     }
 
-    /// Each may read the table.
+    /// Without a sweep, each may read the table.
     fn unindexed_deletes_max(&self) -> u64 {
-        100
+        if self.may_sweep { u64::MAX } else { 100 }
     }
 
     fn empty(&mut self, tables: &[&TargetTable]) -> Result<()> {
-        self.0.empty(WRITE, tables)
+        self.writer.empty(WRITE, tables)
     }
 
     fn stage(&mut self, table: &TargetTable) -> Result<TargetTable> {
@@ -143,8 +182,8 @@ impl Fill for MysqlFill {
         let columns = stored_columns(table);
 
         let sql = format!("INSERT INTO {name} ({columns}) SELECT {columns} FROM {stage}");
-        self.0.pipeline.run(&sql, Expected::Rows { write: WRITE, count: None })?;
-        self.0.pipeline.settle()
+        self.writer.pipeline.run(&sql, Expected::Rows { write: WRITE, count: None })?;
+        self.writer.pipeline.settle()
     }
 
     fn drop_stage(&mut self, table: &TableName) -> Result<()> {
@@ -152,7 +191,7 @@ impl Fill for MysqlFill {
     }
 
     fn commit(&mut self, wanted: Durability) -> Result<()> {
-        let reached = self.0.commit(wanted)?;
+        let reached = self.writer.commit(wanted)?;
 
         // InnoDB syncs its log this often by itself.
         if (wanted, reached) == (Durability::Durable, Durability::Visible) {
@@ -162,7 +201,8 @@ impl Fill for MysqlFill {
     }
 
     fn rollback(&mut self) -> Result<()> {
-        self.0.rollback()
+        self.put_off.clear();
+        self.writer.rollback()
     }
 
     fn analyze(&mut self, table: &TableName) -> Result<()> {

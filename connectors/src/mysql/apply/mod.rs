@@ -10,6 +10,7 @@ mod pipeline;
 mod plan;
 mod scan;
 mod shared;
+mod sweep;
 mod writer;
 
 pub use fill::MysqlFill;

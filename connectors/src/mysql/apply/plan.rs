@@ -25,6 +25,8 @@ pub enum Work {
     DeleteByKey,
     /// All the rows with these very values.
     DeleteEqual,
+    /// Adds the matched columns to the table with this name in SQL.
+    Seek(String),
     /// Reads and locks a whole row. The next two take that row as their `old`.
     Lift,
     DeleteLifted,
@@ -111,6 +113,7 @@ impl Plan {
 
         match work {
             Work::Insert => insert(&table, self.columns.iter().map(|it| (Side::New, it))),
+            Work::Seek(sought) => insert(sought, self.matched.iter().map(|it| (Side::Sought, it))),
             Work::PutBack(presence) => {
                 let given = Vec::from_iter(self.present(presence));
                 let new =

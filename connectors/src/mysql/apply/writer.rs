@@ -252,7 +252,7 @@ impl Writer {
         self.pipeline.settle()
     }
 
-    fn plan(&mut self, route: &Route) -> MyResult<&Plan> {
+    pub fn plan(&mut self, route: &Route) -> MyResult<&Plan> {
         self.written.insert(route.id);
 
         Ok(match self.plans.entry(route.id) {

@@ -1,6 +1,6 @@
 //! Filling a target, with its ledger and its stages.
 
-use ogg_connectors::{Chunk, Durability, Fault};
+use ogg_connectors::{Chunk, Durability, Fault, Route};
 use ogg_core::row::{Image, ImageBuffer};
 
 use crate::rig::{self, everywhere, login, name, numbers, reader};
@@ -121,5 +121,60 @@ fn a_swap_replaces_the_rows_and_sets_nothing_off() {
         let has_rows =
             [&twin.name, &stage.name, &name(database, "line")].map(|it| fill.has_rows(it).unwrap());
         assert_eq!(has_rows, [false, false, true]);
+    }
+}
+
+#[test]
+fn many_rows_are_deleted_by_their_very_values() {
+    for database in everywhere("swept") {
+        let database = &*database;
+        let (columns, values) = match rig::choose(database, [false, true, false]) {
+            true => (
+                ", a float, b point, c json, d bit(9), e timestamp(3) null, f enum('x'), g binary(3), h char(3) charset latin1",
+                ", 1 + i % 20 / 4194304, point(1, 2), '{\"k\": 1}', 257, '2026-01-01', 'x', 'a', 'é'",
+            ),
+            false => ("", ""),
+        };
+        let rows = |table, count, note| {
+            format!("insert into {table} {} select i % 20, {note}{values} from n;", numbers(count))
+        };
+        database.run(&format!(
+            "create table sought (id int, note text{columns}); create table bare (id int, note text{columns}); {} {} {} {} {}",
+            rows("sought", 30, "'a'"),
+            rows("bare", 60, "'a'"),
+            rows("bare", 20, "'A'"),
+            rows("bare", 20, "'a '"),
+            rows("bare", 20, "null"),
+        ));
+        let mut reader = reader(&login(database));
+        let table = reader.describe(&name(database, "sought")).unwrap().unwrap();
+
+        let mut fill = ogg_connectors::fill(&login(database)).unwrap();
+        let route =
+            rig::route(0, &table, fill.describe(&name(database, "bare")).unwrap().unwrap(), true);
+
+        let route = Route { matched: (0..route.columns.len()).collect(), ..route };
+
+        let mut delete = |rows: &[Image<'_>]| {
+            fill.begin()?;
+            fill.delete_one_each(&route, rows)?;
+            fill.commit(Durability::Visible)?;
+            assert_eq!(database.run("select count(*) from bare"), "90");
+
+            fill.begin()?;
+            let again = fill.delete_one_each(&route, rows).and_then(|()| fill.ledger().map(drop));
+            assert_eq!(again.unwrap_err().fault, Fault::RowMissing);
+            fill.rollback()?;
+
+            fill.begin()?;
+            assert_eq!(
+                fill.delete(&route, &rows[..15], true)?
+                    + fill.delete(&route, &rows[15..], false)?,
+                30
+            );
+            fill.commit(Durability::Visible)
+        };
+        reader.read(&table, &Chunk::WHOLE, &mut delete).unwrap();
+        assert_eq!(database.run("select count(*) from bare"), "60");
     }
 }
