@@ -20,12 +20,19 @@ use Count::*;
 /// It takes the call, and the call's arguments.
 type Compile = fn(&mut Compiler<'_>, &Expression, &[Expression]) -> Compiled;
 
-#[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
     parameters: &'static str,
     count: Count,
     pub compile: Compile,
+}
+
+/// Mappings are told apart by this form, so it must not have the address of `compile`, which differs
+/// from run to run.
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
