@@ -192,7 +192,7 @@ impl Trip {
             start.run(&insert(id, (at, value)));
             let is_refused = is_refused(&home, end, id, at);
 
-            assert!(!is_refused || unloaded.contains(&number), "a load took {value}");
+            assert_eq!(is_refused, unloaded.contains(&number), "load and stream differ on {value}");
             refused.extend(is_refused.then(|| id.to_string()));
         }
         home.catch_up(start, end);

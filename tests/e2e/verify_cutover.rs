@@ -4,8 +4,8 @@ use std::fs;
 use std::thread;
 
 use ogg_testkit::{
-    Database, Engine, ExtractGroup, Home, Postgres, PumpGroup, ReplicatGroup, Sqlite,
-    assert_matches, prepare,
+    Database, Engine, ExtractGroup, Home, Installation, Postgres, PostgresOptions, PumpGroup,
+    ReplicatGroup, Sqlite, assert_matches, prepare,
 };
 
 use crate::fixtures::{TABLES, pair, refused, replicate, write};
@@ -215,12 +215,12 @@ fn cutover_says_no_while_the_target_lacks_an_object_of_the_source() {
         view,
         [index, "drop index by_name", lacks_index],
         [
-            "create or replace function f() returns trigger language plpgsql as 'begin return new; end'",
-            "create or replace function f() returns trigger language plpgsql as 'begin return old; end'",
-            "function public.f",
+            "create function g() returns int language sql as 'select 1'",
+            "drop function g",
+            "function public.g",
         ],
         [
-            "create trigger noted after insert on item execute function f()",
+            "create trigger noted before update on item execute function suppress_redundant_updates_trigger()",
             "drop trigger noted on item",
             "trigger noted",
         ],
@@ -274,5 +274,169 @@ fn cutover_says_no_while_the_target_lacks_an_object_of_the_source() {
             target.run(making);
         }
         says_yes(&home, "CUTOVER shop, QUIET 0");
+    }
+}
+
+/// Replicates `objects`, each of which is a statement, the text in it that its second definition has
+/// another for, that other, the statement that drops it, and the words for it.
+fn notices_new_definitions(
+    source: &dyn Database,
+    target: &dyn Database,
+    options: &str,
+    objects: &[[&str; 5]],
+) {
+    let home = Home::empty();
+    objects.iter().for_each(|[making, ..]| _ = source.run(making));
+    home.ggsci(&replicate("shop", source, target, options));
+    says_yes(&home, "CUTOVER shop, QUIET 0");
+
+    let parameters = home.read("dirprm/rshop.prm").replace("DDL INCLUDE", "DDL EXCLUDE");
+    fs::write(home.path().join("dirprm/rshop.prm"), parameters).unwrap();
+    home.ggsci("STOP rshop\nSTART rshop");
+
+    for [making, old, new, dropping, _] in objects {
+        source.run(&format!("{dropping}; {}", making.replace(old, new)));
+    }
+    let said = home.ggsci_fails("CUTOVER shop, QUIET 0");
+
+    for [.., words] in objects {
+        assert_matches(
+            &format!("defines these otherwise(?-s:.*){words}.*Safe to switch: NO"),
+            &said,
+        );
+    }
+}
+
+#[test]
+fn cutover_compares_definitions_across_postgres_versions_and_renames() {
+    let old =
+        Installation::for_upgrade().map_or_else(Postgres::options, |it| PostgresOptions::of(&it));
+    let (source, target) = (old.start().create("source"), Postgres::start().create("target"));
+    source.run("create schema a; create table a.item (id int primary key, name varchar(9)); alter table a.item enable row level security");
+
+    // A list of varchar is printed anew after a restore, and a view's columns from version 16 on.
+    let objects = [
+        [
+            "create view a.named as select id from a.item where name in ('a', 'b')",
+            "'b'",
+            "'c'",
+            "drop view a.named",
+            "view a.named",
+        ],
+        [
+            "create index few on a.item (lower(name)) where name in ('a', 'b')",
+            "lower",
+            "upper",
+            "drop index a.few",
+            "index few",
+        ],
+        [
+            "create index plain on a.item (name)",
+            "(name)",
+            "(name desc)",
+            "drop index a.plain",
+            "index plain",
+        ],
+        [
+            "alter table a.item add constraint known check (name in ('a', 'b'))",
+            "'b'",
+            "'c'",
+            "alter table a.item drop constraint known",
+            "check known",
+        ],
+        [
+            "alter table a.item add constraint own foreign key (id) references a.item on delete restrict",
+            "restrict",
+            "cascade",
+            "alter table a.item drop constraint own",
+            "foreign key own",
+        ],
+        [
+            "create policy mine on a.item using (name in ('a', 'b'))",
+            "'b'",
+            "'c'",
+            "drop policy mine on a.item",
+            "policy mine",
+        ],
+        [
+            "create function a.total(n int = 1) returns bigint language sql as 'select count(*) + n from a.item'",
+            "+",
+            "-",
+            "drop function a.total",
+            "function a.total",
+        ],
+        [
+            "create trigger noted before update on a.item for each row when (new.name in ('a', old.name)) \
+             execute function suppress_redundant_updates_trigger()",
+            "'a'",
+            "'c'",
+            "drop trigger noted on a.item",
+            "trigger noted",
+        ],
+    ];
+    notices_new_definitions(&source, &target, "SCHEMA a AS b", &objects);
+}
+
+#[test]
+fn cutover_compares_definitions_on_sqlite_and_mysql() {
+    let view = [
+        "create view named as select id from item where name in ('a', 'b')",
+        "'b'",
+        "'B'",
+        "drop view named",
+        r"view \S+named",
+    ];
+    let sqlite = [
+        view,
+        ["create index few on item (id) where id > 1", "1", "2", "drop index few", "index few"],
+        [
+            "create trigger noted after insert on item begin select 1; end",
+            "1",
+            "2",
+            "drop trigger noted",
+            "trigger noted",
+        ],
+    ];
+    let mysql = [
+        view,
+        ["create index few on item (name(3))", "3", "4", "drop index few on item", "index few"],
+        [
+            "alter table item add constraint known check (name <> 'a')",
+            "'a'",
+            "'b'",
+            "alter table item drop constraint known",
+            "check known",
+        ],
+        [
+            "create trigger noted before insert on item for each row set new.id = (select 1 from source.named)",
+            "1",
+            "2",
+            "drop trigger noted",
+            "trigger noted",
+        ],
+        [
+            "create function twice(n int) returns int deterministic return n * 2",
+            "2",
+            "3",
+            "drop function twice",
+            "function source.twice",
+        ],
+        [
+            "create procedure p(n int) select n",
+            "int",
+            "text",
+            "drop procedure p",
+            "procedure source.p",
+        ],
+    ];
+    let others = Engine::versions("mariadb").into_iter().map(|it| (it, &mysql[..]));
+
+    for (engine, objects) in [(Engine::Sqlite, &sqlite[..])].into_iter().chain(others) {
+        println!("On {engine}");
+        let server = engine.start();
+        let (source, target) = (server.database("source"), server.database("target"));
+
+        source.run("create table item (id int not null primary key, name varchar(9))");
+        notices_new_definitions(&*source, &*target, "", objects);
     }
 }

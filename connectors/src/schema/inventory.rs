@@ -22,8 +22,11 @@ pub struct SchemaObject {
     /// Tells it from the others of its kind in that table or schema, in lower case. It is the columns
     /// of an index or a key, whose name does not matter, and else the name.
     pub identity: String,
-    /// What an exact copy has alike, such as a digest of a function's body.
-    pub detail: String,
+    /// What a copy on the same engine has alike, but for the names of tables and schemas. `None` if
+    /// this login may not read it.
+    pub definition: Option<String>,
+    /// The rest of that, which two servers may print differently. See [`crate::Schema::means_alike`].
+    pub expression: String,
     /// The tables, views and functions that it stands on.
     pub needs: Vec<TableName>,
     /// No other engine has an object that answers to it.
@@ -37,7 +40,8 @@ impl SchemaObject {
             identity: name.table.to_lowercase(),
             name,
             table: None,
-            detail: String::new(),
+            definition: Some(String::new()),
+            expression: String::new(),
             needs: Vec::new(),
             is_particular: false,
         }

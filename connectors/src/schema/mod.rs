@@ -67,6 +67,17 @@ pub trait Schema: Send {
     /// Where a server's other schemas belong to other applications, only of those of `tables`.
     fn inventory(&mut self, tables: &[TableName]) -> Result<Inventory>;
 
+    /// Whether this target reads the `expression` of a source's object as that of its `own`, though
+    /// their texts differ. `names` places all that the former may name. Nothing is changed.
+    fn means_alike(
+        &mut self,
+        _source: &SchemaObject,
+        _own: &SchemaObject,
+        _names: &SchemaRequest,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Sets a sign that lasts as long as this connection, and needs no right.
     fn set_beacon(&mut self) -> Result<u64>;
 

@@ -115,6 +115,15 @@ impl<'a> Fragment<'a> {
         self.0.concat().trim().to_owned()
     }
 
+    /// The same for texts that differ only in layout, in letter case and in the quotes around names.
+    pub fn plain(&self) -> String {
+        let plain = |word: &str| match word.starts_with('\'') {
+            true => word.to_owned(),
+            false => word.trim_matches(['"', '`', '[', ']']).to_ascii_lowercase(),
+        };
+        joined(self.words().map(plain), " ")
+    }
+
     /// An index's term without its ASC or DESC.
     pub fn unordered(mut self) -> Self {
         let is_order = |word: &str| ["ASC", "DESC"].iter().any(|o| word.eq_ignore_ascii_case(o));

@@ -25,8 +25,8 @@ use super::catalog;
 use super::client::{Client, Purpose};
 use super::error::PgResult;
 use crate::{
-    Fault, Inventory, Ledger, Outline, Problem, Result, Schema, SchemaPlan, SchemaRequest, Step,
-    TableOutline,
+    Fault, Inventory, Ledger, Outline, Problem, Result, Schema, SchemaObject, SchemaPlan,
+    SchemaRequest, Step, TableOutline,
 };
 
 /// A function may come before the tables that it uses. An index is built fastest in memory.
@@ -101,6 +101,16 @@ impl Schema for PostgresSchema {
 
     fn inventory(&mut self, _tables: &[TableName]) -> Result<Inventory> {
         Ok(inventory::take(&mut self.client)?)
+    }
+
+    fn means_alike(
+        &mut self,
+        source: &SchemaObject,
+        own: &SchemaObject,
+        names: &SchemaRequest,
+    ) -> Result<bool> {
+        let wanted = rename::Renamer::new(names, &[]).sql(&source.expression);
+        inventory::means_alike(&mut self.client, &wanted, own)
     }
 
     fn set_beacon(&mut self) -> Result<u64> {

@@ -7,22 +7,26 @@ use crate::sqlite::database::SCHEMA;
 use crate::sqlite::sql_text::Fragment;
 use crate::{Inventory, Result, SchemaObject};
 
-/// Each with its kind, table, name and columns, and the table that it refers to.
+/// Each with its kind, table, name and columns, the table that it refers to, and its definition.
 const PARTS: &str = "
     WITH t AS (SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table')
     SELECT iif(i.\"unique\", 'unique index', 'index'), t.name, i.name,
            (SELECT iif(i.partial OR count(name) < count(*), '', group_concat(name ORDER BY seqno))
-            FROM pragma_index_info(i.name)), ''
+            FROM pragma_index_info(i.name)), '',
+           (SELECT iif(i.partial OR count(name) < count(*), (SELECT sql FROM sqlite_master WHERE name = i.name),
+                       group_concat(coll || ' ' || \"desc\" ORDER BY seqno))
+            FROM pragma_index_xinfo(i.name) WHERE key)
     FROM t, pragma_index_list(t.name) AS i WHERE i.origin <> 'pk'
     UNION ALL
-    SELECT 'unique index', t.name, 'primary key', group_concat(c.name ORDER BY c.pk), ''
+    SELECT 'unique index', t.name, 'primary key', group_concat(c.name ORDER BY c.pk), '', ''
     FROM t, pragma_table_info(t.name) AS c WHERE c.pk GROUP BY t.name
     UNION ALL
     SELECT 'foreign key', t.name, 'to ' || k.\"table\", group_concat(k.\"from\" ORDER BY k.seq),
-           coalesce((SELECT name FROM t WHERE name = k.\"table\" COLLATE NOCASE), '')
+           coalesce((SELECT name FROM t WHERE name = k.\"table\" COLLATE NOCASE), ''),
+           concat_ws(' ', k.\"table\", k.on_update, k.on_delete)
     FROM t, pragma_foreign_key_list(t.name) AS k GROUP BY t.name, k.id
     UNION ALL
-    SELECT 'trigger', t.name, m.name, '', ''
+    SELECT 'trigger', t.name, m.name, '', '', m.sql
     FROM sqlite_master AS m JOIN t ON t.name = m.tbl_name COLLATE NOCASE WHERE m.type = 'trigger'";
 
 /// Tables, views, and the triggers of views.
@@ -35,17 +39,24 @@ pub fn take(connection: &Connection) -> Result<Inventory> {
     let name = |name: &str| TableName::new(SCHEMA, name);
     let mut objects = Vec::new();
 
-    for [kind, table, part, columns, parent] in texts(connection, PARTS)? {
+    for [kind, table, part, columns, parent, sql] in texts(connection, PARTS)? {
         let part = SchemaObject::part(&kind, name(&table), &part, &columns);
-        objects.push(SchemaObject { needs: vec![name(&parent)], ..part });
+        objects.push(SchemaObject {
+            needs: vec![name(&parent)],
+            definition: Some(Fragment::new(&sql).plain()),
+            ..part
+        });
     }
     let wholes = texts::<3>(connection, WHOLES)?;
 
     for [kind, whole, sql] in wholes.iter().filter(|[kind, ..]| kind != "table") {
-        let definition = Fragment::new(sql);
-        let needs = wholes.iter().filter(|it| definition.mentions(&it[1])).map(|it| name(&it[1]));
-        objects
-            .push(SchemaObject { needs: needs.collect(), ..SchemaObject::new(kind, name(whole)) });
+        let text = Fragment::new(sql);
+        let needs = wholes.iter().filter(|it| text.mentions(&it[1])).map(|it| name(&it[1]));
+        objects.push(SchemaObject {
+            needs: needs.collect(),
+            definition: Some(text.plain()),
+            ..SchemaObject::new(kind, name(whole))
+        });
     }
     Ok(Inventory::of(objects))
 }

@@ -135,6 +135,10 @@ impl Schema for SqliteSchema {
         Database::open(source)?.read(|connection| like::plan(connection, request, &taken))
     }
 
+    fn is_lenient(&self) -> bool {
+        true
+    }
+
     fn inventory(&mut self, _tables: &[TableName]) -> Result<Inventory> {
         self.open()?.read(inventory::take)
     }

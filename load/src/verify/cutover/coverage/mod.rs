@@ -4,6 +4,7 @@
 //! its engine to judge even if it is excluded, as REPLICATE excludes those by itself.
 
 mod objects;
+mod renames;
 
 use std::collections::BTreeSet;
 

@@ -1,19 +1,28 @@
-//! The views, indexes, functions, triggers and the like that the source has and the target lacks.
+//! The views, indexes, functions, triggers and the like that the target lacks, or defines otherwise.
 //!
 //! It does not matter whether set-up left one out or the source gained it later. Only those are not
 //! looked for that belong to, or stand on, a table that the operator has left out.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use ogg_connectors::SchemaObject;
+use ogg_connectors::{Placement, SchemaObject, SchemaRequest};
 use ogg_core::names::TableName;
 
+use super::renames::Renames;
 use crate::verify::cutover::{NAMED_MAX, own_feeds};
 use crate::verify::plan::Plan;
-use crate::{Result, Stream};
+use crate::{Error, Result, Stream};
 
 /// Names many more than other sentences do, as each has to be created.
 const OBJECTS_NAMED_MAX: usize = 10 * NAMED_MAX;
+
+/// What is wrong with the target's copy of an object, the mildest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Flaw {
+    Unreadable,
+    Different,
+    Absent,
+}
 
 /// Where the source's objects belong in the target.
 #[derive(Default)]
@@ -38,7 +47,8 @@ pub fn lacking(
     let present = target.inventory(&targets)?;
 
     let is_alike = source.database().engine == target.database().engine;
-    let is_exact = is_alike && !places.renames();
+    let names = places.request(&wanted.objects);
+    let renames = Renames::of(&names);
     let mut found = HashMap::<_, Vec<_>>::new();
 
     for object in &present.objects {
@@ -47,26 +57,47 @@ pub fn lacking(
             .or_default()
             .push(object);
     }
-    let has = |object: &SchemaObject, table| {
+    let mut flawed = BTreeMap::<_, BTreeSet<_>>::new();
+
+    for object in
+        supported(&wanted.objects, plan, left_out).filter(|it| is_alike || !it.is_particular)
+    {
         let schema = places.schemas.get(&*object.name.schema).filter(|_| object.table.is_none());
-        let mut namesakes =
-            found.get(&(&object.kind, &object.identity, table)).into_iter().flatten();
+        let tables = match &object.table {
+            Some(table) => {
+                places.tables.get(table).into_iter().flatten().map(|&it| Some(it)).collect()
+            }
+            None => vec![None],
+        };
 
-        namesakes.any(|it| {
-            schema.is_none_or(|schema| it.name.schema == *schema)
-                && (!is_exact || it.detail == object.detail)
-        })
-    };
-    let is_lacking = |object: &&SchemaObject| match &object.table {
-        _ if object.is_particular && !is_alike => false,
-        Some(table) => {
-            places.tables.get(table).is_some_and(|all| !all.iter().all(|it| has(object, Some(it))))
+        for table in tables {
+            let namesakes =
+                found.get(&(&object.kind, &object.identity, table)).into_iter().flatten();
+            let mut least = Some(Flaw::Absent);
+
+            for own in namesakes.filter(|it| schema.is_none_or(|schema| it.name.schema == *schema))
+            {
+                let mut has_its_expression = || {
+                    Ok::<_, Error>(
+                        renames.is_copy(&object.expression, &own.expression)
+                            || target.means_alike(object, own, &names)?,
+                    )
+                };
+                least = least.min(match (&object.definition, &own.definition) {
+                    _ if !is_alike => None,
+                    (Some(it), Some(own)) if renames.is_copy(it, own) && has_its_expression()? => {
+                        None
+                    }
+                    (Some(_), Some(_)) => Some(Flaw::Different),
+                    _ => Some(Flaw::Unreadable),
+                });
+            }
+            if let Some(flaw) = least {
+                flawed.entry(flaw).or_default().insert(shown(object));
+            }
         }
-        None => !has(object, None),
-    };
-
-    let lacking = supported(&wanted.objects, plan, left_out).filter(is_lacking);
-    let mut sentences = Vec::from_iter(sentence(lacking.map(shown).collect()));
+    }
+    let mut sentences = Vec::from_iter(flawed.iter().rev().map(|(flaw, all)| sentence(*flaw, all)));
 
     sentences.extend(wanted.unseen);
     Ok(sentences)
@@ -96,10 +127,22 @@ impl<'a> Places<'a> {
         places
     }
 
-    /// Names in the text of functions then differ too.
-    fn renames(&self) -> bool {
-        self.schemas.iter().any(|(from, to)| from != to)
-            || self.tables.iter().any(|(from, to)| !to.contains(from))
+    /// The new names of the tables, and of `objects` where their schema has one.
+    fn request(&self, objects: &[SchemaObject]) -> SchemaRequest {
+        let tables =
+            self.tables.iter().filter_map(|(&from, to)| Some((from, (*to.first()?).clone())));
+        let others = objects.iter().filter_map(|SchemaObject { name, .. }| {
+            Some((name, TableName::new(*self.schemas.get(&*name.schema)?, &name.table)))
+        });
+        let placed =
+            others.chain(tables).map(|(from, target)| Placement { source: from.clone(), target });
+        let schemas = self.schemas.iter().map(|(&from, &to)| (from.to_owned(), to.to_owned()));
+
+        SchemaRequest {
+            tables: placed.collect(),
+            renamed_schemas: schemas.collect(),
+            ..<_>::default()
+        }
     }
 }
 
@@ -142,15 +185,21 @@ fn shown(SchemaObject { kind, name, table, identity, .. }: &SchemaObject) -> Str
     }
 }
 
-fn sentence(objects: BTreeSet<String>) -> Option<String> {
+fn sentence(flaw: Flaw, objects: &BTreeSet<String>) -> String {
     let mut named = Vec::from_iter(objects.iter().take(OBJECTS_NAMED_MAX).cloned());
     let more = objects.len() - named.len();
     named.extend((more > 0).then(|| format!("and {more} more")));
+    let named = named.join("; ");
 
-    (!named.is_empty()).then(|| {
-        format!(
-            "The target lacks these as the source has them: {}. Create them there.",
-            named.join("; ")
-        )
-    })
+    match flaw {
+        Flaw::Absent => {
+            format!("The target lacks these as the source has them: {named}. Create them there.")
+        }
+        Flaw::Different => format!(
+            "The target defines these otherwise than the source: {named}. Replace them there."
+        ),
+        Flaw::Unreadable => format!(
+            "These cannot be compared, as a login may not read their definitions: {named}. Grant it that, or compare them yourself."
+        ),
+    }
 }
