@@ -80,6 +80,24 @@ fn zero_dates_and_negative_times_are_kept() {
     });
 }
 
+/// MariaDB has them from 11.5 on.
+#[test]
+fn timestamps_past_2038_are_kept_where_the_server_has_them() {
+    on_every_version("far", |database| {
+        if database
+            .run("select from_unixtime(4294967295) is null or version() not like '%MariaDB%'")
+            == "1"
+        {
+            return;
+        }
+        let columns = [
+            ("timestamp null", "'2038-01-19 08:44:08'", "2038-01-19 03:14:08+00"),
+            ("timestamp(6) null", "'2106-02-07 11:58:15.999999'", "2106-02-07 06:28:15.999999+00"),
+        ];
+        check(&mut Tap::new(database, ""), "t", &columns);
+    });
+}
+
 #[test]
 fn strings_labels_and_the_types_of_one_flavour_arrive() {
     on_every_version("strings", |database| {
