@@ -106,6 +106,39 @@ fn from_mariadb_and_mysql() {
     }
 }
 
+#[test]
+fn values_that_do_not_fit_are_named_before_anything_is_made() {
+    let [postgres, mariadb, sqlite] =
+        ["postgres", "mariadb", "sqlite"].map(|it| Engine::named(it).start());
+    let cases = [
+        (
+            postgres.database("source"),
+            mariadb.database("target"),
+            "create table v (id int primary key, a numeric, b float8, c date, d numeric);
+             insert into v values (1, 1e-31, 0, null, 1e-30), (2, 0, 'NaN', null, 9e34), (3, 0, 0, 'infinity', 0)",
+            "3 problems.*a of .*digits .*id = 1.*b of .*NaN .*id = 2.*c of .*year .*id = 3",
+        ),
+        (
+            sqlite.database("source"),
+            postgres.database("target"),
+            "create table v (id integer primary key, a text, b blob); insert into v values (1, 'a', x'00'), (2, 'a' || char(0), null)",
+            "1 problem.*a of .*NUL .*id = 2",
+        ),
+    ];
+
+    for (source, target, rows, problems) in &cases {
+        let (source, target, home) = (&**source, &**target, Home::empty());
+        source.run(rows);
+
+        assert_matches(
+            &format!("{problems}.*BADVALUES"),
+            &home.ggsci_fails(&replicate("odd", source, target, "")),
+        );
+        assert!(target.tables().is_empty());
+        home.ggsci(&replicate("odd", source, target, "BADVALUES NULL\nVERIFY odd"));
+    }
+}
+
 fn every_engine() -> impl Iterator<Item = Engine> {
     ["postgres", "mariadb", "sqlite"].into_iter().map(Engine::named)
 }

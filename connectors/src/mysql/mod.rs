@@ -26,6 +26,7 @@ mod values;
 mod versioning;
 
 use ogg_core::login::Login;
+pub(crate) use schema::outlined::decimal_for;
 
 use crate::{Admin, Among, Apply, Capture, CaptureSetup, CheckpointKey, Engine, Result, Selection};
 

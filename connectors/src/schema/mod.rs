@@ -6,6 +6,7 @@
 
 mod change;
 mod inventory;
+pub(crate) mod odd_values;
 mod outline;
 
 use std::collections::BTreeMap;
@@ -43,12 +44,13 @@ pub trait Schema: Send {
         false
     }
 
-    /// Looks for such values in the source tables of `request`, if this engine can have them.
+    /// Looks in the source tables of `request` for values that `target`, of another engine, lacks.
     /// Those that its `mending` covers are no problem, nor those for which a table that the target
     /// already `has` provides a column of text or bytes.
     fn odd_values(
         &mut self,
         _request: &SchemaRequest,
+        _target: &dyn Schema,
         _has: &[Arc<TableDef>],
     ) -> Result<Vec<Problem>> {
         Ok(Vec::new())

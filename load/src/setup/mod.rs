@@ -203,9 +203,14 @@ impl Surveyor<'_> {
             ..SchemaPlan::default()
         });
 
-        if is_stricter {
-            let found = self.odd_values(request.clone(), &tables);
-            problems.extend(found.unwrap_or_else(|error| vec![Problem::of(error)]));
+        if !is_alike {
+            let mending = odd_values::mending(&choice.params.1);
+            let found =
+                self.odd_values(SchemaRequest { mending, ..request.clone() }, &*target, &tables);
+            let found = found.unwrap_or_else(|error| vec![Problem::of(error)]);
+
+            // A table that cannot be outlined fails the search as it has failed the plan.
+            problems.extend(found.into_iter().filter(|it| !schema.problems.contains(it)));
         }
         let untouched = tables.iter().filter(|table| !loading.contains(&table.source));
         let untouched = untouched.flat_map(|table| &table.targets).collect();

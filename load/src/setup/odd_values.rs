@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ogg_connectors::{Mending, Problem, SchemaRequest, SnapshotRequest};
+use ogg_connectors::{Mending, Problem, Schema, SchemaRequest, SnapshotRequest};
 use ogg_params::{BadValues, ReplicatParams};
 
 use super::{SurveyedTable, Surveyor};
@@ -20,27 +20,31 @@ impl Surveyor<'_> {
     pub(super) fn odd_values(
         &self,
         mut request: SchemaRequest,
+        target: &dyn Schema,
         tables: &[SurveyedTable],
     ) -> ogg_connectors::Result<Vec<Problem>> {
+        if ogg_connectors::is_outlet(self.target) {
+            return Ok(Vec::new());
+        }
         // A clause may leave the column out, or compute another value for it.
         let shaped =
             BTreeSet::from_iter(tables.iter().filter(|it| it.all_columns).map(|it| &it.source));
         request.tables.retain(|table| !shaped.contains(&table.source));
 
         // A target that cannot be read is another problem, and is listed as that.
-        let target = ogg_connectors::snapshot(
+        let snapshot = ogg_connectors::snapshot(
             self.target,
             SnapshotRequest { readers: 1, positioned: false },
         );
         let mut existing = Vec::new();
 
-        if let Ok(mut target) = target {
+        if let Ok(mut snapshot) = snapshot {
             let described = request
                 .tables
                 .iter()
-                .filter_map(|it| target.readers[0].describe(&it.target).ok()?);
+                .filter_map(|it| snapshot.readers[0].describe(&it.target).ok()?);
             existing.extend(described.map(|table| table.definition));
         }
-        ogg_connectors::schema(self.source)?.odd_values(&request, &existing)
+        ogg_connectors::schema(self.source)?.odd_values(&request, target, &existing)
     }
 }

@@ -153,9 +153,14 @@ impl Schema for MysqlSchema {
     fn odd_values(
         &mut self,
         request: &SchemaRequest,
+        target: &dyn Schema,
         has: &[Arc<TableDef>],
     ) -> Result<Vec<Problem>> {
-        Ok(odd_values::find(&mut self.client, request, has)?)
+        if target.is_lenient() {
+            Ok(Vec::new())
+        } else {
+            odd_values::find(&mut self.client, request, has)
+        }
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {

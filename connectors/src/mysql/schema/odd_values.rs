@@ -6,64 +6,31 @@ use ogg_core::names::quoted;
 use ogg_core::schema::{DataType, TableDef};
 
 use super::outline::has_day;
-use crate::checkpoint_table::qualified;
 use crate::mysql::catalog::{self, CatalogColumn};
 use crate::mysql::client::Client;
-use crate::mysql::error::MyResult;
-use crate::{Mending, Problem, SchemaRequest};
+use crate::schema::odd_values::{Search, first_rows};
+use crate::{Mending, Problem, Result, SchemaRequest};
 
 /// Reads each table that has dates or text once, and names the first such row of each column.
 pub fn find(
     client: &mut Client,
     request: &SchemaRequest,
     has: &[Arc<TableDef>],
-) -> MyResult<Vec<Problem>> {
+) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
 
     for placement in &request.tables {
         let Some(table) = catalog::describe(client, &placement.source)? else { continue };
-        let key = Vec::from_iter(table.key().into_iter().map(|at| &table.columns[at].name));
+        let key = Vec::from_iter(table.key().into_iter().map(|at| &*table.columns[at].name));
         let target = has.iter().find(|it| it.name == placement.target);
         let at_risk =
             table.columns.iter().filter(|it| !target.is_some_and(|target| holds(target, it)));
-        let tests = at_risk.filter_map(|column| {
-            let remedy = remedy(column, key.contains(&&column.name), request.mending)?;
-            Some(((column, remedy), test(column)?))
+        let searches = at_risk.filter_map(|column| {
+            let remedy = remedy(column, key.contains(&&*column.name), request.mending)?;
+            let (condition, what) = test(column)?;
+            Some(Search { column: &column.name, condition, what, remedy })
         });
-        let mut tests = Vec::from_iter(tests);
-
-        while !tests.is_empty() {
-            let conditions =
-                Vec::from_iter(tests.iter().map(|(_, (condition, _))| condition.clone()));
-            let selected = conditions.iter().cloned().chain(key.iter().map(|name| quoted(name)));
-            let sql = format!(
-                "SELECT {} FROM {} WHERE {} LIMIT 1",
-                Vec::from_iter(selected).join(", "),
-                qualified(&table.name),
-                conditions.join(" OR ")
-            );
-            let Some(row) = client.execute(&sql)?.pop() else { break };
-            let Some(at) = (0..tests.len()).find(|&at| row.flag(at)) else { break };
-
-            let cells = key
-                .iter()
-                .zip(tests.len()..)
-                .map(|(name, at)| format!("{name} = {}", row.text(at).escape_debug()));
-            let place = if key.is_empty() {
-                "some row".to_owned()
-            } else {
-                format!("the row with {}", Vec::from_iter(cells).join(", "))
-            };
-            let ((column, remedy), (_, what)) = tests.remove(at);
-
-            problems.push(Problem::new(
-                format!(
-                    "Column {} of {} has {what} in {place}, which the target cannot hold.",
-                    column.name, table.name
-                ),
-                remedy,
-            ));
-        }
+        problems.extend(first_rows(client, &table.name, &key, searches.collect())?);
     }
     Ok(problems)
 }

@@ -235,7 +235,10 @@ fn type_for(column: &ColumnOutline, key_bytes: Option<u32>, chars_left: u32) -> 
     Some(match column.data_type {
         DataType::Boolean => MyType::Integer { bytes: 1, unsigned: false },
         DataType::Integer => integer_for(column),
-        DataType::Decimal { scale } => decimal_for(column.digits, scale),
+        DataType::Decimal { scale } => {
+            let (precision, scale) = decimal_for(column.digits, scale);
+            MyType::Decimal { precision, scale }
+        }
         DataType::Float32 => MyType::Float,
         DataType::Float64 => MyType::Double,
         DataType::Text { chars_max, .. } => text(chars_max),
@@ -265,13 +268,11 @@ fn integer_for(column: &ColumnOutline) -> MyType {
     { candidates }.find(holds).unwrap_or(MyType::Decimal { precision: DIGITS_MAX as u8, scale: 0 })
 }
 
-fn decimal_for(digits: Option<u16>, scale: Option<i16>) -> MyType {
+/// The digits and places of the column for another engine's decimal.
+pub fn decimal_for(digits: Option<u16>, scale: Option<i16>) -> (u8, u8) {
     let (digits, scale) = digits.zip(scale).unwrap_or((DIGITS_MAX, SCALE_MAX));
     let whole = (i32::from(digits) - i32::from(scale)).max(0);
     let scale = i32::from(scale.clamp(0, SCALE_MAX));
 
-    MyType::Decimal {
-        precision: (whole + scale).clamp(1, DIGITS_MAX.into()) as u8,
-        scale: scale as u8,
-    }
+    ((whole + scale).clamp(1, DIGITS_MAX.into()) as u8, scale as u8)
 }

@@ -11,15 +11,18 @@ mod dump;
 mod facts;
 mod inventory;
 mod like;
+mod odd_values;
 mod outline;
 pub(super) mod outlined;
 pub(super) mod rename;
 pub(super) mod views;
 
+use std::sync::Arc;
+
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::position::Identity;
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DatabaseDef, TableDef};
 
 use super::catalog;
 use super::client::{Client, Purpose};
@@ -83,6 +86,18 @@ impl Schema for PostgresSchema {
     /// The other engines have one schema for each database.
     fn schema_for(&self, source: &DatabaseDef, schema: &str) -> String {
         if source.engine == self.client.database.engine { schema } else { "public" }.to_owned()
+    }
+
+    fn odd_values(
+        &mut self,
+        request: &SchemaRequest,
+        target: &dyn Schema,
+        has: &[Arc<TableDef>],
+    ) -> Result<Vec<Problem>> {
+        match crate::mysql::is_engine_of(target.database()) {
+            true => odd_values::find(&mut self.client, request, has),
+            false => Ok(Vec::new()),
+        }
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {

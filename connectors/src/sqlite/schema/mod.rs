@@ -4,16 +4,18 @@
 
 mod inventory;
 mod like;
+mod odd_values;
 pub(super) mod outline;
 
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 
 use nix::unistd::{AccessFlags, access};
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DatabaseDef, TableDef};
 
 use super::catalog::Schema as Catalog;
 use super::database::{self, Database, SCHEMA, is_main};
@@ -120,6 +122,19 @@ impl Schema for SqliteSchema {
 
     fn schema_for(&self, _source: &DatabaseDef, _schema: &str) -> String {
         SCHEMA.to_owned()
+    }
+
+    fn odd_values(
+        &mut self,
+        request: &SchemaRequest,
+        target: &dyn Schema,
+        has: &[Arc<TableDef>],
+    ) -> Result<Vec<Problem>> {
+        if target.is_lenient() {
+            Ok(Vec::new())
+        } else {
+            odd_values::find(self.open()?, request, has)
+        }
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {

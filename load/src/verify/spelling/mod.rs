@@ -84,7 +84,8 @@ impl Spelling {
             _ => TEXT,
         });
         // A date that is in no calendar, as a zero one, is the same with and without its zone.
-        let unzoned = value.strip_suffix(b"+00").filter(|_| matches!(self, Self::Time));
+        let unzoned = value.strip_suffix(b"+00").or_else(|| value.strip_suffix(b"+00:00"));
+        let unzoned = unzoned.filter(|_| matches!(self, Self::Time));
         out.extend_from_slice(unzoned.unwrap_or(value));
     }
 
