@@ -1,4 +1,5 @@
-//! Chunks as ranges of the first column of the primary key, by which InnoDB stores the rows.
+//! Chunks as ranges of the first column of the primary key, or of the unique key in its place, by
+//! which InnoDB stores the rows.
 //!
 //! A bound is a canonical value in hexadecimal, and only the server compares it, in the column's own
 //! type and collation.
@@ -8,7 +9,7 @@ use ogg_core::row::{Cell, Image, ImageBuffer};
 use super::reader::select;
 use crate::checkpoint_table::qualified;
 use crate::mysql::binding::Binding;
-use crate::mysql::catalog::{CatalogColumn, PRIMARY, Table};
+use crate::mysql::catalog::{CatalogColumn, Index, Table};
 use crate::mysql::client::Client;
 use crate::mysql::statement::{Side, Statement};
 use crate::mysql::types::MyType;
@@ -21,9 +22,10 @@ const SPREAD_MAX: i128 = 8;
 fn leading_column(table: &Table) -> Option<&CatalogColumn> {
     use MyType::*;
 
-    let primary =
-        table.indexes.first().filter(|index| index.name == PRIMARY && !index.has_prefix)?;
-    let column = &table.columns[*primary.columns.first()?];
+    let key = table.key();
+    let is_ordered = |index: &&Index| index.method == "BTREE" && !index.has_prefix;
+    let index = table.indexes.iter().find(|index| index.columns == key).filter(is_ordered)?;
+    let column = &table.columns[*index.columns.first()?];
     let is_text = matches!(column.my_type, Char(_) | VarChar(_));
     // In other character sets, two values can have one spelling in Unicode.
     let is_plain_text = is_text
@@ -35,7 +37,14 @@ fn leading_column(table: &Table) -> Option<&CatalogColumn> {
     (is_plain_text
         || matches!(
             column.my_type,
-            Integer { .. } | Decimal { .. } | Binary(_) | VarBinary(_) | Date | DateTime(_) | Uuid
+            Integer { .. }
+                | Decimal { .. }
+                | Binary(_)
+                | VarBinary(_)
+                | Date
+                | DateTime(_)
+                | Timestamp(_)
+                | Uuid
         ))
     .then_some(column)
 }

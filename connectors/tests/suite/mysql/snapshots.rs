@@ -80,10 +80,13 @@ fn every_row_lies_in_one_chunk_whatever_its_key() {
                 "varchar(9) charset latin1",
                 "concat(elt(n % 4 + 1, 'a', 'É', 'Z', '_'), n div 8)",
             ),
+            ("moment", "timestamp(3)", "from_unixtime(1700000000 + n / 8)"),
+            ("spare", "int not null", "n"),
             ("label", "enum('z', 'a')", "n % 2 + 1"),
         ] {
+            let kind = if name == "spare" { "unique" } else { "primary" };
             database.run(&format!(
-                "create table {name} (k {key}, n int, primary key (k, n));
+                "create table {name} (k {key}, n int not null, {kind} key (k, n));
                  insert into {name} select {value}, n from {THOUSAND}; analyze table {name}"
             ));
             let reader = &mut *snapshot(&database, 1, false).readers.remove(0);
