@@ -13,8 +13,8 @@ use super::change_log::{self, Point, csn};
 use super::database::{Database, SCHEMA, checkpoint_table_name};
 use super::ddl::followers;
 use super::error::{SqliteError, is_busy};
-use super::install;
-use super::shape::{Fit, Shape, Shapes};
+use super::install::{self, Witness};
+use super::shape::{Directory, Fit, Shape, Shapes};
 use crate::{
     Admin, CheckpointTable, Heartbeats, ListedTable, Logging, Result, StartAt, StartPoint,
     TrandataChange, TrandataRequest,
@@ -24,6 +24,9 @@ use crate::{
 const WAL_PATIENCE: Duration = Duration::from_secs(5);
 const WAL_RETRY: Duration = Duration::from_millis(10);
 
+/// SQLite scans its whole schema for each trigger that is made.
+const SCHEMA_CACHE_KIB: i64 = 64 << 10;
+
 /// What the TRANDATA commands show, where PostgreSQL has its replica identity.
 const SETTING: &str = "TRIGGER CAPTURE";
 const ON: &str = "ON";
@@ -31,16 +34,17 @@ const OFF: &str = "OFF";
 
 pub(super) struct SqliteAdmin {
     database: Database,
+    directory: Directory,
 }
 
 impl SqliteAdmin {
     pub fn new(database: Database) -> Self {
-        Self { database }
+        Self { database, directory: Directory::default() }
     }
 
     fn inspect(&self, name: &TableName) -> Result<Table> {
         self.database.read(|connection| {
-            let schema = Schema::read(connection)?;
+            let schema = Schema::read_one(connection, name)?;
             let stored = schema.table(name).ok_or_else(|| SqliteError::NoTable(name.clone()))?;
             Table::inspect(connection, stored)
         })
@@ -78,6 +82,17 @@ fn logging(shape: &Shape, value: String) -> Logging {
     Logging { key: key.collect(), all_columns: true, setting: SETTING, value }
 }
 
+/// `None` if the table has no triggers.
+fn logging_of(shapes: &Shapes, table: &TableName) -> Option<Logging> {
+    shapes.of(table).find_map(|shape| match shape.fit(&shapes.schema) {
+        Fit::Exact => Some(logging(shape, ON.into())),
+        Fit::Altered(cause) | Fit::Outflanked(cause) => {
+            Some(logging(shape, format!("OUTDATED, as {cause}")))
+        }
+        Fit::Gone(_) => None,
+    })
+}
+
 impl Admin for SqliteAdmin {
     fn database(&self) -> &DatabaseDef {
         &self.database.definition
@@ -111,15 +126,8 @@ impl Admin for SqliteAdmin {
     }
 
     fn trandata(&mut self, table: &TableName) -> Result<Option<Logging>> {
-        let shapes = self.database.read(Shapes::read)?;
-
-        Ok(shapes.of(table).find_map(|shape| match shape.fit(&shapes.schema) {
-            Fit::Exact => Some(logging(shape, ON.into())),
-            Fit::Altered(cause) | Fit::Outflanked(cause) => {
-                Some(logging(shape, format!("OUTDATED, as {cause}")))
-            }
-            Fit::Gone(_) => None,
-        }))
+        let shapes = self.database.read(|connection| self.directory.around(connection, table))?;
+        Ok(logging_of(&shapes, table))
     }
 
     fn add_trandata(
@@ -128,6 +136,7 @@ impl Admin for SqliteAdmin {
         request: &TrandataRequest,
     ) -> Result<TrandataChange> {
         self.check_capture_possible()?;
+        self.database.connection.pragma_update(None, "cache_size", -SCHEMA_CACHE_KIB)?;
 
         // WAL mode cannot be part of the transaction, so mistakes are looked for before it.
         let columns = self.inspect(table)?.columns;
@@ -138,7 +147,6 @@ impl Admin for SqliteAdmin {
             return Err(SqliteError::NoColumn { table: table.clone(), column }.into());
         }
 
-        let value_before = self.trandata(table)?.map_or(OFF.into(), |before| before.value);
         let mut notices = Vec::new();
 
         if self.turn_wal_on()? {
@@ -149,7 +157,12 @@ impl Admin for SqliteAdmin {
                 self.who()
             ));
         }
-        let installed = self.database.write(|connection| install::add(connection, table))?;
+        let (before, installed) = self.database.write(|connection| {
+            let shapes = self.directory.around(connection, table)?;
+            let installed = install::renew(connection, &shapes, table, Witness::Operator)?;
+            Ok((logging_of(&shapes, table), installed))
+        })?;
+        let value_before = before.map_or(OFF.into(), |before| before.value);
 
         notices.extend(installed.notices);
         let logging = logging(&installed.shape, ON.into());
@@ -166,7 +179,9 @@ impl Admin for SqliteAdmin {
     }
 
     fn delete_trandata(&mut self, table: &TableName) -> Result<bool> {
-        self.database.write(|connection| install::remove(connection, table))
+        self.database.write(|connection| {
+            install::remove(connection, &self.directory.around(connection, table)?, table)
+        })
     }
 
     fn follow_ddl(&mut self, name: &str, tables: &crate::Selection) -> Result<Vec<String>> {

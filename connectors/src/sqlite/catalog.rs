@@ -73,12 +73,21 @@ pub(super) struct Schema(HashMap<String, Stored>);
 
 impl Schema {
     pub fn read(connection: &Connection) -> Result<Self> {
+        Self::read_some(connection, None)
+    }
+
+    /// With no other table than this one, which among thousands is far quicker.
+    pub fn read_one(connection: &Connection, name: &TableName) -> Result<Self> {
+        Self::read_some(connection, Some(&name.table))
+    }
+
+    fn read_some(connection: &Connection, only: Option<&str>) -> Result<Self> {
         let mut tables = HashMap::new();
         let mut query = connection.prepare(
-            "SELECT name, type = 'virtual', wr, strict FROM pragma_table_list
+            "SELECT name, type = 'virtual', wr, strict FROM pragma_table_list(?)
              WHERE schema = 'main' AND type IN ('table', 'virtual')",
         )?;
-        let mut rows = query.query([])?;
+        let mut rows = query.query([only])?;
 
         while let Some(row) = rows.next()? {
             let name: String = row.get(0)?;
@@ -93,9 +102,9 @@ impl Schema {
 
         let mut query = connection.prepare(
             "SELECT lower(tbl_name), type, name, sql FROM main.sqlite_master
-             WHERE sql NOT NULL ORDER BY rowid",
+             WHERE (?1 IS NULL OR tbl_name = ?1 COLLATE NOCASE) AND sql NOT NULL ORDER BY rowid",
         )?;
-        let mut rows = query.query([])?;
+        let mut rows = query.query([only])?;
 
         while let Some(row) = rows.next()? {
             let Some(table) = tables.get_mut(&row.get::<_, String>(0)?) else { continue };

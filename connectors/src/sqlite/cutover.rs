@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::catalog::{Schema, Table};
 use super::change_log::{self, csn};
 use super::database::{Database, SCHEMA};
-use super::install;
+use super::install::{self, Witness};
 use super::shape::Shapes;
 use super::sql_text::Fragment;
 use crate::checkpoint_table::qualified;
@@ -27,7 +27,9 @@ impl Cutover for SqliteCutover {
         self.database.write_with_sql(|database| {
             super::ddl::followers::catch_up(database, None)?;
             marker::create(database, &marker_table())?;
-            install::add(&database.connection, &marker_table())?;
+
+            let shapes = Shapes::read(&database.connection)?;
+            install::renew(&database.connection, &shapes, &marker_table(), Witness::Operator)?;
 
             let present = change_log::mark(&database.connection, None)?;
             marker::mark(database, &marker_table())?;
@@ -37,7 +39,7 @@ impl Cutover for SqliteCutover {
 
     fn remove_marker(&mut self) -> Result<()> {
         self.database.write(|connection| {
-            install::remove(connection, &marker_table())?;
+            install::remove(connection, &Shapes::read(connection)?, &marker_table())?;
             Ok(connection
                 .execute_batch(&format!("DROP TABLE IF EXISTS {}", qualified(&marker_table())))?)
         })

@@ -108,7 +108,7 @@ impl Fill for SqliteFill {
     fn stage(&mut self, table: &TargetTable) -> Result<TargetTable> {
         let stage = stage_name(&table.name);
         let inspected = self.apply.database.read(|connection| {
-            let schema = Schema::read(connection)?;
+            let schema = Schema::read_one(connection, &table.name)?;
             let stored =
                 schema.table(&table.name).ok_or(SqliteError::NoTable(table.name.clone()))?;
             Table::inspect(connection, stored)

@@ -33,24 +33,20 @@ pub(super) enum Witness {
     },
 }
 
-pub(super) fn add(connection: &Connection, name: &TableName) -> Result<Installed> {
-    renew(connection, name, Witness::Operator)
-}
-
 /// Gives a table triggers that fit it, and logs how it differs from the one that had its last.
 pub(super) fn renew(
     connection: &Connection,
+    shapes: &Shapes,
     name: &TableName,
     witness: Witness,
 ) -> Result<Installed> {
     change_log::create(connection)?;
-    let shapes = Shapes::read(connection)?;
     let may_be_captured = |it: &&Stored| !it.is_marked_as_ours() || it.sql.contains(SEED_COLUMN);
     let stored = shapes.schema.table(name).filter(may_be_captured);
     let stored = stored.ok_or_else(|| SqliteError::NoTable(name.clone()))?;
     let impossible = |cause| SqliteError::Impossible { table: stored.table_name(), cause };
 
-    let (shape, table) = capturable(connection, stored, shapes.next_id())?.map_err(impossible)?;
+    let (shape, table) = capturable(connection, stored, shapes.next_id)?.map_err(impossible)?;
     let mut notices = Vec::new();
     // The shape that the table had, with whether rows must be loaded; and one that only had its name.
     let (mut earlier, mut namesake) = (None, None);
@@ -158,9 +154,7 @@ fn is_unwritten(connection: &Connection, shape: &Shape, witness: Witness) -> Res
 }
 
 /// The operator asks for this, so changes that were missed before are not held against the table.
-pub(super) fn remove(connection: &Connection, name: &TableName) -> Result<bool> {
-    let shapes = Shapes::read(connection)?;
-
+pub(super) fn remove(connection: &Connection, shapes: &Shapes, name: &TableName) -> Result<bool> {
     for old in shapes.of(name) {
         match (old.fit(&shapes.schema), old.table(&shapes.schema)) {
             (Fit::Gone(cause), _) => old.save(connection, &State::Incomplete(cause))?,

@@ -3,10 +3,13 @@
 //! Each entry of the log names its shape, and a shape's number is never used again, so an entry is
 //! always read with the columns that it was written with.
 
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ogg_core::ddl::TableShape;
 use ogg_core::names::{TableName, quoted};
+use ogg_core::position::Identity;
 use ogg_core::schema::{Derivation, TableDef};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
@@ -105,7 +108,7 @@ impl Shape {
     }
 
     pub fn owns(&self, object: &Object) -> bool {
-        object.name.starts_with(&format!("{OWN_PREFIX}{}_", self.id))
+        shape_id(object) == Some(self.id)
     }
 
     pub fn fit(&self, schema: &Schema) -> Fit {
@@ -178,31 +181,95 @@ fn is_insertion(old: &str, new: &str) -> bool {
     new.len() >= old.len() && new.as_bytes().ends_with(&old.as_bytes()[common..])
 }
 
-/// The schema, and every shape that the log has had, as of one moment.
+/// The schema, and every shape that the log has had, as of one moment. From a `Directory`, only
+/// those that bear on one table.
 pub(super) struct Shapes {
     pub schema: Schema,
     pub all: Vec<(Shape, State)>,
+    pub next_id: u32,
+}
+
+/// The shapes that have these ids, in their order.
+fn read_shapes(connection: &Connection, ids: RangeInclusive<u32>) -> Result<Vec<(Shape, State)>> {
+    let mut query = connection.prepare_cached(
+        "SELECT shape, state FROM _opengg_shapes WHERE id BETWEEN ? AND ? ORDER BY id",
+    )?;
+    let rows =
+        query.query_map([ids.start(), ids.end()], |row| <(String, String)>::try_from(row))?;
+
+    let shapes = rows.map(|row| {
+        let (shape, state) = row?;
+        let both = serde_json::from_str(&shape).ok().zip(serde_json::from_str(&state).ok());
+        Ok(both.ok_or(SqliteError::Damaged)?)
+    });
+    shapes.collect()
+}
+
+/// Finds a table's shapes without reading all the others again, for work on many tables in turn.
+///
+/// A shape keeps its id and its name, so what is known here stays true whoever else writes. It must
+/// not outlive a rollback of shapes that it has seen.
+#[derive(Default)]
+pub(super) struct Directory {
+    log: Option<Identity>,
+    last_id: u32,
+    /// By the table's name in lower case.
+    ids: HashMap<String, Vec<u32>>,
+}
+
+impl Directory {
+    /// The table, and the shapes that were made for its name or are on it now.
+    pub fn around(&mut self, connection: &Connection, name: &TableName) -> Result<Shapes> {
+        self.catch_up(connection)?;
+        let mut schema = Schema::read_one(connection, name)?;
+
+        let triggers = schema.table(name).into_iter().flat_map(|table| &table.triggers);
+        let mut ids = BTreeSet::from_iter(triggers.filter_map(shape_id));
+        ids.extend(self.ids.get(&name.table.to_ascii_lowercase()).into_iter().flatten());
+        let mut all = Vec::new();
+
+        for id in ids.into_iter().filter(|&id| id <= self.last_id) {
+            all.extend(read_shapes(connection, id..=id)?);
+        }
+        // A table that had the name may have taken its triggers to another.
+        let is_here = |shape: &Shape| schema.table(name).is_some_and(|table| shape.is_on(table));
+
+        if all.iter().any(|(shape, state)| *state == State::Active && !is_here(shape)) {
+            schema = Schema::read(connection)?;
+        }
+        Ok(Shapes { schema, all, next_id: self.last_id + 1 })
+    }
+
+    fn catch_up(&mut self, connection: &Connection) -> Result<()> {
+        let log = change_log::identity(connection)?;
+
+        if log != self.log {
+            *self = Self { log, ..Self::default() };
+        }
+        if log.is_some() {
+            for (shape, _) in read_shapes(connection, self.last_id + 1..=u32::MAX)? {
+                self.ids.entry(shape.name().table.to_ascii_lowercase()).or_default().push(shape.id);
+                self.last_id = shape.id;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// That of the shape which owns a trigger.
+fn shape_id(trigger: &Object) -> Option<u32> {
+    trigger.name.strip_prefix(OWN_PREFIX)?.split_once('_')?.0.parse().ok()
 }
 
 impl Shapes {
     pub fn read(connection: &Connection) -> Result<Self> {
-        let mut all = Vec::new();
+        let all = match change_log::identity(connection)? {
+            Some(_) => read_shapes(connection, 0..=u32::MAX)?,
+            None => Vec::new(),
+        };
+        let next_id = all.last().map_or(1, |(shape, _)| shape.id + 1);
 
-        if change_log::identity(connection)?.is_some() {
-            let mut query =
-                connection.prepare("SELECT shape, state FROM _opengg_shapes ORDER BY id")?;
-
-            for row in query.query_map([], |row| <(String, String)>::try_from(row))? {
-                let (shape, state) = row?;
-                let both = serde_json::from_str(&shape).ok().zip(serde_json::from_str(&state).ok());
-                all.push(both.ok_or(SqliteError::Damaged)?);
-            }
-        }
-        Ok(Self { schema: Schema::read(connection)?, all })
-    }
-
-    pub fn next_id(&self) -> u32 {
-        self.all.last().map_or(1, |(shape, _)| shape.id + 1)
+        Ok(Self { schema: Schema::read(connection)?, all, next_id })
     }
 
     pub fn active(&self) -> impl Iterator<Item = &Shape> {

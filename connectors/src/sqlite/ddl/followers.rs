@@ -15,7 +15,7 @@ use crate::sqlite::catalog::{Stored, Table};
 use crate::sqlite::database::Database;
 use crate::sqlite::error::SqliteError;
 use crate::sqlite::install::{self, Witness};
-use crate::sqlite::shape::{Fit, Shape, Shapes, State, capturable};
+use crate::sqlite::shape::{Directory, Fit, Shape, Shapes, State, capturable};
 use crate::{Result, Selection};
 
 /// `tables` are those that were there when the Extract was added. `choice` is NULL unless it follows.
@@ -185,7 +185,7 @@ pub fn await_calm(database: &Database) -> Result<()> {
 /// Brings the triggers and the log up to the schema, inside the caller's write transaction. An Extract
 /// that calls it says how far it has read.
 pub fn catch_up(database: &Database, reader: Option<(&str, i64)>) -> Result<()> {
-    let connection = &database.connection;
+    let (connection, mut directory) = (&database.connection, Directory::default());
 
     for mut follower in Follower::all(connection)? {
         if let Some((_, verified)) = reader.filter(|(name, _)| *name == follower.name) {
@@ -208,7 +208,8 @@ pub fn catch_up(database: &Database, reader: Option<(&str, i64)>) -> Result<()> 
                 }
                 Task::Reindex(id) => reindex(connection, &shape(id)?.0, &shapes)?,
                 Task::Renew(name, verified) => {
-                    _ = install::renew(connection, &name, Witness::Extract { verified })?
+                    let shapes = directory.around(connection, &name)?;
+                    install::renew(connection, &shapes, &name, Witness::Extract { verified })?;
                 }
             }
         }

@@ -57,12 +57,9 @@ pub fn at(connection: &Connection, id: i64, follower: &Follower) -> Result<Optio
 
 /// Gives new and redeclared columns the types that hold what a load will find in them.
 fn fit_types(connection: &Connection, change: &mut TableChange) -> Result<()> {
-    let schema = Schema::read(connection)?;
-    let Some((after, stored)) =
-        change.after.as_mut().and_then(|it| schema.table(&it.name).map(|stored| (it, stored)))
-    else {
-        return Ok(());
-    };
+    let Some(after) = &mut change.after else { return Ok(()) };
+    let schema = Schema::read_one(connection, &after.name)?;
+    let Some(stored) = schema.table(&after.name) else { return Ok(()) };
     let old = |id| change.before.as_ref().and_then(|it| it.column(id));
 
     for found in held_types(connection, stored, &Table::inspect(connection, stored)?)? {
