@@ -1,8 +1,11 @@
 //! How parameters steer changes of schema, and what an operator sees of them.
 
+use std::thread;
+
+use nix::sys::signal::Signal;
 use ogg_testkit::{
-    Database, ExtractGroup, Home, Postgres, PostgresDatabase, PumpGroup, ReplicatGroup, Sqlite,
-    assert_matches, assert_same, assert_same_tables, prepare, wait_for,
+    Database, ExtractGroup, Home, Mysql, Postgres, PostgresDatabase, PumpGroup, ReplicatGroup,
+    Sqlite, assert_matches, assert_same, assert_same_tables, prepare, wait_for,
 };
 
 use crate::fixtures::{files_holding, refused, replicate};
@@ -315,7 +318,7 @@ fn a_migration_between_the_check_and_the_start_of_capture_is_not_missed() {
     let mut migration = source.session();
     migration.run("begin; create table late (id int primary key); insert into late values (1)");
 
-    std::thread::scope(|scope| {
+    thread::scope(|scope| {
         scope.spawn(|| home.ggsci(&replicate("busy", &source, &target, "")));
 
         wait_for("the check to end", || home.path().join("dirprm/ebusy.prm").exists());
@@ -350,6 +353,83 @@ fn files_do_not_silently_miss_rows_that_a_change_has_not_logged() {
         let folder = format!("out/public.{table}");
         let files = home.list(&folder).into_iter().map(|it| home.read(&format!("{folder}/{it}")));
         assert_eq!(files.collect::<String>().lines().count(), 1, "{table}");
+    }
+}
+
+#[test]
+fn a_sqlite_column_is_dropped_between_delete_and_add_trandata_while_writes_go_on() {
+    let (source, target, home) =
+        (Sqlite::create("source"), Sqlite::create("target"), Home::empty());
+    source.run(&format!("{ITEM} insert into item values (1, 'a', 'x'), (2, 'b', 'y')"));
+    home.ggsci(&replicate("lite", &source, &target, ""));
+
+    let on_source =
+        |command| home.ggsci(&format!("DBLOGIN SOURCEDB {}\n{command} main.item", source.url()));
+    let migration = "alter table item drop column secret";
+    assert_matches("error in trigger _opengg_", &source.try_run(migration).unwrap_err());
+
+    source.run("insert into item values (3, 'c', 'z')");
+    on_source("DELETE TRANDATA");
+    source.run("delete from item where id = 1");
+
+    // Extract has seen the table without its triggers, and must not have put them back.
+    home.ggsci("WAIT lite");
+    source.run(&format!("{migration}; insert into item values (4, 'd')"));
+    on_source("ADD TRANDATA");
+    source.run("update item set name = 'e' where id = 2");
+
+    assert_matches("No row differs", &home.ggsci("WAIT lite\nVERIFY lite"));
+    assert_eq!(target.run("select * from item order by id"), "2|e\n3|c\n4|d");
+    home.logs(r"WARNING.*Dropped column secret of main\.item");
+    assert_eq!(home.errors(), "");
+}
+
+/// Swapping two names is harmless to the server however often it is done, and only once is right.
+#[test]
+fn a_mysql_target_is_altered_once_whatever_is_killed_meanwhile() {
+    const ALTERING: &str =
+        "select count(*) from information_schema.processlist where info like 'ALTER TABLE%'";
+
+    let server = Mysql::start();
+    let (source, target, home) = (server.create("source"), server.create("target"), Home::empty());
+    source.run(
+        "create table item (id int primary key, a int, b int); insert into item values (0, 1, 2)",
+    );
+    home.ggsci(&replicate("swap", &source, &target, ""));
+
+    for (id, moment) in (1..).zip(["while it runs", "once it has run", "with the server"]) {
+        let mut reader = target.session();
+        reader.run("begin; select * from item");
+        source.run(&format!(
+            "alter table item change a b int, change b a int; insert into item (id, a, b) values ({id}, 3, 4)"
+        ));
+        target.shows(ALTERING, "1");
+        let replicat = home.process("replicat");
+
+        if moment == "once it has run" {
+            replicat.signal(Signal::SIGSTOP);
+            reader.run("commit");
+            target.shows(ALTERING, "0");
+        }
+        replicat.kill();
+
+        if moment == "with the server" {
+            server.crash();
+            server.start_again();
+        }
+        // Its successor may find the statement still running.
+        thread::scope(|scope| {
+            scope.spawn(|| home.ggsci("START REPLICAT rswap"));
+            wait_for("another Replicat", || {
+                home.processes().iter().any(|it| it.program == "replicat")
+            });
+            drop(reader);
+        });
+        home.ggsci("WAIT swap");
+
+        for query in ["show create table item", "select id, a, b from item order by id"] {
+            assert_eq!(target.run(query), source.run(query), "killed {moment}");
+        }
     }
 }
 

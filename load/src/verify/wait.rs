@@ -172,3 +172,44 @@ impl<'a> Patience<'a> {
         Err(VerifyError::TimedOut { doing: doing.chain(table).collect(), replicat, timeout }.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::io::Write;
+
+    use nix::sys::stat::Mode;
+    use ogg_core::checkpoint::LoadingTable;
+
+    use super::*;
+    use crate::job::{Ending, Task};
+
+    /// The job's file is a pipe at first, so the reload begins exactly after the first look at it.
+    #[test]
+    fn a_reload_that_begins_between_two_looks_is_not_taken_for_one_that_is_down() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("dirchk")).unwrap();
+        let (home, replicat) = (Home::at(folder.path()).unwrap(), "rep1".parse().unwrap());
+
+        let mut progress = ReplicatProgress::new("./dirdat/ea".parse().unwrap(), None);
+        progress.loading.push(LoadingTable { table: TableName::new("s", "t"), through: None });
+        Checkpoint::new(GroupName::clone(&replicat), progress).save(&home).unwrap();
+
+        let (path, reload) = (home.job(&replicat), Job::new(Task::Load));
+        Job { ending: Some(Ending::Stopped), ..reload.clone() }.save(&home, &replicat).unwrap();
+        assert!(is_load_under_way(&home, &replicat).is_err());
+
+        let ended = fs::read(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        nix::unistd::mkfifo(&path, Mode::S_IRWXU).unwrap();
+
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let mut first_look = File::options().write(true).open(&path).unwrap();
+                reload.save(&home, &replicat).unwrap();
+                first_look.write_all(&ended).unwrap();
+            });
+            assert!(is_load_under_way(&home, &replicat).unwrap());
+        });
+    }
+}
