@@ -2,13 +2,14 @@
 //! the application.
 
 use std::process::Command;
+use std::thread;
 
 use ogg_testkit::{
     Database, Home, PATIENCE, Postgres, PostgresDatabase, Scratch, Session, assert_matches,
     assert_same_tables, execute,
 };
 
-use crate::fixtures::{on_every_version, replicate};
+use crate::fixtures::{on_every_version, refused, replicate, start_and_abend};
 
 const MIGRATIONS: &str = include_str!("../migrations/postgres.sql");
 
@@ -168,6 +169,135 @@ fn the_trigger_neither_fails_the_application_nor_lends_it_rights() {
 }
 
 #[test]
+fn what_no_published_table_allows_succeeds_while_another_holds_the_publication() {
+    let server = Postgres::start();
+    server.admin().run("create role app");
+    let (source, target) = databases(
+        &server,
+        r#"create schema other;
+           create table other.plain (n int);
+           grant create on schema public to app;
+           set role app;
+           create table plain (n int); create table "od""d" (n int); create table nested (n int);
+           create table by_sql (n int); create table busy (n int); create table sum (n int primary key);
+           create function unlog() returns void security definer language sql
+               as 'alter table by_sql set unlogged';"#,
+    );
+    let home = Home::empty();
+    home.ggsci(&replicate("one", &source, &target, ""));
+    home.ggsci("WAIT one");
+
+    let (mut holder, mut reader) = (source.psql(), source.psql());
+    holder.run("begin; create table early (n int); select from other.plain");
+
+    for statement in [
+        "alter table plain set unlogged",
+        r#"ALTER TABLE ONLY (public . "od""d") /* ; */ ALTER n SET DEFAULT length(';'), SET -- so
+           UNLOGGED"#,
+        "do $$ begin execute format('alter table %I set unlogged', 'nested'); end $$",
+        "select unlog()",
+    ] {
+        source.run(statement);
+    }
+
+    // A lock on the table itself is waited for, as it would be without the trigger.
+    reader.run("begin; analyze busy");
+    thread::scope(|scope| {
+        scope.spawn(|| source.run("alter table busy set unlogged"));
+        source.shows(
+            "select count(*) from pg_stat_activity
+             where wait_event = 'relation' and now() - query_start > '0.3 s'",
+            "1",
+        );
+        reader.run("commit");
+    });
+
+    if server.installation().major() >= 18 {
+        source.run("alter table sum add next int generated always as (n + 1) virtual");
+        source.run("alter table sum alter next set expression as (n + 2)");
+        source.run("insert into sum values (1)");
+    }
+    holder.run("commit");
+
+    for table in ["plain", r#""od""d""#, "nested", "by_sql", "busy"] {
+        source.run(&format!("insert into {table} values (1); alter table {table} set logged"));
+    }
+    assert_followed(&home, &source, &target);
+    assert!(!home.log().contains("The rows of other.plain"), "a namesake was reloaded");
+
+    let orphans = "select count(*) from pg_depend where classid = 'pg_publication_rel'::regclass
+                   and objid not in (select oid from pg_publication_rel)";
+    assert_eq!(source.run(orphans), "0");
+}
+
+/// Fails whoever calls it with a superuser's rights, once the target has the setting.
+const TELLTALE: &str = "
+    create function telltale(n int) returns int immutable language plpgsql as $$ begin
+        assert current_setting('test.is_watched', true) is null or current_user <> 'postgres', 'run as a superuser';
+        return n;
+    end $$;";
+
+#[test]
+fn a_superuser_runs_no_function_that_a_lesser_role_can_change() {
+    let (first, second) = (Postgres::start(), Postgres::start());
+    first.admin().run("create role app");
+    let (source, target, home) = (first.create("source"), second.create("target"), Home::empty());
+
+    source.run(&format!(
+        "grant create on schema public to app;
+         set role app;
+         {TELLTALE}
+         create operator !! (rightarg = int, function = telltale);
+         create table item (id int primary key, n int default telltale(1), check (telltale(n) > 0));
+         insert into item values (1);"
+    ));
+    target.run("alter database target set test.is_watched = 'yes'");
+    let refusal = ["public.item would run .* as the superuser postgres, and role app can change"];
+    refused(&home, &replicate("one", &source, &target, ""), &refusal);
+
+    // The target has no such role, so its copy of the function belongs to the superuser.
+    source.run("alter table item drop constraint item_n_check");
+    home.ggsci(&replicate("one", &source, &target, ""));
+
+    source.run("set role app; insert into item values (2); create index odd on item ((!! n))");
+    assert_matches(refusal[0], &home.abends("rone"));
+    home.params("rone", &(home.read("dirprm/rone.prm") + "\nDDLERROR DEFAULT IGNORE"));
+
+    for migration in [
+        "drop index odd; alter table item add check (telltale(n) > 0); alter table item drop constraint item_n_check",
+        "alter table item add twice int generated always as (telltale(n)) stored; alter table item drop twice",
+        "create domain sly as int check (telltale(value) > 0); alter table item add sly sly; drop domain sly cascade",
+        "alter table item add check (table_to_xml('pg_am', true, true, '') is not null)",
+    ] {
+        source.run(&format!("set role app; {migration}"));
+    }
+    home.ggsci("START REPLICAT rone\nWAIT one");
+    assert_eq!(
+        target.run(
+            "select count(*) from pg_constraint where contypid = 0 and conname like 'item%check'"
+        ),
+        "0"
+    );
+    assert_eq!(target.run("select * from item order by 1"), "1|1\n2|1");
+    assert!(!home.log().contains("run as a superuser"), "{}", home.log());
+
+    // What a role has put on the target's table itself.
+    home.ggsci("STOP REPLICAT rone");
+    target.run(
+        "set test.is_watched = ''; create role app; alter function telltale owner to app;
+         alter table item add own int; alter table item alter own set default telltale(7)",
+    );
+    source.run("insert into item values (3)");
+    let errors = start_and_abend(&home, "rone");
+    assert!(!errors.contains("run as a superuser"), "{errors}");
+
+    target.run("alter database target reset test.is_watched");
+    target.run(assert_matches("(ALTER ROLE [^;]*;)", &errors));
+    home.ggsci("START REPLICAT rone\nWAIT one");
+    assert_eq!(target.run("select own from item where id = 3"), "7");
+}
+
+#[test]
 fn a_table_with_a_virtual_column_is_captured_while_it_has_a_key() {
     let server = Postgres::start();
     if server.installation().major() < 18 {
@@ -187,6 +317,9 @@ fn a_table_with_a_virtual_column_is_captured_while_it_has_a_key() {
     source.run("alter table sum add primary key (n); update sum set n = 3");
     assert_followed(&home, &source, &target);
 
+    // The table must leave the publication at once, though another transaction holds that.
+    let mut holder = source.psql();
+    holder.run("begin; create table early (n int)");
     source.run("alter table sum drop constraint sum_pkey; update sum set n = 4");
     home.logs("public.sum has a virtual generated column and no key as its REPLICA IDENTITY");
 }

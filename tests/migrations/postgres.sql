@@ -8,6 +8,13 @@ create table item (id serial primary key, name varchar(10), price int, seen time
 create table note (item int references item, body text);
 create table log (day int, amount int, primary key (day)) partition by range (day);
 create table log_1 partition of log for values from (0) to (10);
+create table crop (weight int default 1, constraint ripe check (weight > 0));
+create table corn () inherits (crop);
+create table field (id int not null, size int default 1, name text not null, constraint wide check (size > 0))
+    partition by list (id);
+create table field_1 partition of field for values in (1) partition by list (id);
+create table field_11 partition of field_1 default;
+create table field_2 partition of field default;
 create unlogged table scratch (id int primary key);
 create view cheap as select id, price from item where price < 5;
 insert into item (name, price, seen, mood) select 'n' || i, i, '2020-06-01 12:00', 'sad' from generate_series(1, 20) i;
@@ -148,6 +155,48 @@ alter table animal drop tail, drop constraint few;
 insert into pet values (2, 8, 'Itsy', 1);
 alter table only animal drop called;
 alter table pet no inherit animal;
+
+-- step: statements for ONLY a parent, and children that differ from theirs
+create table plant (id int, height int default 1, kind text, age int not null, sort int not null,
+    constraint tall check (height > 0));
+create table tree (height int default 20, shade int default 5) inherits (plant);
+create table herb () inherits (plant);
+alter table only plant alter kind set default 'any', alter id set not null, alter age drop not null;
+alter table only plant alter height drop default;
+alter table plant alter height type bigint, alter sort drop not null;
+alter table only plant drop constraint tall;
+alter table plant add shade int default 6;
+alter table plant add constraint low check (height < 9) no inherit;
+insert into tree (age) values (1);
+alter table only crop alter weight set default 2;
+alter table only crop drop constraint ripe;
+alter table only field alter size set default 2;
+alter table field_1 alter size set default 3;
+alter table field alter size type bigint, alter name set default 'all';
+create index by_size on only field (size);
+create index field_1_size_idx on only field_1 (size);
+create index by_size_11 on field_11 (size);
+create index by_size_2 on field_2 (size);
+alter index by_size attach partition field_1_size_idx;
+alter index by_size attach partition by_size_2;
+alter index field_1_size_idx attach partition by_size_11;
+alter table only field add primary key (id);
+alter table field_1 add primary key (id);
+alter table field_2 add primary key (id);
+alter index field_pkey attach partition field_1_pkey;
+alter index field_pkey attach partition field_2_pkey;
+insert into field (id) values (1), (2);
+do $$ begin
+    if current_setting('server_version_num')::int >= 180000 then
+        alter table only field alter name drop not null;
+        alter table only field drop constraint wide;
+        execute 'create table seed (n int not null no inherit)';
+        create table pip () inherits (seed);
+        insert into pip values (null);
+    else
+        alter table only plant add primary key (id);
+    end if;
+end $$;
 
 -- step: extensions
 create extension btree_gist;

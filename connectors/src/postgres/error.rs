@@ -261,6 +261,9 @@ pub enum PgError {
     #[error("{0}")]
     Unplannable(crate::Problem),
 
+    #[error("{0}")]
+    Untrusted(crate::Problem),
+
     #[error("Column {column} cannot hold {value}: {misfit}")]
     Misfit { column: String, value: String, misfit: Misfit },
 

@@ -20,6 +20,7 @@ mod schema;
 mod slot;
 mod snapshot;
 mod sql_text;
+mod trust;
 mod types;
 mod versioning;
 

@@ -62,6 +62,7 @@ impl Reshaper<'_> {
             after: after.map(|side| self.definition(side, &new)),
             rows,
             partitions: Vec::new(),
+            native: change.native.clone(),
         };
 
         if let Some((side, shape)) = after.zip(mapped.after.as_mut()) {

@@ -43,6 +43,9 @@ pub struct TableChange {
     /// The partitions under it, at any depth, which the change reaches too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partitions: Vec<TableName>,
+    /// What its own engine must know of it, however its definitions are mapped.
+    #[serde(default, skip_serializing_if = "Native::is_null")]
+    pub native: Native,
 }
 
 /// What a change did to the table's rows, beyond what the log has.

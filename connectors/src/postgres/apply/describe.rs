@@ -12,8 +12,9 @@ use crate::checkpoint_table::MARKER_COLUMN;
 use crate::postgres::catalog::{self, Attribute, Table};
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult, sqlstate};
+use crate::postgres::trust::{Code, Trust};
 use crate::postgres::types::{PgType, Types};
-use crate::{TargetColumn, TargetTable};
+use crate::{Route, TargetColumn, TargetTable};
 
 /// What would run for a row written to the table or its partitions, and whether its owner has asked
 /// for that even on a replica. A deferred check is no side effect: it waits for the commit.
@@ -90,24 +91,33 @@ pub struct Described {
     table: TargetTable,
     pub types: Vec<PgType>,
     pub shape: String,
+    /// That of its defaults, if the login may not run all.
+    code: Vec<Code>,
 }
 
 pub struct Describer {
     pub is_replica: bool,
+    trust: Trust,
     types: Types,
     described: HashMap<TableName, Described>,
 }
 
 impl Describer {
-    pub fn new(is_replica: bool) -> Self {
-        Self { is_replica, types: Types::default(), described: HashMap::new() }
+    pub fn new(is_replica: bool, trust: Trust) -> Self {
+        Self { is_replica, trust, types: Types::default(), described: HashMap::new() }
     }
 
-    pub fn details_of(&self, table: &TargetTable) -> PgResult<&Described> {
-        self.described
-            .get(&table.name)
-            .filter(|it| it.table == *table)
-            .ok_or(PgError::TargetAltered)
+    /// Those of a route's target. Fails if it leaves a column to a default that must not run.
+    pub fn details_of(&self, route: &Route) -> PgResult<&Described> {
+        let table = &route.target;
+        let described = self.described.get(&table.name).filter(|it| it.table == *table);
+        let described = described.ok_or(PgError::TargetAltered)?;
+
+        let written = || route.columns.iter().flatten().map(|&at| &table.columns[at].column.name);
+        let runs = |code: &&Code| written().all(|name| Some(name) != code.default_of.as_ref());
+
+        self.trust.require(&table.name, described.code.iter().filter(runs))?;
+        Ok(described)
     }
 
     /// After one of them may have been renamed.
@@ -140,6 +150,11 @@ impl Describer {
         if table.unlogged {
             return Err(PgError::UnloggedTarget(table.name));
         }
+        let code = match self.trust.is_limited() {
+            true => Code::of_table(client, table.oid)?,
+            false => Vec::new(),
+        };
+        self.trust.require(&table.name, code.iter().filter(|it| it.default_of.is_none()))?;
         let fires_triggers = table.reacts && self.fires_triggers(client, &table)?;
 
         let types = table.columns.iter().map(|column| self.types.resolve(client, column.type_ref));
@@ -172,7 +187,7 @@ impl Describer {
             fires_triggers,
         };
         self.described
-            .insert(target.name.clone(), Described { table: target.clone(), types, shape });
+            .insert(target.name.clone(), Described { table: target.clone(), types, shape, code });
         Ok(Some(target))
     }
 

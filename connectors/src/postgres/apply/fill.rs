@@ -64,7 +64,7 @@ impl PostgresFill {
     }
 
     fn plan(&self, route: &Route) -> PgResult<Plan> {
-        Ok(Plan::new(route, self.apply.describer.details_of(&route.target)?))
+        Ok(Plan::new(route, self.apply.describer.details_of(route)?))
     }
 
     fn begin_copy(&mut self, route: &Route) -> Result<OpenCopy> {

@@ -25,6 +25,7 @@ use super::catalog;
 use super::client::{Client, Purpose, put_call};
 use super::ddl;
 use super::error::{PgError, PgResult};
+use super::trust::Trust;
 use crate::checkpoint_table::{self, qualified};
 use crate::fit::Conversion;
 use crate::schema::{ChangePlan, TargetChange};
@@ -67,6 +68,7 @@ impl PostgresApply {
         client.execute(SESSION)?;
 
         let is_replica = become_replica(&mut client)?;
+        let trust = Trust::of(&mut client)?;
 
         // Durable means at least on the server's own disk, and on its standbys if it waits for those.
         client.execute(
@@ -79,7 +81,7 @@ impl PostgresApply {
             owner,
             checkpoint_table,
             origin: Node::UNKNOWN,
-            describer: Describer::new(is_replica),
+            describer: Describer::new(is_replica, trust),
             plans: HashMap::new(),
             encoder: Encoder::default(),
             planner: None,
@@ -190,7 +192,7 @@ impl Apply for PostgresApply {
         let plan = match self.plans.get_mut(&set.route.id) {
             Some(plan) => plan,
             None => {
-                let plan = Plan::new(set.route, self.describer.details_of(&set.route.target)?);
+                let plan = Plan::new(set.route, self.describer.details_of(set.route)?);
                 self.plans.entry(set.route.id).or_insert(plan)
             }
         };

@@ -39,7 +39,7 @@ impl SharedTarget for PostgresApply {
         images: &mut ImageBuffer,
     ) -> Result<Vec<Option<ImageSpan>>> {
         if !self.plans.contains_key(&route.id) {
-            let plan = Plan::new(route, self.describer.details_of(&route.target)?);
+            let plan = Plan::new(route, self.describer.details_of(route)?);
             self.plans.insert(route.id, plan);
         }
         if self.planner.replace(Planner::Lookups) != Some(Planner::Lookups) {

@@ -34,6 +34,8 @@ pub struct Definition {
     pub unlogged: bool,
     pub row_security: bool,
     pub options: Vec<String>,
+    #[serde(default)]
+    pub own_not_nulls: Vec<u32>,
     pub columns: Vec<ColumnDefinition>,
     pub parts: Vec<PartDefinition>,
 }
@@ -208,6 +210,7 @@ impl Definition {
             unlogged: false,
             row_security: false,
             options: Vec::new(),
+            own_not_nulls: Vec::new(),
             columns: Vec::new(),
             parts: Vec::new(),
         }

@@ -12,10 +12,11 @@ use ogg_core::schema::{DataType, DatabaseDef};
 use serde::Deserialize;
 
 use super::definition::{ColumnDefinition, Definition, Object};
-use super::native::{NativeObject, pack};
+use super::native::{NativeChange, NativeObject, pack};
 use super::shape::{Shaper, align_columns, portable_value};
 use crate::Selection;
 use crate::postgres::sql_text::{name_of, tokens};
+use crate::postgres::trust::Code;
 
 /// The bits of a rewrite's reason for a new column's values, and for a change of type.
 const NEW_VALUES: u8 = 2;
@@ -46,6 +47,8 @@ pub struct TableEntry {
     is_empty: bool,
     needs: Vec<Object>,
     #[serde(default)]
+    code: Vec<Code>,
+    #[serde(default)]
     rewrites: Vec<u8>,
     #[serde(default)]
     may_have_using: bool,
@@ -68,6 +71,8 @@ pub struct ObjectEntry {
     before: Option<Object>,
     after: Option<Object>,
     needs: Vec<Object>,
+    #[serde(default)]
+    code: Vec<Code>,
     /// Each table's name, then those of its ancestors.
     used_by: Vec<Vec<TableName>>,
 }
@@ -135,7 +140,7 @@ fn table_changes(mut entries: Vec<TableEntry>, shaper: &Shaper, scope: Scope) ->
         if let (Some(before), Some(after)) = (&mut entry.before, &mut entry.after) {
             align_columns(before, after);
         }
-        let (effect, mut is_covered) = (entry.effect(), false);
+        let (effect, mut covered_by) = (entry.effect(), None);
         let ancestors = entry.before.iter().flat_map(|table| &table.ancestors);
 
         for &place in ancestors.filter_map(|name| places.get(name)) {
@@ -145,10 +150,14 @@ fn table_changes(mut entries: Vec<TableEntry>, shaper: &Shaper, scope: Scope) ->
 
             if *takes_along && (ancestor.after.is_none() || entry.stays()) {
                 ancestor.learn_from(&entry);
-                (*its_effect, is_covered) = (effect.max(*its_effect), true);
+                *its_effect = effect.max(*its_effect);
+                covered_by = covered_by.or(Some(place));
             }
         }
-        if !is_covered {
+        if let Some(place) = covered_by {
+            let rest = entry.defaults_beyond(&kept[place].0);
+            kept.extend(rest.map(|rest| (rest, RowEffect::Kept, Vec::new(), false)));
+        } else {
             places.extend(entry.before.iter().map(|table| (table.name.clone(), kept.len())));
             let takes_along = entry.after.is_none() || entry.changes_columns();
             kept.push((entry, effect, Vec::new(), takes_along));
@@ -159,7 +168,8 @@ fn table_changes(mut entries: Vec<TableEntry>, shaper: &Shaper, scope: Scope) ->
     for (entry, rows, partitions, _) in kept {
         let (report, rows) = (entry.report(), rows.max(entry.effect()));
         let change = shaper.change(entry.before, entry.after, entry.needs, entry.is_empty);
-        let change = TableChange { rows, partitions, ..change };
+        let change =
+            TableChange { rows, partitions, native: NativeChange::pack(entry.code), ..change };
 
         if matters(&change) {
             changes.push(change.into());
@@ -200,6 +210,28 @@ impl TableEntry {
 
     fn changes_columns(&self) -> bool {
         self.before.iter().zip(&self.after).any(|(before, after)| before.columns != after.columns)
+    }
+
+    /// A target gives an ancestor's new default to all its partitions, as it must after a change of
+    /// type. This is the change that gives a partition its own again.
+    fn defaults_beyond(self, ancestor: &Self) -> Option<Self> {
+        let mut reached = self.after.clone()?;
+        let sql = |column: &ColumnDefinition| column.default.as_ref().map(|it| it.sql.clone());
+
+        for (old, given) in ancestor.columns() {
+            let is_given =
+                old.is_some_and(|old| (old.type_ref, sql(old)) != (given.type_ref, sql(given)));
+            let own = reached
+                .columns
+                .iter_mut()
+                .find(|it| it.name == given.name && it.generated.is_empty());
+
+            if let Some(own) = own.filter(|own| is_given && sql(own) != sql(given)) {
+                own.default = given.default.clone();
+            }
+        }
+        let rest = Self { before: Some(reached), capture: None, is_empty: true, ..self };
+        rest.changes_columns().then_some(rest)
     }
 
     /// A partitioned table has no rows of its own to tell these by.
@@ -307,15 +339,15 @@ impl ObjectEntry {
         };
         let kind =
             self.before.iter().chain(&self.after).next().filter(|_| is_wanted)?.form.sql_name();
-        let shape = |Object { name, owner, form }, needs| ObjectShape {
+        let shape = |Object { name, owner, form }, needs, code| ObjectShape {
             name,
-            native: pack(NativeObject { form, owner, needs }),
+            native: pack(NativeObject { form, owner, needs, code }),
         };
 
         Some(ObjectChange {
             kind: kind.to_owned(),
-            before: self.before.map(|object| shape(object, Vec::new())),
-            after: self.after.map(|object| shape(object, self.needs)),
+            before: self.before.map(|object| shape(object, Vec::new(), Vec::new())),
+            after: self.after.map(|object| shape(object, self.needs, self.code)),
             used_by,
         })
     }

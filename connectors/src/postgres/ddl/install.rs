@@ -15,11 +15,12 @@ use crate::Selection;
 use crate::postgres::admin::{locks, trandata::Publication, withdraw};
 use crate::postgres::client::{Client, Row};
 use crate::postgres::error::{PgError, PgResult, sqlstate};
+use crate::postgres::trust::CODE_OF_OBJECT;
 
 /// Two homes may come or go at once.
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('opengg_ddl'))";
 
-/// Whether all four triggers work, and whether this login can act for their owner. Only a role that
+/// Whether the four triggers that report changes work, and whether this login can act for their owner. Only a role that
 /// may make event triggers can have made these, so nobody else can pass a schema off as ours.
 const STANDING: &str = "
     SELECT count(*) FILTER (WHERE e.evtenabled = 'A' AND p.proowner = n.nspowner) = 4,
@@ -128,6 +129,10 @@ fn install(client: &mut Client) -> PgResult<()> {
          LANGUAGE plpgsql STABLE AS $parts$
          #variable_conflict use_column
          BEGIN RETURN QUERY {PARTS}; END $parts$"
+    ))?;
+    client.execute(&format!(
+        "CREATE FUNCTION {SCHEMA}.code_of(oid, oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $code$
+         BEGIN RETURN ({CODE_OF_OBJECT}); END $code$"
     ))?;
 
     for script in [

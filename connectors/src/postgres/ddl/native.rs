@@ -6,6 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{Object, ObjectForm, OwnedSequence, PartForm};
+use crate::postgres::trust::Code;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct NativeChange {
+    /// What the table runs for each row.
+    pub code: Vec<Code>,
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct NativeTable {
@@ -18,6 +25,9 @@ pub struct NativeTable {
     pub needs: Vec<Object>,
     /// The source has no row in it, so no value has to be converted.
     pub is_empty: bool,
+    /// The numbers of the columns whose NOT NULL does not reach the tables that inherit from it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_not_nulls: Vec<u32>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +62,16 @@ pub struct NativeObject {
     pub form: ObjectForm,
     pub owner: Option<String>,
     pub needs: Vec<Object>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<Code>,
+}
+
+impl NativeChange {
+    /// A change of schema runs no default.
+    pub fn pack(mut code: Vec<Code>) -> Native {
+        code.retain(|it| it.default_of.is_none());
+        if code.is_empty() { Native::Null } else { pack(Self { code }) }
+    }
 }
 
 pub fn pack(value: impl Serialize) -> Native {

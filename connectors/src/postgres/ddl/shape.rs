@@ -57,6 +57,7 @@ impl Shaper {
                 options: table.options,
                 needs,
                 is_empty,
+                own_not_nulls: table.own_not_nulls,
             }),
             name: table.name,
             ancestors: table.ancestors,
@@ -133,6 +134,13 @@ fn align_parts(before: &mut Definition, after: &mut Definition) {
         }
     }
 
+    // A check that ONLY the parent has dropped goes from a target's partition too, and must come again.
+    if !after.ancestors.is_empty() && before.parents == after.parents {
+        let is_own = |id| after.parts.iter().any(|new| new.id == id && !new.inherited);
+        before
+            .parts
+            .retain(|old| !(old.kind == PartForm::Check && old.inherited && is_own(old.id)));
+    }
     let all = before.parts.iter().chain(&after.parts);
     let inherited: Vec<_> = all.filter(|part| part.inherited).map(|part| part.id).collect();
 

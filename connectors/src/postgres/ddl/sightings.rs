@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::definition::{ColumnDefinition, Definition};
 use super::entries::matters;
+use super::native::NativeChange;
 use super::shape::{Shaper, portable_value};
 use crate::checkpoint_table::MARKER_COLUMN;
 use crate::postgres::PUBLICATION;
@@ -21,6 +22,7 @@ use crate::postgres::admin::trandata;
 use crate::postgres::capture::Relation;
 use crate::postgres::client::Client;
 use crate::postgres::error::{PgError, PgResult};
+use crate::postgres::trust::Code;
 use crate::postgres::types::{TypeRef, Types};
 use crate::{Fault, Selection, TrandataRequest};
 
@@ -339,7 +341,9 @@ impl Sighter<'_> {
             (None, ..) => RowEffect::Unlogged,
             _ => RowEffect::Kept,
         };
-        let change = TableChange { rows, ..self.shaper.change(before, after, Vec::new(), false) };
+        let native = NativeChange::pack(Code::of_table(client, oid)?);
+        let change = self.shaper.change(before, after, Vec::new(), false);
+        let change = TableChange { rows, native, ..change };
         let is_selected = last.iter().chain(&table).any(|it| self.selects(client, it));
 
         self.sightings.passed_over.remove(&oid);

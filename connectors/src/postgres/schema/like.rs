@@ -20,6 +20,7 @@ use crate::postgres::client::{Client, Purpose};
 use crate::postgres::cutover::APPLICATION_SETTINGS;
 use crate::postgres::error::PgResult;
 use crate::postgres::sql_text::{literal, statements};
+use crate::postgres::trust::{Code, Trust};
 use crate::schema::left_out;
 use crate::{Problem, SchemaPlan, SchemaRequest, Step};
 
@@ -66,11 +67,30 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
     let mut plan = planner.finish(&chosen, &filled, tables_only);
 
     plan.problems.extend(checks::of_objects(target, source, facts, &chosen.entries)?);
+    plan.problems.extend(untrusted_code(&mut client, target, &chosen.entries)?);
     plan.problems.extend(checks::of_sameness(&mut client, target, request)?);
     if !tables_only {
         checks::of_databases(&mut client, target, &mut plan)?;
     }
     Ok(plan)
+}
+
+/// A problem for each role whose code the new tables would run as they are filled.
+fn untrusted_code(
+    source: &mut Client,
+    target: &mut Client,
+    entries: &[&Entry],
+) -> PgResult<Vec<Problem>> {
+    let trust = Trust::of(target)?;
+    let mut problems = Vec::<Problem>::new();
+
+    for table in entries.iter().filter(|entry| entry.kind == "TABLE" && trust.is_limited()) {
+        let code = Code::of_table(source, table.object.1)?;
+        let problem = trust.problem(shown(table), code.iter().filter(|it| it.default_of.is_none()));
+
+        problems.extend(problem.filter(|new| problems.iter().all(|it| it.remedy != new.remedy)));
+    }
+    Ok(problems)
 }
 
 /// For people: `index shop.sale_code_idx`.
@@ -194,12 +214,14 @@ impl Planner<'_> {
             sql.insert_str(0, &format!("SET LOCAL default_table_access_method = {method};\n"));
         }
 
+        let runs_as_owner = sql.contains(" SECURITY DEFINER") || entry.kind == "MATERIALIZED VIEW";
+
         match self.access.ownership(entry, &schema) {
             Ownership::Given => {
                 let identity = &self.source.objects[&entry.object].identity;
                 sql.push_str(&self.renamer.alter_owner(entry, identity));
             }
-            Ownership::Kept if sql.contains(" SECURITY DEFINER") && self.target.is_superuser => {
+            Ownership::Kept if runs_as_owner && self.target.is_superuser => {
                 let owner = quoted_if_needed(&entry.owner);
                 self.plan.problems.push(Problem::new(
                     format!(

@@ -57,6 +57,7 @@ fn a_schema_arrives_whole_and_without_what_is_ours() {
         source.run(
             "alter table shop.sale owner to keeper; alter function shop.initial owner to keeper",
         );
+        target.run("alter database whole_copy set opengg.trusted_roles = 'keeper'");
         let expected = dump(&source);
 
         let (from, to) = (login(&source), login(&target));

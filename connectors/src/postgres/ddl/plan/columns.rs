@@ -2,29 +2,38 @@
 
 use std::mem::discriminant;
 
-use ogg_core::ddl::{ColumnShape, TableChange};
+use ogg_core::ddl::{ColumnShape, TableChange, TableShape};
 use ogg_core::names::{TableName, quoted, quoted_if_needed};
 use ogg_core::schema::{DataType, Derivation};
 
-use super::{Planner, changed_options};
+use super::{Planner, changed_options, reach};
 use crate::Problem;
 use crate::checkpoint_table::qualified;
 use crate::postgres::ddl::definition::{ColumnDefinition, Definition};
-use crate::postgres::ddl::native::{NativeDefault, NativeType};
+use crate::postgres::ddl::native::{NativeDefault, NativeTable, NativeType};
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::schema::outlined::{column_default, column_type, numbering};
 use crate::postgres::sql_text::literal;
+use crate::postgres::trust::{Code, Trust};
 
 /// The table whose columns change.
 struct Altered<'a> {
     name: &'a TableName,
     /// The columns of a partition can only be changed through the top of its tree.
     top: &'a TableName,
-    is_empty: bool,
+    native: &'a NativeTable,
+    /// The target has it partitioned. A child by INHERITS has changes of its own, and a partition has none.
+    is_partitioned: bool,
+    /// The source's statement has left the tables below it as they were, or they tell of that themselves.
+    is_alone: bool,
 }
 
 fn alter(table: &TableName, column: &str, clause: &str) -> String {
-    format!("ALTER TABLE {} ALTER COLUMN {} {clause}", qualified(table), quoted(column))
+    alter_in(table, false, column, clause)
+}
+
+fn alter_in(table: &TableName, is_alone: bool, column: &str, clause: &str) -> String {
+    format!("ALTER TABLE {} ALTER COLUMN {} {clause}", reach(table, is_alone), quoted(column))
 }
 
 fn when_generated(identity: &str) -> &'static str {
@@ -48,15 +57,21 @@ impl Planner<'_> {
         &mut self,
         change: &TableChange,
         found: &Definition,
-        name: &TableName,
-        is_empty: bool,
+        (shape, native): (&TableShape, &NativeTable),
     ) -> PgResult<()> {
-        let table = Altered { name, top: found.ancestors.last().unwrap_or(name), is_empty };
+        let (name, is_partitioned) = (&shape.name, found.partition_key.is_some());
+        let table = Altered {
+            name,
+            top: found.ancestors.last().unwrap_or(name),
+            native,
+            is_partitioned,
+            is_alone: !is_partitioned || (shape.partitioned && change.partitions.is_empty()),
+        };
         let (dropped, changed) = (change.dropped_columns(), change.changed_columns());
         let top = qualified(table.top);
 
         // A child by INHERITS may keep the column, and has a change of its own if it does not.
-        let only = if found.partition_key.is_none() && table.top == name { "ONLY " } else { "" };
+        let only = if !is_partitioned && table.top == name { "ONLY " } else { "" };
 
         // What stands on a column has gone from the source too.
         for column in dropped.iter().rev().filter(|it| found.column_named(it.name()).is_some()) {
@@ -85,6 +100,8 @@ impl Planner<'_> {
 
             if is_replaced || !found.column_named(column.name()).is_some_and(|it| it.inherited) {
                 self.add_column(&table, column)?;
+            } else if self.has_plain_values(column) {
+                self.set_default(name, !is_partitioned, column)?;
             }
         }
         Ok(())
@@ -112,11 +129,11 @@ impl Planner<'_> {
 
     fn add_column(&mut self, table: &Altered, column: &ColumnShape) -> PgResult<()> {
         let fill = column.fill.as_deref().map_or("NULL".to_owned(), literal);
-        let definition = self.column_definition(table.top, column, Some(fill))?;
+        let definition = self.column_definition(table.top, column, Some(fill), table.native)?;
         self.run(format!("ALTER TABLE {} ADD COLUMN {definition}", qualified(table.top)));
 
         if self.has_plain_values(column) {
-            self.set_default(table.top, column)?;
+            self.set_default(table.top, !table.is_partitioned && table.top == table.name, column)?;
         }
         self.number_rows(table.top, column)
     }
@@ -144,22 +161,26 @@ impl Planner<'_> {
         {
             self.run(alter(table.top, after.name(), "DROP EXPRESSION"));
         }
-        let is_retyped =
-            !before.has_type_of(after) && self.retype(table, present, before, after)?;
+        let has_new_type = !before.has_type_of(after);
+        let is_retyped = has_new_type && self.retype(table, present, before, after)?;
 
         if before.outline.nullable != after.outline.nullable {
-            self.run(clause(if after.outline.nullable { "DROP NOT NULL" } else { "SET NOT NULL" }));
+            self.set_nullable(table, after);
         }
+        // A change of type has taken the default from the tables below too.
+        let lacks_default = is_retyped || (has_new_type && present.inherited);
+        let is_alone = table.is_alone && !(table.is_partitioned && lacks_default);
         let has_new_default = old.sql != new.sql || before.outline.default != after.outline.default;
 
         match (&new.sql, &new.sequence, &present.sequence) {
             (Some(sql), ..) if !new.generated.is_empty() => {
                 if has_new_default && !is_retyped {
-                    self.run(clause(&format!("SET EXPRESSION AS ({})", self.renamer.sql(sql))));
+                    let set = format!("SET EXPRESSION AS ({})", self.renamer.sql(sql));
+                    self.run(alter_in(table.name, is_alone, after.name(), &set));
                 }
             }
             _ if !new.identity.is_empty() && present.identity.is_empty() => {
-                self.run(clause("DROP DEFAULT"));
+                self.run(alter_in(table.name, !table.is_partitioned, after.name(), "DROP DEFAULT"));
                 self.run(clause(&format!("ADD {}", self.identity(table.name, &new))));
             }
             (_, Some(sequence), Some(own)) if !new.identity.is_empty() => {
@@ -181,8 +202,8 @@ impl Planner<'_> {
                 let is_numbered =
                     after.outline.counts && present.sequence.is_some() && !self.same_engine;
 
-                if (has_new_default || is_retyped || stops_counting) && !is_numbered {
-                    self.set_default(table.name, after)?;
+                if (has_new_default || lacks_default || stops_counting) && !is_numbered {
+                    self.set_default(table.name, is_alone, after)?;
                 }
                 if present.sequence.is_none() && !before.outline.counts {
                     self.number_rows(table.name, after)?;
@@ -190,6 +211,30 @@ impl Planner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Before version 18, a partitioned table's NOT NULL is always its partitions' too.
+    fn set_nullable(&mut self, table: &Altered, column: &ColumnShape) {
+        let (name, is_named) = (column.name(), self.names_not_nulls());
+        let is_own = table.native.own_not_nulls.contains(&column.id) && !table.is_partitioned;
+
+        self.run(if column.outline.nullable {
+            let is_alone = table.is_alone && (is_named || !table.is_partitioned);
+            alter_in(table.name, is_alone, name, "DROP NOT NULL")
+        } else if is_own && is_named {
+            format!(
+                "ALTER TABLE {} ADD NOT NULL {} NO INHERIT",
+                qualified(table.name),
+                quoted(name)
+            )
+        } else {
+            alter_in(table.name, is_own, name, "SET NOT NULL")
+        });
+    }
+
+    /// Whether NOT NULL is a constraint like any other in the target.
+    fn names_not_nulls(&self) -> bool {
+        self.client.major_version >= 18
     }
 
     /// False if the target's column has the type already.
@@ -208,6 +253,11 @@ impl Planner<'_> {
         if is_done || self.type_of(table.name, before).is_ok_and(|earlier| earlier == wanted) {
             return Ok(false);
         }
+        // Casts are not followed, so the source cannot tell which ones the target would run.
+        let code =
+            [Code::of_type(self.client, &present.type_sql)?, Code::of_type(self.client, &sql)?];
+        Trust::of(self.client)?.require(table.name, code.iter().flatten())?;
+
         let name = quoted(after.name());
         let is_alike =
             discriminant(&before.outline.data_type) == discriminant(&after.outline.data_type);
@@ -215,7 +265,7 @@ impl Planner<'_> {
         // Any type has a way to any other through text.
         let using = if !present.generated.is_empty() {
             String::new()
-        } else if self.same_engine && !(self.is_reloaded || table.is_empty) {
+        } else if self.same_engine && !(self.is_reloaded || table.native.is_empty) {
             format!(" USING {name}::{sql}")
         } else if is_alike
             && !self.same_engine
@@ -226,7 +276,8 @@ impl Planner<'_> {
             self.plan.needs_reload |= !self.same_engine;
             format!(" USING {name}::text::{sql}")
         };
-        if present.default.is_some()
+        // A table below may have a default where this one has none.
+        if present.identity.is_empty()
             && present.generated.is_empty()
             && (self.same_engine || present.sequence.is_none())
         {
@@ -243,13 +294,18 @@ impl Planner<'_> {
         table: &TableName,
         column: &ColumnShape,
         fill: Option<String>,
+        native: &NativeTable,
     ) -> PgResult<String> {
         let (NativeType { sql, collation }, own) =
             (self.type_of(table, column)?, self.own_default(column));
         let mut definition = format!("{} {sql}", quoted(column.name()));
 
         definition.extend(collation.map(|collation| format!(" COLLATE {collation}")));
-        definition.extend((!column.outline.nullable).then_some(" NOT NULL"));
+
+        if !column.outline.nullable {
+            let is_own = native.own_not_nulls.contains(&column.id) && self.names_not_nulls();
+            definition += if is_own { " NOT NULL NO INHERIT" } else { " NOT NULL" };
+        }
 
         let clause = match &own.sql {
             Some(sql) if !own.generated.is_empty() => {
@@ -306,9 +362,15 @@ impl Planner<'_> {
         own.generated.is_empty() && own.identity.is_empty()
     }
 
-    fn set_default(&mut self, table: &TableName, column: &ColumnShape) -> PgResult<()> {
+    fn set_default(
+        &mut self,
+        table: &TableName,
+        is_alone: bool,
+        column: &ColumnShape,
+    ) -> PgResult<()> {
         let clause = self.default_of(table, column)?.map(|sql| format!("SET DEFAULT {sql}"));
-        self.run(alter(table, column.name(), clause.as_deref().unwrap_or("DROP DEFAULT")));
+        let clause = clause.as_deref().unwrap_or("DROP DEFAULT");
+        self.run(alter_in(table, is_alone, column.name(), clause));
         Ok(())
     }
 

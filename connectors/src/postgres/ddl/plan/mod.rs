@@ -22,6 +22,7 @@ use crate::postgres::client::Client;
 use crate::postgres::error::PgResult;
 use crate::postgres::schema::{outlined::NAME_BYTES_MAX, rename::Renamer};
 use crate::postgres::sql_text::{name_of, tokens};
+use crate::postgres::trust::{Code, Trust};
 use crate::schema::{ChangePlan, IndexNames, TargetChange};
 pub use parts::validate_foreign_keys;
 
@@ -134,6 +135,16 @@ impl Planner<'_> {
         Ok(true)
     }
 
+    /// Fails if the target has some of this code of the source's, and its login must not run it.
+    fn require_trust(&mut self, subject: &TableName, code: Vec<Code>) -> PgResult<()> {
+        for code in code {
+            if code.may_be_in(self.client)? {
+                Trust::of(self.client)?.require(subject, [&code])?;
+            }
+        }
+        Ok(())
+    }
+
     fn require_schema(&mut self, schema: &str) -> PgResult<()> {
         let statement = format!("CREATE SCHEMA {}", quoted(schema));
 
@@ -173,6 +184,11 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+/// A table for ALTER TABLE, with or without those that inherit from it.
+fn reach(table: &TableName, is_alone: bool) -> String {
+    format!("{}{}", if is_alone { "ONLY " } else { "" }, qualified(table))
 }
 
 /// Those of a sequence's options that differ. Its value is not followed, and may lie outside new bounds.

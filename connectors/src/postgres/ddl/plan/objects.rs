@@ -35,12 +35,14 @@ impl Planner<'_> {
 
         match (before, after) {
             (None, Some((name, new))) => {
+                self.require_trust(name, new.code)?;
                 self.provide(&new.needs)?;
                 self.create_object(name, &new.form, new.owner.as_deref())
             }
             (Some((name, old)), _) if !self.has_object(name, &old.form)? => Ok(()),
             (Some((name, old)), None) => self.drop_object(name, &old.form),
             (Some((from, old)), Some((name, new))) => {
+                self.require_trust(name, new.code)?;
                 self.provide(&new.needs)?;
                 self.rename(new.form.sql_name(), from, name)?;
                 self.alter_object(name, &old.form, &new.form);

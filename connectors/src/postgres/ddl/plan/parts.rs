@@ -6,7 +6,7 @@
 use ogg_core::ddl::{Part, PartKind, TableChange, TableShape};
 use ogg_core::names::{TableName, quoted, quoted_if_needed};
 
-use super::Planner;
+use super::{Planner, reach};
 use crate::checkpoint_table::qualified;
 use crate::postgres::client::Client;
 use crate::postgres::ddl::definition::{Definition, PartDefinition, PartForm};
@@ -66,7 +66,8 @@ impl Planner<'_> {
                 true => format!("DROP INDEX IF EXISTS {} CASCADE", qualified(&name)),
                 false => format!(
                     "ALTER TABLE {} DROP CONSTRAINT IF EXISTS {} CASCADE",
-                    qualified(&after.name),
+                    // A child by INHERITS may keep it, and has a change of its own if it does not.
+                    reach(&after.name, found.partition_key.is_none()),
                     quoted(&present.name)
                 ),
             });
@@ -94,7 +95,7 @@ impl Planner<'_> {
                 self.alter_part(&after.name, present, old, new)?;
             }
         }
-        self.add_parts(after, added)
+        self.add_parts(after, added, found.partition_key.is_none())
     }
 
     fn alter_part(
@@ -123,7 +124,10 @@ impl Planner<'_> {
 
         if present.kind.is_index() && !own.form.is_index() {
             let kind = if own.form == PartForm::PrimaryKey { "PRIMARY KEY" } else { "UNIQUE" };
-            self.run(format!("{alter} ADD CONSTRAINT {name} {kind} USING INDEX {name} {deferral}"));
+            self.run(format!(
+                "ALTER TABLE {} ADD CONSTRAINT {name} {kind} USING INDEX {name} {deferral}",
+                reach(table, true)
+            ));
         } else if own.form == PartForm::ForeignKey && own.deferral != present.deferral {
             self.run(format!("{alter} ALTER CONSTRAINT {name} {deferral}"));
         }
@@ -133,7 +137,13 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub(super) fn add_parts(&mut self, table: &TableShape, mut parts: Vec<&Part>) -> PgResult<()> {
+    /// A table `holds_rows` unless the target has it partitioned.
+    pub(super) fn add_parts(
+        &mut self,
+        table: &TableShape,
+        mut parts: Vec<&Part>,
+        holds_rows: bool,
+    ) -> PgResult<()> {
         parts.sort_by_key(|part| matches!(part.kind, PartKind::ForeignKey { .. }));
 
         for part in parts {
@@ -143,7 +153,7 @@ impl Planner<'_> {
                 // It would run on every row, with Replicat's rights.
                 Some(own) if own.is_volatile => self.omit(&what, "it calls a volatile function"),
                 Some(own) if self.has_functions(&what, &own.calls)? => {
-                    self.add_own_part(table, part, &own, &what)?
+                    self.add_own_part(table, part, &own, &what, holds_rows)?
                 }
                 Some(_) => {}
                 None => self.add_plain_part(table, part, &what)?,
@@ -158,11 +168,15 @@ impl Planner<'_> {
         part: &Part,
         own: &NativePart,
         what: &str,
+        holds_rows: bool,
     ) -> PgResult<()> {
         let (sql_name, name) =
             (qualified(&table.name), quoted(&self.part_name(&table.name, part)?));
-        let (add, sql) =
-            (format!("ALTER TABLE {sql_name} ADD CONSTRAINT {name}"), self.renamer.sql(&own.sql));
+        let sql = self.renamer.sql(&own.sql);
+
+        // A key would make its columns NOT NULL in the children by INHERITS.
+        let is_alone = holds_rows && part.kind == PartKind::PrimaryKey;
+        let add = format!("ALTER TABLE {} ADD CONSTRAINT {name}", reach(&table.name, is_alone));
 
         match &part.kind {
             PartKind::ForeignKey { parent }

@@ -7,7 +7,7 @@ use super::Planner;
 use crate::TableOutline;
 use crate::checkpoint_table::qualified;
 use crate::postgres::ddl::definition::Definition;
-use crate::postgres::ddl::native::NativeTable;
+use crate::postgres::ddl::native::{NativeChange, NativeTable};
 use crate::postgres::error::{PgError, PgResult};
 use crate::postgres::schema::outlined::name_problems;
 use crate::postgres::sql_text::literal;
@@ -25,6 +25,8 @@ impl Planner<'_> {
             if let Some(problem) = name_problems(&TableOutline::of(table)).pop() {
                 return Err(PgError::Unplannable(problem));
             }
+            let NativeChange { code } = self.native(&change.native).unwrap_or_default();
+            self.require_trust(&table.name, code)?;
             let mut needs = native.needs.clone();
 
             // A table that moves to another schema takes its own sequences along.
@@ -56,7 +58,7 @@ impl Planner<'_> {
         let mut columns = Vec::new();
 
         for column in self.wanted_columns(table.columns.iter()) {
-            columns.push(self.column_definition(&table.name, column, None)?);
+            columns.push(self.column_definition(&table.name, column, None, native)?);
         }
         let mut create = format!("CREATE TABLE {sql_name} (\n    {}\n)", columns.join(",\n    "));
         create.extend(
@@ -78,7 +80,7 @@ impl Planner<'_> {
         for column in self.wanted_columns(table.columns.iter()) {
             self.number_rows(&table.name, column)?;
         }
-        self.add_parts(table, table.parts.iter().collect())?;
+        self.add_parts(table, table.parts.iter().collect(), !table.partitioned)?;
         self.attach(table, native)?;
         self.inherit(&table.name, &[], &native.inherits)
     }
@@ -101,7 +103,7 @@ impl Planner<'_> {
             ));
         }
         self.drop_parts(change, found, (before, after));
-        self.alter_columns(change, found, &after.name, new.is_empty)?;
+        self.alter_columns(change, found, (after, new))?;
         self.alter_parts(change, found, (before, after))?;
 
         if moves {

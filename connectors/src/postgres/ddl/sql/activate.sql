@@ -14,8 +14,10 @@ BEGIN
             SET max_parallel_workers_per_gather = 0
             $set$, each.name);
     END LOOP;
-    ALTER FUNCTION opengg_ddl.on_ddl() SET lock_timeout = '100ms';
-    ALTER FUNCTION opengg_ddl.settle(oid) SET lock_timeout = '100ms';
+    ALTER FUNCTION opengg_ddl.follow_statement SET lock_timeout = '100ms';
+    ALTER FUNCTION opengg_ddl.give_up SET lock_timeout = '100ms';
+    ALTER FUNCTION opengg_ddl.run_soon SET lock_timeout = '100ms';
+    ALTER FUNCTION opengg_ddl.settle SET lock_timeout = '100ms';
 
     -- Default privileges may have given others rights.
     FOR each IN
@@ -50,11 +52,13 @@ GRANT SELECT ON ALL TABLES IN SCHEMA opengg_ddl TO PUBLIC;
 
 ALTER PUBLICATION opengg ADD TABLE opengg_ddl.changes;
 
--- ALWAYS, so that what a Replicat runs here is followed too.
+-- They fire in the order of their names. ALWAYS, so that what a Replicat runs here is followed too.
+CREATE EVENT TRIGGER opengg_ddl_caller ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION opengg_ddl.note_caller();
 CREATE EVENT TRIGGER opengg_ddl_start ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION opengg_ddl.on_ddl();
 CREATE EVENT TRIGGER opengg_ddl_rewrite ON table_rewrite EXECUTE FUNCTION opengg_ddl.on_ddl();
 CREATE EVENT TRIGGER opengg_ddl_drop ON sql_drop EXECUTE FUNCTION opengg_ddl.on_ddl();
 CREATE EVENT TRIGGER opengg_ddl_end ON ddl_command_end EXECUTE FUNCTION opengg_ddl.on_ddl();
+ALTER EVENT TRIGGER opengg_ddl_caller ENABLE ALWAYS;
 ALTER EVENT TRIGGER opengg_ddl_start ENABLE ALWAYS;
 ALTER EVENT TRIGGER opengg_ddl_rewrite ENABLE ALWAYS;
 ALTER EVENT TRIGGER opengg_ddl_drop ENABLE ALWAYS;

@@ -51,6 +51,38 @@ BEGIN
     RETURN true;
 END $$;
 
+CREATE FUNCTION opengg_ddl.run_soon(statement text, subject oid) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM opengg_ddl.run(statement, subject);
+    RETURN true;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END $$;
+
+-- For a table on which the application would otherwise fail, so this cannot be left for later.
+--
+-- Any open transaction that has created a table holds the publication, and may itself be waiting for
+-- this one. Then the table's entry is removed as ALTER PUBLICATION would: it is one row and what that
+-- depends on. Only an owner who may not write the catalog has to wait.
+CREATE FUNCTION opengg_ddl.unpublish(subject oid) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    statement CONSTANT text := 'ALTER PUBLICATION opengg DROP TABLE ONLY %s';
+BEGIN
+    IF NOT has_table_privilege('pg_publication_rel', 'DELETE') THEN
+        PERFORM opengg_ddl.run(statement, subject);
+
+    ELSIF NOT opengg_ddl.run_soon(statement, subject) THEN
+        -- This changes nothing, but locks the table and makes every session read its entries again.
+        PERFORM opengg_ddl.run('ALTER TABLE ONLY %s RESET (opengg)', subject);
+
+        WITH gone AS (
+            DELETE FROM pg_publication_rel
+            WHERE prrelid = subject AND prpubid = (SELECT oid FROM pg_publication WHERE pubname = 'opengg')
+            RETURNING tableoid AS class, oid AS object)
+        DELETE FROM pg_depend USING gone WHERE classid = class AND objid = object;
+    END IF;
+END $$;
+
 -- Publishes a table that should be, and says what became of its capture:
 --   resumed  it is captured, after a time in which it was not
 --   barred   it is no longer captured, or never was, as that would make its updates fail
@@ -71,7 +103,7 @@ BEGIN
 
     ELSIF kind = 'rp' AND NOT opengg_ddl.mend_identity(subject) THEN
         IF was_published THEN
-            PERFORM opengg_ddl.run('ALTER PUBLICATION opengg DROP TABLE ONLY %s', subject);
+            PERFORM opengg_ddl.unpublish(subject);
         END IF;
         PERFORM opengg_ddl.set_mark(subject, 'barred');
         DELETE FROM opengg_ddl.marks WHERE relation = subject AND mark = 'pending';
@@ -94,23 +126,58 @@ EXCEPTION WHEN OTHERS THEN
     RETURN NULL;
 END $$;
 
--- A published table cannot be made unlogged, and before a statement runs only its text says what it
--- will do. Tables that it may mean leave the publication, and those that it did not come back.
-CREATE FUNCTION opengg_ddl.unpublish_for_unlogging(statement text) RETURNS oid[] LANGUAGE plpgsql AS $$
+-- The tables that a statement may be about to change as no published one can be: by SET UNLOGGED, or
+-- by SET EXPRESSION on a virtual column. Before it runs, only its text says what it will do.
+CREATE FUNCTION opengg_ddl.in_the_way(statement text) RETURNS SETOF oid LANGUAGE plpgsql AS $$
 DECLARE
-    lifted oid[] := ARRAY(
-        SELECT DISTINCT c.oid
-        FROM regexp_matches(statement,
-                 'alter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?((?:"[^"]*"|[\w$.])+)\s[^;]*set\s+unlogged',
-                 'gi') AS named (text),
-             parse_ident(text[1]) AS names, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.relname = names[cardinality(names)]::name
-          AND n.nspname = coalesce(names[cardinality(names) - 1], n.nspname)
-          AND pg_has_role(session_user, c.relowner, 'MEMBER') AND opengg_ddl.is_published(c.oid));
+    -- Nobody can forge this, as long as the trigger that sets it has just run.
+    caller jsonb := (SELECT current_setting('opengg.caller') FROM pg_event_trigger
+                     WHERE evtname = 'opengg_ddl_caller' AND evtenabled = 'A');
+    word CONSTANT text := '(?:(?:"[^"]+")+|(?:[a-z_]|[^\x01-\x7f])(?:[\w$]|[^\x01-\x7f])*)';
+    comments_and_strings CONSTANT text := '--[^\n]*|/\*(?:[^*]|\*+[^*/])*\*+/|''[^'']*''';
 BEGIN
-    PERFORM opengg_ddl.run('ALTER PUBLICATION opengg DROP TABLE ONLY %s', id), opengg_ddl.set_mark(id, 'barred')
-    FROM unnest(lifted) AS id;
-    RETURN lifted;
+    RETURN QUERY
+    SELECT DISTINCT c.oid
+    FROM unnest(ARRAY[statement, regexp_replace(statement, comments_and_strings, ' ', 'g')]) AS spelling,
+         regexp_matches(spelling, format(
+             '\malter\s+table\M\s*(?:if\s+exists\M\s*)?(?:only\M[\s(]*)?(%s(?:\s*\.\s*%1$s)*)([^;]*)', word), 'gi') AS found (text),
+         parse_ident(text[1]) AS names,
+         LATERAL (SELECT c.* FROM jsonb_array_elements_text(
+                      CASE cardinality(names) WHEN 1 THEN caller -> 1 ELSE jsonb_build_array(names[cardinality(names) - 1]) END
+                  ) WITH ORDINALITY AS path (schema, place)
+                  JOIN pg_namespace n ON n.nspname = schema::name
+                  JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = names[cardinality(names)]::name
+                  ORDER BY place LIMIT 1) AS named,
+         LATERAL (SELECT named.oid UNION SELECT relid FROM pg_partition_tree(named.oid) WHERE text[2] ~* 'expression') AS c (oid)
+    WHERE (text[2] ~* '\mset\s+unlogged\M' OR (text[2] ~* '\mset\s+expression\M' AND EXISTS (
+               SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)))
+      AND pg_has_role(caller ->> 0, named.relowner, 'USAGE') AND opengg_ddl.is_published(c.oid);
+END $$;
+
+-- Takes those tables out of the publication. They come back after the statement, if they can.
+CREATE FUNCTION opengg_ddl.make_way(stack text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    -- The stack has the name of a function in SQL, but not its text.
+    statement text := concat_ws(';', current_query(), stack, (
+        SELECT string_agg(prosrc, ';') FROM regexp_matches(stack, '"([^"\n]+)"', 'g') AS quoted (name), pg_proc
+        WHERE proname = name[1]::name AND prolang = (SELECT oid FROM pg_language WHERE lanname = 'sql')));
+    subject oid;
+BEGIN
+    IF statement !~* 'unlogged|expression' THEN
+        RETURN;
+    END IF;
+
+    FOR subject IN SELECT opengg_ddl.in_the_way(statement) ORDER BY 1 LOOP
+        -- The statement's own lock, waited for as it would. A weaker one first could deadlock.
+        EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', subject::regclass);
+        CONTINUE WHEN NOT opengg_ddl.is_published(subject);
+
+        PERFORM opengg_ddl.unpublish(subject);
+        PERFORM opengg_ddl.set_mark(subject, 'barred');
+        PERFORM opengg_ddl.add_hints('lifted', jsonb_build_array(
+            jsonb_build_array(true, 'pg_class'::regclass::oid::int8, subject::int8)));
+    END LOOP;
+    PERFORM opengg_ddl.add_hints('touched', opengg_ddl.take_hints('lifted'));
 END $$;
 
 -- Begins to keep the definitions of tables and objects that were there before anyone followed them.

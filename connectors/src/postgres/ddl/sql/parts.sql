@@ -89,6 +89,15 @@ SELECT 'table' AS part,
            'unlogged', relpersistence = 'u',
            'row_security', relrowsecurity,
            'options', coalesce(reloptions, '{}'),
+           'own_not_nulls', ARRAY(
+               SELECT a.attnum FROM pg_attribute a
+               WHERE a.attrelid = $1 AND a.attnum > 0 AND a.attnotnull AND subject.relkind = 'r' AND (
+                   EXISTS (SELECT FROM pg_constraint k
+                           WHERE k.conrelid = $1 AND k.contype = 'n' AND k.connoinherit AND k.conkey[1] = a.attnum)
+                   OR (subject.relhassubclass AND EXISTS (
+                           SELECT FROM pg_inherits JOIN pg_attribute heir ON heir.attrelid = inhrelid
+                           WHERE inhparent = $1 AND heir.attname = a.attname AND NOT heir.attnotnull)))
+               ORDER BY 1),
            'columns', (SELECT coalesce(jsonb_agg(definition ORDER BY attnum), '[]') FROM columns)
        ) AS definition
 FROM subject

@@ -105,7 +105,8 @@ BEGIN
         'capture', CASE WHEN rows IS NULL THEN capture END,
         'is_published', opengg_ddl.is_published(subject),
         'is_empty', coalesce(pg_relation_size(subject) = 0, true),
-        'needs', opengg_ddl.needs_of('pg_class'::regclass, subject))), subject);
+        'needs', opengg_ddl.needs_of('pg_class'::regclass, subject),
+        'code', opengg_ddl.code_of('pg_class'::regclass, subject))), subject);
 
     IF rows IS NOT NULL THEN
         PERFORM opengg_ddl.log(jsonb_build_object('rows', jsonb_build_array(subject::int8, rows)));
@@ -138,6 +139,7 @@ BEGIN
     PERFORM opengg_ddl.log(jsonb_build_object('object', jsonb_build_object(
         'before', before, 'after', after,
         'needs', CASE WHEN class_id = 'pg_type'::regclass THEN opengg_ddl.needs_of(class_id, id) ELSE '[]' END,
+        'code', CASE WHEN class_id = 'pg_type'::regclass THEN opengg_ddl.code_of(class_id, id) ELSE '[]' END,
         'used_by', (SELECT coalesce(jsonb_agg(jsonb_build_array(definition -> 'name') || (definition -> 'ancestors')), '[]')
                     FROM opengg_ddl.parts WHERE relation = ANY (users) AND part = 'table'))));
 
@@ -188,7 +190,11 @@ BEGIN
             WHERE refclassid = class AND refobjid = object AND classid = class AND refobjsubid > 0
               AND deptype = 'a' AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = objid OFFSET 0);
     ELSIF kind IN ('i', 'I') THEN
-        RETURN QUERY SELECT true, class, indrelid FROM pg_index WHERE indexrelid = object;
+        -- An index that is attached can make those above it valid.
+        RETURN QUERY SELECT true, class, indrelid FROM pg_index WHERE indexrelid = object
+            UNION
+            SELECT true, class, (SELECT indrelid FROM pg_index WHERE indexrelid = above)
+            FROM pg_partition_ancestors(object) AS above WHERE kind = 'I';
     ELSIF kind = 'c' THEN
         RETURN QUERY SELECT false, types, reltype FROM pg_class WHERE oid = object
             UNION ALL
@@ -307,6 +313,13 @@ BEGIN
     PERFORM opengg_ddl.log('{"end": []}');
 END $$;
 
+-- With the caller's rights and settings, which the function below does not see.
+CREATE FUNCTION opengg_ddl.note_caller() RETURNS event_trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_catalog.set_config('opengg.caller', pg_catalog.jsonb_build_array(
+        current_user, pg_catalog.current_schemas(false))::pg_catalog.text, true);
+END $$;
+
 CREATE FUNCTION opengg_ddl.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
     stack text;
@@ -316,9 +329,8 @@ BEGIN
 
     BEGIN
         IF TG_EVENT = 'ddl_command_start' THEN
-            IF concat(current_query(), stack) ~* 'set\s+unlogged' AND stack !~ 'opengg_ddl\.run' THEN
-                PERFORM opengg_ddl.add_hints('touched', jsonb_agg(jsonb_build_array(true, 'pg_class'::regclass::oid::int8, id::int8)))
-                FROM unnest(opengg_ddl.unpublish_for_unlogging(concat(current_query(), ';', stack))) AS id;
+            IF stack !~ 'opengg_ddl\.run' THEN
+                PERFORM opengg_ddl.make_way(stack);
             END IF;
         ELSIF TG_EVENT = 'table_rewrite' THEN
             PERFORM opengg_ddl.add_hints('rewritten', jsonb_build_array(jsonb_build_array(
