@@ -80,6 +80,8 @@ impl Benchmark {
             Self::new("verify.sqlite", |size| verify::compare("sqlite", size)),
             Self::new("ddl.postgres", |size| ddl::follow("postgres", size)),
             Self::new("ddl.mariadb", |size| ddl::follow("mariadb", size)),
+            Self::new("ddl.sqlite", |size| ddl::follow("sqlite", size)),
+            Self::new("ddl.unused", ddl::unused),
             Self::new("mapping.functions", mapping::functions),
             Self::new("mapping.start", mapping::start),
             Self::new("idle.postgres", |size| idle::cost("postgres", size)),
