@@ -15,7 +15,7 @@ use super::event::{Event, Framing, Header, Query};
 use super::fields::{Fields, malformed};
 use super::gtid::Gtid;
 use super::inflate::Payloads;
-use super::position::{self, Place};
+use super::position::{self, Place, Witness};
 use super::spool::Spool;
 use super::table_map::ID_BYTES;
 
@@ -73,6 +73,8 @@ pub struct Assembler {
     pub has_earlier_gtids: bool,
     /// The stream may have begun inside a group, whose events are to be passed over.
     is_midway: bool,
+    /// That of the place where the stream began, until it has come again.
+    awaited: Option<Witness>,
     framing: Framing,
     /// The end of the last event.
     file: u64,
@@ -90,6 +92,7 @@ impl Assembler {
             offset: place.at.offset(),
             // An operator may have moved it past an unknown event.
             is_midway: place.is_chosen,
+            awaited: place.witness,
             place,
             spool: Spool::default(),
             spill_folder,
@@ -144,7 +147,13 @@ impl Assembler {
         self.offset = expected.saturating_add_signed((surprise as i32).into());
         let end = position::at(self.file, self.offset)?;
 
-        // A stream that is to begin past 4 GiB has to be asked for from the start of its file.
+        // The events that the server puts ahead of a stream have no end.
+        if let Some(awaited) = self.awaited.take_if(|it| header.end != 0 && self.offset > it.offset)
+            && awaited != Witness::of(&header, body, end)
+        {
+            return Err(BinlogError::OtherHistory(self.place.at));
+        }
+        // A stream is asked for from its witness, or past 4 GiB from the start of its file.
         if end <= self.place.at {
             return Ok(None);
         }
@@ -153,6 +162,7 @@ impl Assembler {
 
         if let Some((group, _)) = &ended {
             self.place.pass(group.gtid.clone());
+            self.place.witness = (header.end != 0).then(|| Witness::of(&header, body, end));
         }
         if ended.is_some() || self.group.is_none() && header.end != 0 {
             (self.place.at, self.place.is_chosen) = (end, false);
@@ -174,10 +184,13 @@ impl Assembler {
     /// A group that a crash has left open in the file before was never committed.
     fn enter_file(&mut self, header: &Header) -> BinlogResult<()> {
         let is_other_file = self.place.file_begun.is_some_and(|begun| begun != header.seconds);
+        let is_later_file = self.file > self.place.at.file();
+        let has_parted = if is_later_file { self.awaited.is_some() } else { is_other_file };
 
-        if self.file == self.place.at.file() && is_other_file {
+        if has_parted {
             return Err(BinlogError::OtherHistory(self.place.at));
         }
+        self.place.witness.take_if(|_| is_later_file);
         self.place.at = self.place.at.max(position::at(self.file, position::FIRST_OFFSET)?);
         (self.place.file_begun, self.group) = (Some(header.seconds), None);
         Ok(())

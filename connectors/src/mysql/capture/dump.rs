@@ -131,9 +131,10 @@ impl Dump {
             return Err(BinlogError::OtherHistory(from.at));
         }
         client.execute(CAPABILITIES)?;
+        let offset = from.witness.map_or(from.at.offset(), |witness| witness.offset);
 
         client.wire.command(BINLOG_DUMP, |output| {
-            output.put_u32_le(from.at.offset().try_into().unwrap_or(FIRST_OFFSET as u32));
+            output.put_u32_le(offset.try_into().unwrap_or(FIRST_OFFSET as u32));
             output.put_u16_le(if replica_id.is_some() { 0 } else { STOP_AT_END });
             output.put_u32_le(replica_id.unwrap_or(0));
             output.put_slice(file.name.as_bytes());

@@ -9,6 +9,7 @@ use std::io::Write;
 use ogg_core::position::{BinlogPosition, Csn, SourcePosition};
 
 use super::error::{BinlogError, BinlogResult};
+use super::event::Header;
 use super::fields::{Fields, utf8};
 use super::gtid::{Gtid, Gtids};
 use super::numbering::Numbering;
@@ -18,6 +19,29 @@ pub const FIRST_OFFSET: u64 = 4;
 
 const CHOSEN: u8 = 0x1;
 const GTIDS_ON: u8 = 0x2;
+const WITNESSED: u8 = 0x4;
+
+/// The event that ended the last transaction of the file. A machine that is put back from a snapshot
+/// with its memory goes on in the same file, and only this shows that other events lie there now.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Witness {
+    /// Where it begins.
+    pub offset: u64,
+    fingerprint: u32,
+}
+
+impl Witness {
+    /// A transaction's id is at the end of its last event.
+    #[inline]
+    pub fn of(header: &Header, body: &[u8], end: BinlogPosition) -> Self {
+        let tail = &body[body.len().saturating_sub(32)..];
+
+        Self {
+            offset: end.offset().saturating_sub(header.size.into()),
+            fingerprint: crc32fast::hash(tail) ^ header.seconds,
+        }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Place {
@@ -25,6 +49,7 @@ pub struct Place {
     pub numbering: Numbering,
     /// When its file was begun, in seconds, once that is known. After a reset the numbers repeat.
     pub file_begun: Option<u32>,
+    pub witness: Option<Witness>,
     /// All that lie before it, and those further on that were read from an earlier server.
     pub gtids: Gtids,
     /// MariaDB's domains in which this log has yet to reach the transaction that `gtids` names.
@@ -50,6 +75,7 @@ impl Place {
             at,
             numbering,
             file_begun: None,
+            witness: None,
             gtids: Gtids::default(),
             awaited: Vec::new(),
             has_gtids_on: false,
@@ -64,10 +90,19 @@ impl Place {
         let (file_begun, flags) = (Some(anchor.u32()?), anchor.u8()?);
         let awaited = (0..anchor.u16()?).map(|_| anchor.u32()).collect::<Result<_, _>>()?;
 
+        let witness = match flags & WITNESSED {
+            0 => None,
+            _ => {
+                let offset = at.offset().saturating_sub(anchor.u32()?.into());
+                Some(Witness { offset, fingerprint: anchor.u32()? })
+            }
+        };
+
         Ok(Self {
             at,
             numbering,
             file_begun,
+            witness,
             gtids: utf8(anchor.0)?.parse()?,
             awaited,
             has_gtids_on: flags & GTIDS_ON != 0,
@@ -81,9 +116,18 @@ impl Place {
         anchor.extend(self.numbering.server.to_le_bytes());
         anchor.extend(self.numbering.rounds.to_le_bytes());
         anchor.extend(self.file_begun.unwrap_or(0).to_le_bytes());
-        anchor.push((u8::from(self.is_chosen) * CHOSEN) | (u8::from(self.has_gtids_on) * GTIDS_ON));
+        anchor.push(
+            (u8::from(self.is_chosen) * CHOSEN)
+                | (u8::from(self.has_gtids_on) * GTIDS_ON)
+                | (u8::from(self.witness.is_some()) * WITNESSED),
+        );
         anchor.extend((self.awaited.len() as u16).to_le_bytes());
         anchor.extend(self.awaited.iter().flat_map(|domain| domain.to_le_bytes()));
+
+        if let Some(Witness { offset, fingerprint }) = self.witness {
+            anchor.extend(((self.at.offset() - offset) as u32).to_le_bytes());
+            anchor.extend(fingerprint.to_le_bytes());
+        }
         _ = write!(anchor, "{}", self.gtids);
 
         SourcePosition { csn: Csn::Binlog(self.at), anchor }

@@ -42,6 +42,7 @@ fn positions_hold_on_each_flavour() {
             the_settings_are_checked_at_set_up_and_in_the_log,
             checksums_come_and_go_and_damage_stops,
             an_incident_or_an_unknown_event_stops,
+            a_file_that_has_another_transaction_in_place_of_the_last_stops,
             a_crash_of_the_source_loses_nothing,
             a_log_that_is_about_to_expire_is_reported,
             a_log_that_was_purged_or_reset_stops,
@@ -147,6 +148,16 @@ fn an_incident_or_an_unknown_event_stops(mut tap: Tap) {
         refused(tap.read(), cause);
     }
     tap.database.run("set global binlog_checksum = CRC32");
+}
+
+/// As after a machine was put back from a snapshot, with its memory.
+fn a_file_that_has_another_transaction_in_place_of_the_last_stops(mut tap: Tap) {
+    let read = tap.after("set global binlog_checksum = NONE; insert into t values (1)");
+    assert_eq!(read, "insert t 1");
+
+    tamper(&tap, "do 0", |event| event[20] ^= 1);
+    tap.database.run("insert into t values (2); set global binlog_checksum = CRC32");
+    refused(tap.read(), "reset or restored");
 }
 
 fn a_crash_of_the_source_loses_nothing(mut tap: Tap) {
