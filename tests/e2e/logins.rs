@@ -1,5 +1,7 @@
 //! Logins that are not superusers, as hosted services give them, and where their passwords live.
 
+mod rights;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 

@@ -28,6 +28,7 @@ pub mod code {
     pub const PREVENTED_BY_OPTION: u16 = 1290;
     pub const INTERRUPTED: u16 = 1317;
     pub const DEFINITION_CHANGED: u16 = 1412;
+    pub const CREATOR_NOT_TRUSTED: u16 = 1419;
     pub const PREPARE_AGAIN: u16 = 1615;
     pub const DUPLICATE_IN_NAMED_KEY: u16 = 1586;
     pub const CONNECTION_KILLED: u16 = 1927;
@@ -47,12 +48,17 @@ pub struct ServerError {
 
 impl ServerError {
     fn remedy(&self) -> &'static str {
-        match self.code == code::PREVENTED_BY_OPTION && self.message.contains("read-only") {
-            true => {
+        match self.code {
+            code::PREVENTED_BY_OPTION if self.message.contains("read-only") => {
                 " OpenGG has to write there. Unless it is a replica, grant the login READ_ONLY ADMIN \
                  (MariaDB), or CONNECTION_ADMIN with super_read_only off (MySQL)."
             }
-            false => "",
+            code::CREATOR_NOT_TRUSTED => {
+                " To make or drop triggers there, have an administrator run SET GLOBAL \
+                 log_bin_trust_function_creators = 1; or grant the login SUPER. Then give the \
+                 command again."
+            }
+            _ => "",
         }
     }
 

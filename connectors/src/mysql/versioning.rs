@@ -10,6 +10,7 @@ use super::apply::describe::GUARD;
 use super::catalog::{self, CatalogColumn, Table};
 use super::client::Client;
 use super::error::MyResult;
+use super::rights::Rights;
 use crate::checkpoint_table::qualified;
 use crate::tombstones::Dialect;
 use crate::versioning::{conflict_columns, key_columns, key_width, restamp, version_columns};
@@ -31,6 +32,22 @@ impl MysqlVersioning {
         let mut client = Client::connect(login)?;
         client.execute("SET lock_wait_timeout = 5")?;
         Ok(Self(client))
+    }
+
+    /// A server with a binlog takes triggers only from a login that it trusts.
+    fn distrust(&mut self) -> MyResult<Option<Problem>> {
+        const IS_WARY: &str = "SELECT @@log_bin AND NOT @@log_bin_trust_function_creators";
+        const TRUSTED: [&str; 3] = ["SUPER", "SET_USER_ID", "SET_ANY_DEFINER"];
+
+        let (is_wary, rights) = (self.0.query_one(IS_WARY, &[])?.flag(0), Rights::of(&mut self.0)?);
+
+        Ok((is_wary && !TRUSTED.iter().any(|right| rights.has_global(right))).then(|| {
+            Problem::new(
+                format!("{} may not create triggers, as the server has a binlog.", self.0.user),
+                "Have an administrator run SET GLOBAL log_bin_trust_function_creators = 1; or \
+                 grant the login SUPER.",
+            )
+        }))
     }
 
     fn drop_triggers(&mut self, table: &TableName) -> MyResult<()> {
@@ -107,7 +124,7 @@ impl Versioning for MysqlVersioning {
                 "Make it RESTRICT, or replicate one way.",
             ))
         });
-        Ok(problems.collect())
+        Ok(problems.chain(self.distrust()?).collect())
     }
 
     fn install(&mut self, name: &TableName, side: u8) -> Result<bool> {

@@ -12,7 +12,7 @@ use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
-use ogg_load::{Replication, ReplicationName, Stage};
+use ogg_load::{Replication, ReplicationName, Stage, Stream};
 
 use super::{logins, manager_rules};
 use crate::commands::{Context, checkpoint_tables, database, define, heartbeat};
@@ -110,6 +110,8 @@ fn clear_target(context: &Context, replication: &Replication) -> Result<()> {
     }
     if replication.owns_heartbeats[1] && !admin.has_registrations()? {
         remove_heartbeats(&target)?;
+        // If it once was a source, they were the last of its logged tables.
+        admin.withdraw()?;
     }
     Ok(())
 }
@@ -118,6 +120,7 @@ fn clear_source(context: &Context, replication: &Replication) -> Result<()> {
     let (home, source) = (&context.home, context.logged_in_as(&replication.extract));
     database::unregister(&source, replication.extract.clone())?;
     let mut admin = source.database()?;
+    let replication = &with_later_tables(home, replication, admin.as_mut())?;
 
     if admin.has_registrations()? {
         return hand_on(context, replication, admin.as_mut());
@@ -144,6 +147,25 @@ fn clear_source(context: &Context, replication: &Replication) -> Result<()> {
         }
     }
     Ok(admin.withdraw()?)
+}
+
+/// An Extract that follows DDL turns logging on for new tables, and keeps it for renamed ones.
+fn with_later_tables(
+    home: &Home,
+    replication: &Replication,
+    source: &mut dyn Admin,
+) -> Result<Replication> {
+    let mut replication = replication.clone();
+
+    // A replication that was never set up in full has none.
+    if let Ok(stream) = Stream::read(home, &replication.replicat) {
+        let listed = source.tables()?;
+        let names = stream.replicated(source.database(), listed).into_iter().map(|it| it.name);
+        let later = names.filter(|name| !replication.tables.contains(name));
+
+        replication.logged.extend(later.map(|name| (name, None)));
+    }
+    Ok(replication)
 }
 
 fn hand_on(context: &Context, replication: &Replication, source: &mut dyn Admin) -> Result<()> {
