@@ -3,8 +3,8 @@
 use std::fs;
 
 use ogg_testkit::{
-    Database, ExtractGroup, Home, Postgres, PostgresDatabase, PostgresOptions, ReplicatGroup,
-    assert_matches, assert_same,
+    Database, ExtractGroup, Home, Installation, Postgres, PostgresDatabase, PostgresOptions,
+    ReplicatGroup, assert_matches, assert_same,
 };
 
 use crate::fixtures::{
@@ -73,6 +73,15 @@ fn the_publication_was_dropped_and_made_again() {
 fn the_publication_no_longer_has_every_kind_of_change() {
     let loss = "alter publication opengg set (publish = 'insert'); delete from item where id = 1";
     assert_stops_after(Postgres::options(), loss, "opengg");
+}
+
+#[test]
+fn the_publication_hides_the_partitions() {
+    let loss = "alter publication opengg set (publish_via_partition_root)";
+
+    if Installation::all()[0].major() >= 13 {
+        assert_stops_after(Postgres::options(), loss, "opengg");
+    }
 }
 
 #[test]

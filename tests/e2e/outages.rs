@@ -82,6 +82,27 @@ fn rows_that_a_crash_takes_back_return_while_the_source_is_idle() {
 }
 
 #[test]
+fn purge_keeps_what_a_crash_of_the_target_can_take_back() {
+    let target = Postgres::options().setting("wal_writer_delay", "10s");
+    let [source, target] = on_two_servers(Postgres::options(), target);
+    let home = Home::empty().with_manager("PURGEOLDEXTRACTS ./dirdat/*, USECHECKPOINTS");
+    home.add_groups(&source, &target);
+    home.ggsci("START ER *");
+
+    for id in 1..=3 {
+        write(&source, id);
+        home.catch_up(&source, &target);
+        home.ggsci("SEND EXTRACT ext1, ROLLOVER");
+        home.catch_up(&source, &target);
+
+        home.ggsci("SEND MANAGER PURGEOLDEXTRACTS");
+        target.server().crash();
+        target.server().start_again();
+        assert_recovered(&home, &source, &target);
+    }
+}
+
+#[test]
 fn groups_stop_while_their_database_is_away() {
     let (source, target) = pair();
     let home = Home::replicating(&source, &target);

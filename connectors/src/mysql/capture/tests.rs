@@ -230,3 +230,12 @@ fn a_timestamp_goes_on_past_2038() {
     temporal::timestamp(&mut Fields(&[0xFF; 4]), 0, &mut text).unwrap();
     assert_eq!(text, b"2106-02-07 06:28:15+00");
 }
+
+#[test]
+fn a_collation_that_the_server_has_not_listed_is_never_guessed() {
+    let mut charsets = Charsets::default();
+    charsets.add(45, "utf8mb4", 4);
+
+    assert!(charsets.of_collation(45).is_ok());
+    assert!(charsets.of_collation(999).unwrap_err().to_string().contains("999"));
+}

@@ -201,3 +201,22 @@ impl Replay {
         Ok((u32::from_be_bytes([s0, s1, s2, s3]), tag))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_abort_of_a_transaction_that_was_never_sent_leaves_the_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut spool = Spool::new(folder.path().to_owned());
+        spool.begin_block(7, true).unwrap();
+        spool.receive(b'E', Fields(&[])).unwrap();
+
+        spool.abort(8);
+        assert_eq!(spool.changes_of(7), Some(0));
+
+        spool.abort(7);
+        assert!(spool.is_empty());
+    }
+}

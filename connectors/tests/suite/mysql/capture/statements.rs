@@ -3,7 +3,7 @@
 use ogg_connectors::{CaptureState, StartAt, TrandataRequest};
 use ogg_core::names::TableName;
 use ogg_core::schema::Derivation;
-use ogg_testkit::{Database, MysqlOptions, assert_matches};
+use ogg_testkit::{Database, Mysql, MysqlOptions, assert_matches};
 
 use super::Tap;
 use crate::rig::{flavours, on_each_flavour, on_mariadb};
@@ -165,6 +165,22 @@ fn a_versioned_table_is_refused_at_set_up_and_when_it_changes() {
         let refusal = admin.add_trandata(&name, &TrandataRequest::default()).unwrap_err();
         assert_matches("system-versioned", &refusal.to_string());
     });
+}
+
+#[test]
+fn a_table_that_the_binlog_leaves_out_is_refused_at_set_up() {
+    let server = Mysql::options().setting("binlog-ignore-db", "hidden").start();
+    server.create("hidden").run("create table t (id int primary key)");
+    let tables = "create table part (id int) engine MyISAM;
+                  create table merged (id int) engine MERGE union (part)";
+    let mut admin = Tap::new(server.create("shown"), tables).admin();
+
+    for (schema, table, cause) in
+        [("hidden", "t", "binlog_ignore_db"), ("shown", "merged", "does not hold its rows")]
+    {
+        let refusal = admin.add_trandata(&TableName::new(schema, table), &Default::default());
+        assert_matches(cause, &refusal.unwrap_err().to_string());
+    }
 }
 
 #[test]
