@@ -450,3 +450,13 @@ select format('create table by_%s (id %s primary key, n int); insert into by_%1$
 -- [changes]
 select format('update %I set n = -n where n <= 2; delete from %1$I where n > 2', tablename)
   from pg_tables where tablename like 'by\_%' \gexec
+
+-- case: edge-values-keep-their-meaning-in-binary-form
+-- [both]
+create table edge (id int primary key, n numeric, m numeric(9, 2), f float4, d float8, day date, at timestamp);
+-- [changes]
+insert into edge values
+  (1, 'NaN', 'NaN', 'NaN', 'NaN', 'infinity', 'infinity'),
+  (2, 0.000, 0, '-0', '-Infinity', '-infinity', '-infinity'),
+  (3, -0.00001, -0.01, 1e-45, 5e-324, '4713-01-01 BC', '294276-12-31 23:59:59.999999'),
+  (4, 1e1000, 9999999.99, 3.4028235e38, 1.7976931348623157e308, '5874897-12-31', '0001-01-01 BC');

@@ -108,8 +108,11 @@ fn put_numeric(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     let (whole, fraction) = (&number[..point], number.get(point + 1..).unwrap_or_default());
     let (whole_groups, fraction_groups) = (whole.rchunks(4).rev(), fraction.chunks(4));
 
+    // Before version 14, the server reads a NaN with a negative weight as zero.
+    let weight = if number.is_empty() { 0 } else { whole_groups.len() as i64 - 1 };
+
     out.put_u16((whole_groups.len() + fraction_groups.len()).try_into().ok()?);
-    out.put_i16((whole_groups.len() as i64 - 1).try_into().ok()?);
+    out.put_i16(weight.try_into().ok()?);
     out.put_u16(sign);
     out.put_u16(fraction.len().try_into().ok()?);
 
