@@ -13,7 +13,7 @@ use crate::workload::Work;
 const ROWS: u64 = 1_000_000;
 
 /// A database on a server of its own, which syncs its log and has the memory for its tables.
-fn database() -> MysqlDatabase {
+pub fn database() -> MysqlDatabase {
     let options = Mysql::options()
         .durable()
         .setting("innodb-buffer-pool-size", "1G")

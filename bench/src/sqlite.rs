@@ -10,9 +10,15 @@ use crate::measure::{
 };
 use crate::workload::Work;
 
+pub fn database(name: &str, schema: &str) -> Sqlite {
+    let database = Sqlite::create(name);
+    prepare(&[&database], &format!("pragma journal_mode = wal;\n{schema}"));
+    database
+}
+
 pub fn stages(work: &Work) -> String {
-    let [plain, source, target] = ["plain", "source", "target"].map(Sqlite::create);
-    prepare(&[&plain, &source, &target], &format!("pragma journal_mode = wal;\n{}", work.schema));
+    let [plain, source, target] =
+        ["plain", "source", "target"].map(|it| database(it, &work.schema));
 
     let home = Home::start();
     home.add_groups(&source, &target);
@@ -39,7 +45,7 @@ pub fn stages(work: &Work) -> String {
 }
 
 /// With prepared statements and no sync at a commit, where the triggers weigh the most.
-fn run_application(database: &Sqlite, work: &Work) -> Duration {
+pub fn run_application(database: &Sqlite, work: &Work) -> Duration {
     let mut connection = database.connect();
     connection.run("pragma synchronous = normal");
 

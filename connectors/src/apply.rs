@@ -92,7 +92,7 @@ pub trait Apply: Send {
     fn savepoint(&mut self, step: Savepoint) -> Result<()>;
 
     /// For each of `rows`, whether the table has a row with its old key. `None` if the engine does
-    /// not say. It only saves the caller a search, so it may be wrong.
+    /// not say. It only saves the caller a search, so it may be wrong. It can fail as a write does.
     fn find_rows(&mut self, _route: &Route, _rows: &[Row<'_>]) -> Result<Option<Vec<bool>>> {
         Ok(None)
     }

@@ -123,6 +123,66 @@ fn on_mariadb() {
     follow_the_model("mariadb");
 }
 
+#[test]
+fn sifting_keeps_what_order_decides_on_postgres() {
+    sift_in_order("postgres", "");
+}
+
+#[test]
+fn sifting_keeps_what_order_decides_on_sqlite() {
+    sift_in_order("sqlite", "collate nocase");
+}
+
+#[test]
+fn sifting_keeps_what_order_decides_on_mariadb() {
+    sift_in_order("mariadb", "collate utf8mb4_general_ci");
+}
+
+/// Two keys of `word`, or of `place`, are one key to the target, and `stock` refuses a passing value.
+fn sift_in_order(engine: &str, ignoring_case: &str) {
+    let server = Engine::named(engine).start();
+    let [source, target] = ["source", "target"].map(|name| server.database(name));
+    let (source, target) = (&*source, &*target);
+
+    for (side, key, check) in [(source, "id, site", ""), (target, "id", "check (n >= 0)")] {
+        prepare(
+            &[side],
+            &format!(
+                "create table word (id varchar(9) {ignoring_case} not null primary key);
+                 create table place (id int not null, site int not null, n int, primary key ({key}));
+                 create table stock (id int not null primary key, n int {check});
+                 insert into word values ('a'); insert into place values (1, 1, 0);
+                 insert into stock values (1, 0);"
+            ),
+        );
+    }
+    source.run("insert into place values (1, 2, 0)");
+    target.run("insert into word values ('100'); insert into place values (100, 0, 0)");
+
+    let home = Home::start();
+    let usual = ReplicatGroup::of(source, target);
+    ExtractGroup::of(source).add(&home);
+    ReplicatGroup { maps: format!("REPERROR (DEFAULT, DISCARD)\n{}", usual.maps), ..usual }
+        .add(&home);
+
+    let many = |row: fn(u32) -> String| Vec::from_iter((100..400).map(row)).join(", ");
+    source.run(&format!(
+        "begin;
+         insert into word values {}; delete from word where id = 'a'; insert into word values ('A');
+         insert into place values {}; delete from place where id = 1; insert into place values (1, 2, 7);
+         update stock set n = -1; update stock set n = 1;
+         commit;",
+        many(|id| format!("('{id}')")),
+        many(|id| format!("({id}, 0, 0)")),
+    ));
+    home.ggsci("START ER *");
+    home.catch_up(source, target);
+
+    assert_eq!(target.run("select max(id), count(*) from word"), "A|301");
+    assert_eq!(target.run("select site, n from place where id = 1"), "2|7");
+    home.shows("STATS REPLICAT rep1, TOTAL, TABLE *.stock", r"discards +1\.00");
+}
+
 fn follow_the_model(engine: &str) {
     let server = Postgres::start();
     let source = server.create("source");

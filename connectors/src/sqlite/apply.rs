@@ -15,13 +15,13 @@ use rusqlite::{Connection, params_from_iter};
 use super::catalog::{Index, Schema, Table};
 use super::database::{Database, checkpoint_table_name};
 use super::error::SqliteError;
-use super::origin;
 use super::writer::Writer;
+use super::{origin, sifting};
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::schema::{ChangePlan, TargetChange};
 use crate::{
     Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, Route,
-    RouteId, RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
+    RouteId, Row, RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
@@ -278,6 +278,24 @@ impl Apply for SqliteApply {
             self.refresh()?;
         }
         Ok(())
+    }
+
+    fn find_rows(&mut self, route: &Route, rows: &[Row<'_>]) -> Result<Option<Vec<bool>>> {
+        let (connection, writer) = self.writer(route)?;
+        writer.has_rows(connection, rows)
+    }
+
+    fn has_independent_rows(&mut self, route: &Route) -> Result<bool> {
+        let Some(stored) = self.schema.table(&route.target.name) else { return Ok(false) };
+        Ok(sifting::has_independent_rows(
+            &Table::inspect(&self.database.connection, stored)?,
+            route,
+        ))
+    }
+
+    fn has_row_constraints(&mut self, table: &TargetTable) -> Result<bool> {
+        let Some(stored) = self.schema.table(&table.name) else { return Ok(true) };
+        sifting::has_row_constraints(&self.database.connection, stored)
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -24,6 +24,7 @@ mod query;
 mod schema;
 mod shape;
 mod shared;
+mod sifting;
 mod sightings;
 mod snapshot;
 mod sql_text;

@@ -136,6 +136,24 @@ impl Writer {
         Ok(counts.sum::<Result<usize, _>>()? as u64)
     }
 
+    /// For each row, whether the table has its key. `None` for a route without a key.
+    pub fn has_rows(&self, connection: &Connection, rows: &[Row<'_>]) -> Result<Option<Vec<bool>>> {
+        if self.matcher.is_some() {
+            return Ok(None);
+        }
+        let sql = format!("SELECT 1 FROM {} WHERE {}", self.table, self.condition);
+        let (mut select, mut scratch) = (connection.prepare_cached(&sql)?, Vec::new());
+
+        let has_row = |row: &Row<'_>| {
+            for (slot, number) in self.matched.iter().zip(1usize..) {
+                let value = slot.value(row.old.cell(slot.source), &mut scratch)?;
+                select.raw_bind_parameter(number, value)?;
+            }
+            Ok(select.raw_query().next()?.is_some())
+        };
+        rows.iter().map(has_row).collect::<Result<_>>().map(Some)
+    }
+
     /// For each row, the packed values with which `condition` finds it.
     fn find(&self, connection: &Connection, rows: &[Row<'_>]) -> Result<Vec<Vec<u8>>> {
         let matched = self.pack_matched(rows.iter().map(|row| row.old))?;
@@ -169,14 +187,13 @@ impl Writer {
         let mut insert = connection.prepare_cached(&self.insert)?;
         let (mut cells, mut scratch) = (Cells::default(), Vec::new());
 
-        for row in rows {
+        each(rows, |row| {
             cells.load(row.new);
             for (slot, number) in self.written.iter().zip(1usize..) {
                 insert.raw_bind_parameter(number, slot.value(cells.of(slot), &mut scratch)?)?;
             }
-            insert.raw_execute()?;
-        }
-        Ok(())
+            Ok(insert.raw_execute().map(drop)?)
+        })
     }
 
     fn deletion<'c>(&self, connection: &'c Connection) -> Result<CachedStatement<'c>> {
@@ -186,7 +203,7 @@ impl Writer {
 
     fn delete(&self, connection: &Connection, places: &[Vec<u8>]) -> Result<()> {
         let mut delete = self.deletion(connection)?;
-        places.iter().try_for_each(|place| change_one(&mut delete, 1, place))
+        each(places, |place| change_one(&mut delete, 1, place))
     }
 
     fn update(
@@ -202,7 +219,7 @@ impl Writer {
             vec![false; self.matched.iter().map(|s| s.source + 1).max().unwrap_or(0)];
         self.matched.iter().for_each(|slot| is_matched[slot.source] = true);
 
-        for (row, place) in rows.iter().zip(places) {
+        each(rows.iter().zip(places), |(row, place)| {
             old.load(row.old);
             new.load(row.new);
             set.clear();
@@ -222,9 +239,8 @@ impl Writer {
                 update.raw_bind_parameter(number, slot.value(new.of(slot), &mut scratch)?)?;
                 number += 1;
             }
-            change_one(&mut update, number, place)?;
-        }
-        Ok(())
+            change_one(&mut update, number, place)
+        })
     }
 
     fn add_update(&mut self, set: &[bool]) {
@@ -346,6 +362,16 @@ fn insert(table: &str, columns: &[String]) -> String {
     }
     let values = listed(columns.iter().map(|_| "?"));
     format!("INSERT OR ABORT INTO {table} ({}) VALUES ({values})", listed(columns))
+}
+
+/// Stops at the first row that fails, and names its place in the error.
+#[inline]
+fn each<T>(
+    rows: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let mut rows = rows.into_iter().enumerate();
+    rows.try_for_each(|(at, row)| write(row).map_err(|error| error.in_row(at)))
 }
 
 /// Runs a statement on the row at `place`, whose values are its parameters from `first` on.

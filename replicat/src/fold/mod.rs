@@ -335,7 +335,7 @@ pub fn is_complete(route: &Route, image: Image<'_>) -> bool {
 
 /// Puts keys roughly in the order of the target's index, so that it visits each page once.
 #[inline]
-fn rank(route: &Route, key: Image<'_>) -> u64 {
+pub fn rank(route: &Route, key: Image<'_>) -> u64 {
     let first = route
         .matched
         .first()

@@ -22,10 +22,17 @@ use crate::fold::Unlogged;
 use crate::writes::Images;
 use remedy::{Remedied, remedy};
 use rules::Remedies;
-use sift::{Sifted, sift};
+use sets::Order;
+use sift::{Run, sift};
 
 const FIRST_WINDOW: usize = 1024;
 const WINDOW_MAX: usize = 64 << 10;
+
+/// So many steps are sifted after a row was missing or in the way.
+const SIFTED_STEPS: usize = 2 * WINDOW_MAX;
+
+/// Sorting fewer steps than this would not pay for asking whether their order is free.
+const SORTED_STEPS_MIN: usize = 2048;
 
 /// How the changes of one mapping are guarded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -98,8 +105,28 @@ pub struct Guard {
 #[derive(Clone, Copy)]
 struct Experience {
     window: usize,
-    /// Whether its rows have lately been missing, or in the way.
-    has_strays: bool,
+    /// Whether a window has failed for what sifting cannot foresee, so that it must grow slowly.
+    is_wary: bool,
+    /// How many more steps are to be sifted.
+    to_sift: usize,
+}
+
+impl Experience {
+    fn new(window: usize) -> Self {
+        Self { window, is_wary: false, to_sift: 0 }
+    }
+
+    fn learn(&mut self, tried: usize, failure: Option<&Error>) {
+        self.is_wary |= failure.is_some();
+
+        self.window = match (failure, self.is_wary) {
+            // A failure that names its row takes no search, so a larger window pays.
+            (Some(Error { row: Some(_), .. }), _) => (3 * tried / 4).max(1),
+            (Some(_), _) => tried.div_ceil(2),
+            (None, true) => WINDOW_MAX.min(self.window + tried.div_ceil(4)),
+            (None, false) => WINDOW_MAX.min(self.window + 3 * tried),
+        };
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,33 +159,36 @@ impl Guard {
         mut judge: impl FnMut(&Step<'a>, Fate) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let Some(first) = steps.first() else { return Ok(()) };
-        let new = Experience { window: FIRST_WINDOW, has_strays: false };
-        let mut table = self.tables.get(&first.route.id).copied().unwrap_or(new);
+        let known = self.tables.get(&first.route.id).copied();
+        let mut table = known.unwrap_or(Experience::new(FIRST_WINDOW));
         let mut steps = steps;
 
-        if !table.has_strays {
-            steps = self.search(target, steps, &mut table, Until::Stray, &mut judge)?;
+        if table.to_sift == 0 {
+            let order = order_of(target, steps, SORTED_STEPS_MIN)?;
+            steps = self.search(target, steps, order, &mut table, Until::Stray, &mut judge)?;
         }
-        match sift(target, steps)? {
-            Some(Sifted { sound, suspect }) => {
-                let mut suspects = Experience { window: 1, has_strays: false };
-                self.search(target, &suspect, &mut suspects, Until::End, &mut judge)?;
+        let order = order_of(target, steps, sift::STEPS_MIN)?;
+        let unsifted = || vec![Run { steps: steps.into(), is_suspect: false }];
+        table.to_sift = table.to_sift.saturating_sub(steps.len());
 
-                table.has_strays = suspects.has_strays;
-                self.search(target, &sound, &mut table, Until::End, &mut judge)?
-            }
-            None => self.search(target, steps, &mut table, Until::End, &mut judge)?,
-        };
+        for Run { steps, is_suspect } in sift(target, steps, order)?.unwrap_or_else(unsifted) {
+            let mut suspects = Experience { is_wary: true, ..Experience::new(1) };
+            let experience = if is_suspect { &mut suspects } else { &mut table };
+
+            self.search(target, &steps, order, experience, Until::End, &mut judge)?;
+            table.to_sift = table.to_sift.max(suspects.to_sift);
+        }
         self.tables.insert(first.route.id, table);
         Ok(())
     }
 
-    /// Applies steps in their order, and gives those that are left.
+    /// Applies steps as if in their order, and gives those that are left.
     fn search<'a, 's, Stop: From<Error>>(
         &mut self,
         target: &mut dyn Apply,
         steps: &'s [Step<'a>],
-        Experience { window, has_strays }: &mut Experience,
+        order: Order,
+        experience: &mut Experience,
         until: Until,
         judge: &mut impl FnMut(&Step<'a>, Fate) -> Result<(), Stop>,
     ) -> Result<&'s [Step<'a>], Stop> {
@@ -167,7 +197,7 @@ impl Guard {
         // How many steps in a row have needed a remedy.
         let (mut start, mut streak) = (0, 0);
 
-        while start < steps.len() && !(until == Until::Stray && *has_strays) {
+        while start < steps.len() {
             if streak > 1 {
                 let ahead = &steps[start..steps.len().min(start + streak)];
                 let count = remedy_in_advance(target, ahead)?;
@@ -178,20 +208,21 @@ impl Guard {
                 continue;
             }
             let cut = cuts.pop();
-            let end = cut.unwrap_or(steps.len().min(start + *window));
-            let sets = sets::pack(&steps[start..end]);
+            let end = cut.unwrap_or(steps.len().min(start + experience.window));
+            let sets = sets::pack(&steps[start..end], order);
 
             self.sets_written += sets.len();
             let failure = attempt(target, sets.iter().map(sets::Set::write))?;
 
-            *has_strays |= failure
-                .as_ref()
-                .is_some_and(|error| matches!(error.fault, Fault::RowMissing | Fault::Duplicate));
+            if let Some(Error { fault: Fault::RowMissing | Fault::Duplicate, .. }) = failure {
+                experience.to_sift = SIFTED_STEPS;
 
-            match (&failure, cut) {
-                (_, Some(_)) => {}
-                (Some(_), None) => *window = (end - start).div_ceil(2),
-                (None, None) => *window = WINDOW_MAX.min(*window + (end - start).div_ceil(4)),
+                if until == Until::Stray {
+                    break;
+                }
+            }
+            if cut.is_none() {
+                experience.learn(end - start, failure.as_ref());
             }
             match failure {
                 None => (start, streak) = (end, 0),
@@ -230,6 +261,19 @@ impl Guard {
     }
 }
 
+/// With fewer steps than `count_min`, the target is not asked.
+fn order_of(target: &mut dyn Apply, steps: &[Step<'_>], count_min: usize) -> Result<Order, Error> {
+    // Rows that differ only in a matched column outside the target's key are one row to it.
+    let is_whole_key = |route: &&Route| {
+        route.target.unique_keys.iter().all(|key| key.len() == route.matched.len())
+    };
+
+    Ok(match sift::keyed_route(steps, count_min).filter(is_whole_key) {
+        Some(route) if target.has_independent_rows(route)? => Order::Free,
+        _ => Order::Source,
+    })
+}
+
 /// Writes all of `writes`, or none of them and gives the error of the one that was refused.
 fn attempt<'s>(
     target: &mut dyn Apply,
@@ -259,22 +303,22 @@ fn culprit(
 ) -> Result<Option<usize>, Error> {
     let Some(set) = error.write.and_then(|id| sets.get(id.0)) else { return Ok(None) };
 
-    let row = match error.row {
-        _ if set.steps.len() == 1 => Some(0),
+    let (mapping, _, rows) = set.write();
+
+    Ok(match error.row {
+        _ if rows.len() == 1 => set.steps.first().copied(),
         None if error.fault == Fault::RowMissing => {
-            let (mapping, _, rows) = set.write();
-            let found = target.find_rows(&mapping.route, rows)?;
-            found.and_then(|found| found.iter().position(|is_there| !is_there))
+            let found = sift::find(target, &mapping.route, rows)?.unwrap_or_default();
+            set.steps.iter().zip(found).filter(|(_, found)| !found).map(|(step, _)| *step).min()
         }
-        row => row.map(|row| row as usize),
-    };
-    Ok(row.and_then(|row| set.steps.get(row).copied()))
+        row => row.and_then(|row| set.steps.get(row as usize).copied()),
+    })
 }
 
 /// How many of the first `steps` were put right on the guess that they need it.
 fn remedy_in_advance(target: &mut dyn Apply, steps: &[Step<'_>]) -> Result<usize, Error> {
     let remedies: Vec<_> = steps.iter().map_while(remedy::presumed).collect();
-    let sets = sets::pack(&remedies);
+    let sets = sets::pack(&remedies, Order::Source);
 
     let is_right =
         !sets.is_empty() && attempt(target, sets.iter().map(sets::Set::write))?.is_none();

@@ -3,6 +3,9 @@
 //! A *stretch* names no row twice, so its steps cannot meet on a key. Its inserts go first and its
 //! deletes last, so a unique value that a step frees is not free too early. That order can fail
 //! where the source's would not, which costs a search but decides nothing.
+//!
+//! Where the order is free, a step joins the first stretch after those that name its row, and a set's
+//! rows go in the order of the target's index.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::mem;
@@ -14,9 +17,16 @@ use ogg_core::row::{Cell, Image};
 use ogg_mapping::Mapping;
 
 use super::Step;
-use crate::fold::is_complete;
+use crate::fold::{is_complete, rank};
 
 const ORDER: [Action; 4] = [Action::Insert, Action::Update, Action::Move, Action::Delete];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Source,
+    /// Rows cannot affect each other, so only the steps of one key need keep their order.
+    Free,
+}
 
 pub struct Set<'a> {
     mapping: &'a Mapping,
@@ -33,11 +43,21 @@ impl Set<'_> {
 
         (self.mapping, action, &self.rows)
     }
+
+    fn sort(&mut self) {
+        let ranks = self.rows.iter().map(|row| rank(&self.mapping.route, row.old));
+        let mut ranks = Vec::from_iter(ranks.zip(0_usize..));
+        ranks.sort_unstable_by_key(|(rank, _)| *rank);
+
+        (self.rows, self.steps) =
+            ranks.into_iter().map(|(_, at)| (self.rows[at], self.steps[at])).unzip();
+    }
 }
 
-/// The row of the stretch that has a key, and whether that is the key that it is found by.
+/// The latest row that has a key, and whether that is the key that it is found by.
 #[derive(Clone, Copy)]
 struct Holder {
+    stretch: usize,
     set: usize,
     row: usize,
     finds: bool,
@@ -45,14 +65,15 @@ struct Holder {
 
 #[derive(Default)]
 struct Packer<'a> {
-    done: Vec<Set<'a>>,
-    stretch: Vec<Set<'a>>,
-    /// By the hash of a key. Two keys with one hash only end a stretch early.
+    stretches: Vec<Vec<Set<'a>>>,
+    /// The stretches before this one take no more steps.
+    open: usize,
+    /// By the hash of a key. Two keys with one hash only put a step in a later stretch.
     holders: HashMap<u64, Holder>,
     hasher: RandomState,
 }
 
-pub fn pack<'a>(steps: &[Step<'a>]) -> Vec<Set<'a>> {
+pub fn pack<'a>(steps: &[Step<'a>], order: Order) -> Vec<Set<'a>> {
     let mut packer = Packer::default();
     let only_inserts = steps.iter().all(|step| step.action == Action::Insert);
 
@@ -61,21 +82,27 @@ pub fn pack<'a>(steps: &[Step<'a>]) -> Vec<Set<'a>> {
         let moves_alone = step.action == Action::Move && step.route.target.unique_keys.len() > 1;
 
         if step.manner.alone || moves_alone {
-            packer.end_stretch();
-            packer.push(index, step);
-            packer.end_stretch();
+            packer.push(packer.stretches.len(), index, step);
+            packer.open = packer.stretches.len();
         } else if only_inserts {
-            packer.push(index, step);
+            packer.push(packer.open, index, step);
         } else {
-            packer.add(index, step);
+            packer.add(index, step, order);
         }
     }
-    packer.end_stretch();
-    packer.done
+    for stretch in &mut packer.stretches {
+        stretch.sort_by_key(|set| ORDER.iter().position(|action| *action == set.action));
+    }
+    let mut sets = Vec::from_iter(packer.stretches.into_iter().flatten());
+
+    if order == Order::Free {
+        sets.iter_mut().filter(|set| set.action != Action::Insert).for_each(Set::sort);
+    }
+    sets
 }
 
 impl<'a> Packer<'a> {
-    fn add(&mut self, index: usize, step: &Step<'a>) {
+    fn add(&mut self, index: usize, step: &Step<'a>, order: Order) {
         let Step { route, action, row, .. } = *step;
         let old = (action != Action::Insert).then(|| (self.hash(key(route, row.old)), true));
         let new = matches!(action, Action::Insert | Action::Move).then(|| {
@@ -85,18 +112,22 @@ impl<'a> Packer<'a> {
         let keys = || old.into_iter().chain(new);
 
         // Equal rows of a keyless table can be found together, or made together.
-        let rival = keys().find_map(|(hash, finds)| {
-            self.holders.get(&hash).filter(|holder| step.route.unique || holder.finds != finds)
+        let rivals = keys().filter_map(|(hash, finds)| {
+            let holder = self.holders.get(&hash).filter(|it| it.stretch >= self.open)?;
+            (route.unique || holder.finds != finds).then_some(*holder)
         });
-        match rival.copied() {
+        let stretch = match rivals.max_by_key(|holder| holder.stretch) {
             Some(holder) if self.supersede(holder, step) => return,
-            Some(_) => self.end_stretch(),
-            None => {}
+            Some(holder) => holder.stretch + 1,
+            None => self.open,
+        };
+        if order == Order::Source {
+            self.open = stretch;
         }
 
-        let (set, row) = self.push(index, step);
+        let (set, row) = self.push(stretch, index, step);
         for (hash, finds) in keys() {
-            self.holders.insert(hash, Holder { set, row, finds });
+            self.holders.insert(hash, Holder { stretch, set, row, finds });
         }
     }
 
@@ -107,7 +138,7 @@ impl<'a> Packer<'a> {
     /// An update stands in for the insert or update before it, if nothing but its key could have
     /// made that one fail.
     fn supersede(&mut self, holder: Holder, step: &Step<'a>) -> bool {
-        let Set { mapping, action, rows, .. } = &mut self.stretch[holder.set];
+        let Set { mapping, action, rows, .. } = &mut self.stretches[holder.stretch][holder.set];
         let (route, earlier) = (&mapping.route, &mut rows[holder.row]);
         let earlier_key = if *action == Action::Insert { earlier.new } else { earlier.old };
 
@@ -126,27 +157,26 @@ impl<'a> Packer<'a> {
         supersedes
     }
 
-    fn push(&mut self, index: usize, step: &Step<'a>) -> (usize, usize) {
+    /// `stretch` may be the next one.
+    #[inline]
+    fn push(&mut self, stretch: usize, index: usize, step: &Step<'a>) -> (usize, usize) {
         let Step { mapping, route, action, .. } = *step;
-        let found = self
-            .stretch
-            .iter()
-            .position(|it| it.mapping.route.id == route.id && it.action == action);
+
+        if stretch == self.stretches.len() {
+            self.stretches.push(Vec::new());
+        }
+        let sets = &mut self.stretches[stretch];
+        let found =
+            sets.iter().position(|it| it.mapping.route.id == route.id && it.action == action);
         let place = found.unwrap_or_else(|| {
-            self.stretch.push(Set { mapping, action, rows: Vec::new(), steps: Vec::new() });
-            self.stretch.len() - 1
+            sets.push(Set { mapping, action, rows: Vec::new(), steps: Vec::new() });
+            sets.len() - 1
         });
 
-        let set = &mut self.stretch[place];
+        let set = &mut sets[place];
         set.rows.push(step.row);
         set.steps.push(index);
         (place, set.rows.len() - 1)
-    }
-
-    fn end_stretch(&mut self) {
-        self.stretch.sort_by_key(|set| ORDER.iter().position(|action| *action == set.action));
-        self.done.extend(mem::take(&mut self.stretch));
-        self.holders.clear();
     }
 }
 

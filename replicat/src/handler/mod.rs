@@ -130,29 +130,32 @@ impl<'a> Handler<'a> {
         changes: &[Routed<'m>],
         default: &Covered,
     ) -> Result<Vec<Failed<'m>>, Failure> {
-        let mut manners: BTreeMap<RouteId, Manner> = BTreeMap::new();
         // Tables with triggers keep their order among each other, and so share the list of `None`.
-        let mut tables: BTreeMap<_, Vec<Step<'_>>> = BTreeMap::new();
+        let (mut places, mut tables) = (BTreeMap::new(), Vec::<Vec<Step<'_>>>::new());
+        let mut routes: BTreeMap<RouteId, (Manner, usize)> = BTreeMap::new();
 
         for &(at, mapping, images) in changes {
             let route = &mapping.route;
-            let manner = match manners.get(&route.id) {
+            let (manner, place) = match routes.get(&route.id) {
                 Some(known) => *known,
                 None => {
                     let (remedies, alone) =
                         (self.remedies(mapping), work.router.needs_every_row(mapping));
                     let manner = self.guard.manner(work.target, mapping, remedies, alone)?;
-                    *manners.entry(route.id).or_insert(manner)
+                    let table = Some(&route.target.name).filter(|_| !route.target.fires_triggers);
+                    let place = *places.entry(table).or_insert(tables.len());
+
+                    tables.resize_with(places.len(), Vec::new);
+                    *routes.entry(route.id).or_insert((manner, place))
                 }
             };
             let step =
                 Step::new(at, mapping, manner, images).map_err(|it| unlogged(at, mapping, it))?;
-            let table = Some(&route.target.name).filter(|_| !route.target.fires_triggers);
-            tables.entry(table).or_default().push(step);
+            tables[place].push(step);
         }
 
         let (mut failed, mut incomplete) = (Vec::new(), Vec::new());
-        for steps in tables.values() {
+        for steps in places.values().map(|&place| &tables[place]) {
             let Work { batch, target, tally, .. } = work;
 
             self.guard.apply(*target, steps, |step, fate| {

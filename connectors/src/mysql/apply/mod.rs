@@ -10,6 +10,7 @@ mod pipeline;
 mod plan;
 mod scan;
 mod shared;
+mod sifting;
 mod sweep;
 mod writer;
 
@@ -29,7 +30,7 @@ use crate::checkpoint_table::move_statement;
 use crate::schema::{ChangePlan, TargetChange};
 use crate::{
     Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Mark, Queries,
-    Result, RowSet, Savepoint, TargetTable, WriteId,
+    Result, Route, Row, RowSet, Savepoint, TargetTable, WriteId,
 };
 
 pub struct MysqlApply {
@@ -156,6 +157,18 @@ impl Apply for MysqlApply {
             Savepoint::RollBack => self.writer.undo(step.sql()),
             _ => self.writer.pipeline.run(step.sql(), Expected::Anything),
         }
+    }
+
+    fn find_rows(&mut self, route: &Route, rows: &[Row<'_>]) -> Result<Option<Vec<bool>>> {
+        sifting::find_rows(&mut self.writer, route, rows)
+    }
+
+    fn has_independent_rows(&mut self, route: &Route) -> Result<bool> {
+        sifting::has_independent_rows(&mut self.writer, route)
+    }
+
+    fn has_row_constraints(&mut self, table: &TargetTable) -> Result<bool> {
+        sifting::has_row_constraints(&mut self.writer, table)
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -27,6 +27,8 @@ pub enum Work {
     DeleteEqual,
     /// Adds the matched columns to the table with this name in SQL.
     Seek(String),
+    /// Reads those of these keys that the table has.
+    Find,
     /// Reads and locks a whole row. The next two take that row as their `old`.
     Lift,
     DeleteLifted,
@@ -131,6 +133,8 @@ impl Plan {
             Work::DeleteByKey => delete.where_among(&self.matched),
             Work::DeleteEqual => delete.where_exactly(&self.matched),
             Work::DeleteLifted => delete.where_exactly(&self.stored).then(" LIMIT 1"),
+            Work::Find => Statement::new(format!("SELECT {} FROM {table}", listed(&self.matched)))
+                .where_among(&self.matched),
             Work::Lift => {
                 let select =
                     Statement::new(format!("SELECT {} FROM {table}", listed(&self.stored)));

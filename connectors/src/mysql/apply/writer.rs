@@ -104,6 +104,10 @@ impl Writer {
         Ok(Some(target))
     }
 
+    pub fn details_of(&self, table: &TargetTable) -> MyResult<&Described> {
+        self.described.get(&table.name).ok_or(MyError::TargetAltered)
+    }
+
     /// Drops all that it knows of tables that are about to change.
     pub fn forget(&mut self, tables: &[&TableName]) -> Result<()> {
         self.pipeline.settle()?;
@@ -168,6 +172,7 @@ impl Writer {
 
         let expected = match work {
             Work::Lift => |write, _| Expected::Lifted(write),
+            Work::Find => |write, _| Expected::Found(write),
             Work::DeleteByKey | Work::DeleteEqual => {
                 |write, _| Expected::Rows { write, count: None }
             }
@@ -225,7 +230,8 @@ impl Writer {
     }
 
     pub fn rollback(&mut self) -> Result<()> {
-        let undone = self.undo("ROLLBACK; SET autocommit = 1");
+        // If a table was altered, that is why a write failed, and no row is to blame.
+        let undone = self.undo("ROLLBACK; SET autocommit = 1").and_then(|()| self.ask_if_altered());
         self.written.clear();
         self.pipeline.is_spoiled = false;
         undone
@@ -237,9 +243,7 @@ impl Writer {
         _ = self.pipeline.settle();
         self.client()?.execute(sql)?;
         self.pipeline.is_spoiled = false;
-
-        // If a table was altered, that is why a write failed, and no row is to blame.
-        self.ask_if_altered()
+        Ok(())
     }
 
     /// Values were checked for the tables as they were described. Asked after the writes, whose locks

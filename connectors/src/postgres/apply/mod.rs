@@ -14,12 +14,13 @@ mod schema_changes;
 mod shared;
 mod statement;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::origin::Node;
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DataType, DatabaseDef};
 
 use super::catalog;
 use super::client::{Client, Purpose, put_call};
@@ -189,13 +190,7 @@ impl Apply for PostgresApply {
     }
 
     fn write(&mut self, id: WriteId, set: &RowSet<'_>) -> Result<()> {
-        let plan = match self.plans.get_mut(&set.route.id) {
-            Some(plan) => plan,
-            None => {
-                let plan = Plan::new(set.route, self.describer.details_of(set.route)?);
-                self.plans.entry(set.route.id).or_insert(plan)
-            }
-        };
+        let plan = plan_of(&mut self.plans, &self.describer, set.route)?;
         self.written.insert(set.route.id);
         let splits = set.route.unique && matches!(set.action, Action::Update | Action::Delete);
 
@@ -258,9 +253,10 @@ impl Apply for PostgresApply {
     }
 
     fn find_rows(&mut self, route: &Route, rows: &[Row<'_>]) -> Result<Option<Vec<bool>>> {
-        let Some(plan) = self.plans.get(&route.id).filter(|plan| plan.unique) else {
+        if !route.unique {
             return Ok(None);
-        };
+        }
+        let plan = plan_of(&mut self.plans, &self.describer, route)?;
         let statement = statement::find(plan);
 
         self.pipeline.run(Planner::Lookups.settings(), Expected::Anything)?;
@@ -278,11 +274,15 @@ impl Apply for PostgresApply {
     }
 
     fn has_independent_rows(&mut self, route: &Route) -> Result<bool> {
-        let Some(plan) = self.plans.get(&route.id) else { return Ok(false) };
+        let plan = plan_of(&mut self.plans, &self.describer, route)?;
         let mut key = plan.columns.iter().filter(|column| column.matched);
 
-        // Such keys reach the server as they are, so it cannot refuse one.
-        if !key.all(|it| matches!(it.conversion, Conversion::None) || it.binary.is_some()) {
+        // No two such keys become one on their way to the server.
+        if !key.all(|it| {
+            matches!(it.conversion, Conversion::None)
+                || it.binary.is_some()
+                || it.source_type == DataType::Integer
+        }) {
             return Ok(false);
         }
         self.holds_for(&route.target, describe::HAS_INDEPENDENT_ROWS)
@@ -335,6 +335,17 @@ impl Apply for PostgresApply {
         self.written.clear();
         self.flush()
     }
+}
+
+fn plan_of<'p>(
+    plans: &'p mut HashMap<RouteId, Plan>,
+    describer: &Describer,
+    route: &Route,
+) -> PgResult<&'p mut Plan> {
+    Ok(match plans.entry(route.id) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => new.insert(Plan::new(route, describer.details_of(route)?)),
+    })
 }
 
 fn checkpoint_table_of(owner: &CheckpointKey, client: &mut Client) -> PgResult<TableName> {

@@ -131,14 +131,27 @@ pub fn find(plan: &Plan) -> Statement {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
     let mut builder = Builder::new(plan, &shape);
     let matched = builder.matched();
-    let comparisons = matched.iter().map(|(_, column, old)| compare(column, &format!("u.{old}")));
+    let table = &plan.table_itself;
 
-    let sql = format!(
-        "SELECT string_agg(coalesce((SELECT 't' FROM {} AS t WHERE {} LIMIT 1), 'f'), '') FROM ({}) AS u",
-        plan.table_itself,
-        list(comparisons, " AND "),
-        builder.sent_rows()
-    );
+    let answer = match &matched[..] {
+        // One pass through the index, into a hash table, which each of these types can have.
+        [(_, column, old)] if column.binary.is_some() => {
+            let (name, its_type) = (&column.sql_name, &column.target_type.plain_sql);
+            let is_sent = compare(column, &format!("ANY ($1::{its_type}[])"));
+            let found = format!("SELECT t.{name}::{its_type} FROM {table} AS t WHERE {is_sent}");
+
+            format!("CASE WHEN u.{old} IN ({found}) THEN 't' ELSE 'f' END")
+        }
+        _ => {
+            let equals =
+                matched.iter().map(|(_, column, old)| compare(column, &format!("u.{old}")));
+            format!(
+                "coalesce((SELECT 't' FROM {table} AS t WHERE {} LIMIT 1), 'f')",
+                list(equals, " AND ")
+            )
+        }
+    };
+    let sql = format!("SELECT string_agg({answer}, '') FROM ({}) AS u", builder.sent_rows());
     Statement { sql, inputs: builder.inputs, single: false, planner: Some(Planner::Lookups) }
 }
 
