@@ -33,6 +33,8 @@ struct Check<'a> {
     findings: Vec<Finding>,
     /// A fault of a wildcard statement comes up again with each table.
     told: HashSet<String>,
+    /// What reading the file has said. A faulty expression fails again with each table.
+    said: HashSet<String>,
 }
 
 struct Source {
@@ -58,6 +60,7 @@ pub fn check(
         group: checked.group.clone().map(|name| Group { kind, name }),
         findings: Vec::new(),
         told: HashSet::new(),
+        said: checked.findings(Vec::new()).into_iter().map(|finding| finding.text).collect(),
     };
     let scope = match params {
         GroupParams::Extract(params) => check.extract(params),
@@ -259,6 +262,7 @@ impl Check<'_> {
         let (at, text) = (error.location().unwrap_or(statement), error.to_string());
 
         let class = match error {
+            MappingError::Clause { problem, .. } if self.said.contains(problem) => return,
             // The Extract may leave the column out.
             MappingError::NoColumn { .. } => Class::MayStop,
             _ => Class::MustChange,

@@ -1,5 +1,8 @@
 //! From a tree to closures, with every name resolved and every type known.
+//!
+//! A faulty part is noted and stands as one of no type, so that one pass finds every fault.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use ogg_core::names::Group;
@@ -64,14 +67,19 @@ pub struct Compiler<'a> {
     /// The scope's, as long as the part that is being compiled gives the whole result.
     pub target: Option<DataType>,
     pub needs: Needs,
+    faults: Vec<ExpressionError>,
+    /// The parts that have been compiled, by their addresses.
+    seen: HashSet<*const Expression>,
 }
 
 impl Expression {
     pub fn compile(&self, scope: &Scope<'_>) -> Result<Program, ExpressionError> {
-        let mut compiler =
-            Compiler { scope: Some(scope), target: scope.target, needs: Needs::default() };
+        let mut compiler = Compiler::new(Some(scope));
         let mut term = compiler.result(self)?;
 
+        if let Some(first) = compiler.faults.into_iter().min_by_key(|fault| fault.at) {
+            return Err(first);
+        }
         let is_made_text =
             matches!(term.data_type, Some(DataType::Text { .. })) && self.column().is_none();
         if is_made_text
@@ -92,12 +100,16 @@ impl Expression {
         Ok(Program { term, data_type, needs, key: scope.table.key.clone() })
     }
 
-    /// Finds what `compile` would refuse for any table, such as a key that @GETENV does not have.
-    pub fn check(&self) -> Result<(), ExpressionError> {
-        if self.database_function().is_some() {
-            return Ok(());
+    /// All that `compile` would refuse, in the order of the text. With no scope, that is what it
+    /// would refuse for any table, such as a key that @GETENV does not have.
+    pub fn faults(&self, scope: Option<&Scope<'_>>) -> Vec<ExpressionError> {
+        let mut compiler = Compiler::new(scope);
+
+        if self.database_function().is_none() {
+            _ = compiler.result(self);
         }
-        Compiler { scope: None, target: None, needs: Needs::default() }.result(self).map(drop)
+        compiler.faults.sort_by_key(|fault| fault.at);
+        compiler.faults
     }
 }
 
@@ -156,9 +168,46 @@ impl Term {
     }
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    fn new(scope: Option<&'a Scope<'a>>) -> Self {
+        let target = scope.and_then(|scope| scope.target);
+        Self { scope, target, needs: Needs::default(), faults: Vec::new(), seen: HashSet::new() }
+    }
+
     /// Compiles a part whose value is passed on as it is.
     pub fn result(&mut self, expression: &Expression) -> Compiled {
+        self.seen.insert(expression);
+        let term = self.term(expression);
+
+        if term.is_err() {
+            self.look_into(expression);
+        }
+        Ok(self.noted(term).unwrap_or_else(unknown))
+    }
+
+    /// Keeps a fault, for a caller that can go on without the value.
+    pub fn noted<T>(&mut self, outcome: Compiled<T>) -> Option<T> {
+        outcome.map_err(|fault| self.faults.push(fault)).ok()
+    }
+
+    /// Finds the faults of the parts that a faulty one has not come to. A bare word among a call's
+    /// arguments is passed over, as it may be a keyword.
+    fn look_into(&mut self, faulty: &Expression) {
+        let parts = match &faulty.node {
+            Node::Run(first, rest) => rest.iter().map(|(_, it)| it).chain([&**first]).collect(),
+            Node::Call(_, arguments) | Node::BadCall(_, _, arguments) => {
+                arguments.iter().filter(|it| it.column().is_none()).collect()
+            }
+            _ => Vec::new(),
+        };
+        for part in parts {
+            if !self.seen.contains(&std::ptr::from_ref(part)) {
+                _ = self.argument(part);
+            }
+        }
+    }
+
+    fn term(&mut self, expression: &Expression) -> Compiled {
         match &expression.node {
             Node::Number(digits) => number(expression, digits),
             Node::Text(text) => Ok(Term::text(text.clone())),
@@ -168,6 +217,7 @@ impl Compiler<'_> {
             Node::Run(first, rest) => operators::run(self, first, rest),
             Node::Is(value, holds, presence) => operators::is(self, value, *holds, *presence),
             Node::Call(function, arguments) => (function.compile)(self, expression, arguments),
+            Node::BadCall(_, fault, _) => Err(ExpressionError::clone(fault)),
         }
     }
 

@@ -104,7 +104,7 @@ pub fn numeric(compiler: &mut Compiler<'_>, operand: &Expression) -> Compiled {
 fn check_literal(operand: &Expression, met: DataType) -> Compiled<()> {
     match &operand.node {
         Node::Text(text) if is_numeric(met) && Number::parse(text.trim().as_bytes()).is_err() => {
-            Err(operand.error("This text is used as a number, and is not one."))
+            Err(operand.error("This text is used as a number, and is not one.").unsupported())
         }
         Node::Text(text)
             if is_dated(met)

@@ -29,7 +29,8 @@ pub enum Quotes {
 }
 
 /// Reads the expression that `text` starts with, and says how many bytes it took. It ends before
-/// the first thing that cannot continue it, such as a comma or a closing parenthesis.
+/// the first thing that cannot continue it, such as a comma or a closing parenthesis. A call that is
+/// well formed but wrong is left to `Expression::faults`.
 pub fn parse(text: &str, quotes: Quotes) -> Result<(Expression, usize), ExpressionError> {
     let mut parser = Parser { scanner: Scanner::new(text), quotes, nesting: 0 };
     let expression = parser.run(0)?;
@@ -53,7 +54,8 @@ impl Parser<'_> {
 
         while let Some(operator) = self.scanner.operator(precedence) {
             if precedence == Operator::COMPARISON && !rest.is_empty() {
-                return Err(first.error("Comparisons cannot be chained. Join them with AND."));
+                let problem = "Comparisons cannot be chained. Join them with AND.";
+                return Err(first.error(problem).unsupported());
             }
             if matches!(operator, Operator::Equal | Operator::Unequal)
                 && let Some(presence) = self.presence()
@@ -143,12 +145,13 @@ impl Parser<'_> {
             return Err(start.error("There is no NOT. Write (condition) = 0."));
         }
         if self.scanner.peek() == Some('(') {
-            return Err(start.error(match Function::named(&name.text) {
+            let fault = start.error(match Function::named(&name.text) {
                 Ok(function) => format!("A function has an @ before it: @{}.", function.name),
                 Err(_) => "This is no column function. Those start with @, and the target's own \
                            are called with @DBFUNCTION or SQLEXEC."
                     .to_owned(),
-            }));
+            });
+            return self.bad_call(&name.text, fault);
         }
         Ok(match qualifiers.is_empty() {
             true => Node::Column(name),
@@ -168,7 +171,29 @@ impl Parser<'_> {
 
     fn call(&mut self, at: usize) -> Result<Node, ExpressionError> {
         let name = self.scanner.word().ok_or_else(|| self.scanner.expected("a function's name"))?;
-        let function = Function::named(name).map_err(|text| ExpressionError::new(at, text))?;
+        let function = match Function::named(name) {
+            Ok(function) => function,
+            Err(text) => return self.bad_call(name, ExpressionError::new(at, text)),
+        };
+        let arguments = self.arguments()?;
+
+        Ok(match function.check_count(arguments.len()) {
+            Ok(()) => Node::Call(function, arguments),
+            Err(text) => {
+                Node::BadCall(name.into(), ExpressionError::new(at, text).into(), arguments)
+            }
+        })
+    }
+
+    /// If its arguments cannot be read either, they are most likely another language's.
+    fn bad_call(&mut self, name: &str, fault: ExpressionError) -> Result<Node, ExpressionError> {
+        match self.arguments() {
+            Ok(arguments) => Ok(Node::BadCall(name.to_owned(), fault.into(), arguments)),
+            Err(_) => Err(fault),
+        }
+    }
+
+    fn arguments(&mut self) -> Result<Vec<Expression>, ExpressionError> {
         let mut arguments = Vec::new();
 
         if self.scanner.accept('(') && !self.scanner.accept(')') {
@@ -178,8 +203,7 @@ impl Parser<'_> {
             }
             self.close("a comma or )")?;
         }
-        function.check_count(arguments.len()).map_err(|text| ExpressionError::new(at, text))?;
-        Ok(Node::Call(function, arguments))
+        Ok(arguments)
     }
 
     fn close(&mut self, expected: &str) -> Result<(), ExpressionError> {

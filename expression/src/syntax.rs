@@ -52,6 +52,8 @@ pub(crate) enum Node {
     /// `value = @NULL` and its kin. The flag is false for `<>`.
     Is(Box<Expression>, bool, Presence),
     Call(&'static Function, Vec<Expression>),
+    /// A call that can never be compiled, with its name and why. It is kept so that reading goes on.
+    BadCall(String, Box<ExpressionError>, Vec<Expression>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -205,6 +207,12 @@ impl Display for Expression {
             Node::Run(..) | Node::Is(..) | Node::Negated(_) => format!("({operand})"),
             _ => operand.to_string(),
         };
+        let call = |name: &str, arguments: &[Self]| {
+            format!(
+                "@{name} ({})",
+                Vec::from_iter(arguments.iter().map(Self::to_string)).join(", ")
+            )
+        };
 
         match &self.node {
             Node::Number(digits) => f.write_str(digits),
@@ -225,10 +233,8 @@ impl Display for Expression {
                     (if *holds { "=" } else { "<>" }, spelling(&Presence::SPELLINGS, presence));
                 write!(f, "{} {sign} @{word}", operand(value))
             }
-            Node::Call(function, arguments) => {
-                let arguments: Vec<_> = arguments.iter().map(Self::to_string).collect();
-                write!(f, "@{} ({})", function.name, arguments.join(", "))
-            }
+            Node::Call(function, arguments) => f.write_str(&call(function.name, arguments)),
+            Node::BadCall(name, _, arguments) => f.write_str(&call(name, arguments)),
         }
     }
 }

@@ -47,6 +47,18 @@ impl<'a> Compiler<'a> {
         Ok(Formula { program, at: written.at.clone() })
     }
 
+    /// All that `formula` could fail with.
+    pub fn faults(
+        &self,
+        written: &Located<Expression>,
+        to: Option<DataType>,
+    ) -> impl Iterator<Item = Box<MappingError>> {
+        let Self { source, environment, lookups } = self;
+        let scope = Scope { table: source, lookups, target: to, environment };
+
+        written.item.faults(Some(&scope)).into_iter().map(|it| self.error(&written.at, it))
+    }
+
     pub fn column_names(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
         self.source.columns.iter().map(|column| column.name.as_str())
     }

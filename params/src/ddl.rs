@@ -15,6 +15,8 @@ use crate::error::SyntaxError;
 use crate::error_rules::{Covered, Response};
 use crate::file::{Settings, Statement};
 
+const CHOICES: [&str; 2] = ["INCLUDE", "EXCLUDE"];
+
 const RETRIES: u32 = 10;
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
@@ -141,33 +143,38 @@ pub(crate) fn read(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    let DdlFilter { included, excluded } = filter(statement)?;
+    let mut filter = DdlFilter::default();
+
+    while let Some(keyword) = statement.cursor.option(&CHOICES)? {
+        add_choice(&mut filter, keyword, statement)?;
+    }
     let all = settings.ddl.filter.get_or_insert_default();
 
-    all.included.extend(included);
-    all.excluded.extend(excluded);
+    all.included.extend(filter.included);
+    all.excluded.extend(filter.excluded);
     Ok(())
 }
 
-fn filter(statement: &mut Statement<'_, '_>) -> Result<DdlFilter, SyntaxError> {
-    let mut filter = DdlFilter::default();
+/// Reads what follows one of `CHOICES`.
+fn add_choice(
+    filter: &mut DdlFilter,
+    keyword: &str,
+    statement: &mut Statement<'_, '_>,
+) -> Result<(), SyntaxError> {
+    let clause = clause(statement)?;
 
-    while let Some(keyword) = statement.cursor.option(&["INCLUDE", "EXCLUDE"])? {
-        let clause = clause(statement)?;
-
-        if keyword == "EXCLUDE" {
-            filter.excluded.push(clause);
-            continue;
-        }
-        if clause.scope == Some(DdlScope::Unmapped) && statement.name == "DDL" {
-            statement.refuse(statement.cursor.error(
-                "A table's definition is followed only together with its rows. Give it a TABLE and \
-                 a MAP, and remove INCLUDE UNMAPPED.",
-            ));
-        }
-        filter.included.push(clause);
+    if keyword == "EXCLUDE" {
+        filter.excluded.push(clause);
+        return Ok(());
     }
-    Ok(filter)
+    if clause.scope == Some(DdlScope::Unmapped) && statement.name == "DDL" {
+        statement.refuse(statement.cursor.error(
+            "A table's definition is followed only together with its rows. Give it a TABLE and \
+             a MAP, and remove INCLUDE UNMAPPED.",
+        ));
+    }
+    filter.included.push(clause);
+    Ok(())
 }
 
 fn clause(statement: &mut Statement<'_, '_>) -> Result<Clause, SyntaxError> {
@@ -278,7 +285,7 @@ pub(crate) fn read_error(
         return Ok(());
     }
     let cursor = &mut *statement.cursor;
-    let in_parentheses = cursor.accept_symbol('(');
+    let mut in_parentheses = cursor.accept_symbol('(');
     let starts_with_option = { *cursor }.accept_any(&OPTIONS[6..]).is_some();
 
     let mut rule = DdlErrorRule {
@@ -303,16 +310,17 @@ pub(crate) fn read_error(
                 rule.retry_delay = Duration::from_secs(1) * cursor.number("a number of seconds")?;
             }
             "ABENDONMISSINGOBJECTS" | "ABENDONMISSINGTABLES" => {}
+            "INCLUDE" | "EXCLUDE" => add_choice(&mut rule.filter, option, statement)?,
             _ => statement.refuse(statement.cursor.error(format_args!(
                 "{option} is not supported. Leave the table out with MAPEXCLUDE."
             ))),
         }
-        next = statement.cursor.accept_any(OPTIONS);
+        in_parentheses = in_parentheses && !statement.cursor.accept_symbol(')');
+        next = statement.cursor.option(&[OPTIONS, &CHOICES].concat())?;
     }
-    if in_parentheses && !statement.cursor.accept_symbol(')') {
+    if in_parentheses {
         return Err(statement.cursor.expected("a closing parenthesis"));
     }
-    rule.filter = filter(statement)?;
     settings.ddl.errors.extend((!starts_with_option).then_some(rule));
     Ok(())
 }

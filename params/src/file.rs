@@ -157,7 +157,7 @@ impl Reader<'_> {
             let is_spanning = entry.or_else(meant).is_some_and(Entry::spans_lines);
             *cursor = end_of_statement(if is_spanning { start } else { *cursor }, is_spanning);
         }
-        let errors: Vec<_> = self.notes.refusals.drain(..).chain(error).collect();
+        let errors: Vec<_> = self.notes.faults.drain(..).take(FINDINGS_MAX).chain(error).collect();
         let place = self.offset(start.rest().len())..self.offset(cursor.rest().len());
 
         let clauses = mem::take(&mut self.notes.clauses);

@@ -27,7 +27,8 @@ pub(crate) struct Statement<'r, 'text> {
 #[derive(Default)]
 pub(crate) struct Notes {
     pub notices: Vec<Finding>,
-    pub refusals: Vec<SyntaxError>,
+    /// The errors that reading went on after.
+    pub faults: Vec<SyntaxError>,
     pub working: BTreeSet<&'static str>,
     /// The clauses, actions and working options of the statement that is being read.
     pub clauses: Vec<&'static str>,
@@ -48,7 +49,7 @@ impl Statement<'_, '_> {
 
     /// Keeps the group from starting, for something that GoldenGate would take. Reading goes on.
     pub fn refuse(&mut self, error: SyntaxError) {
-        self.notes.refusals.push(error.unsupported());
+        self.notes.faults.push(error.unsupported());
     }
 
     /// Where the next token stands.

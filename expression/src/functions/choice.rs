@@ -123,7 +123,8 @@ pub fn test(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> 
         ("MISSING", Tested::Missing),
         ("INVALID", Tested::Invalid),
     ];
-    let wanted = all[1..].iter().map(|it| it.keyword(&STATES)).collect::<Compiled<Vec<_>>>()?;
+    let wanted =
+        Vec::from_iter(all[1..].iter().filter_map(|it| compiler.noted(it.keyword(&STATES))));
     let subject = match wanted.contains(&Tested::Present) || wanted.contains(&Tested::Missing) {
         true => compiler.tested(&all[0])?,
         false => compiler.argument(&all[0])?,

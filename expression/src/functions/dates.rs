@@ -5,7 +5,7 @@ use ogg_core::time::Timestamp;
 
 use super::date_format::{Fields, Format};
 use crate::compare::is_dated;
-use crate::compile::{Compiled, Compiler, Term};
+use crate::compile::{Compiled, Compiler, Term, unknown};
 use crate::moment::Moment;
 use crate::row::Row;
 use crate::syntax::Expression;
@@ -17,11 +17,15 @@ pub const UNIX_EPOCH_JULIAN_MICROS: i64 = 210_866_760_000_000_000;
 const ZONED: DataType = DataType::TimestampTz { precision: 6 };
 
 pub fn date(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
-    let output = Format::parse(&all[0])?;
-    let inputs = all[1..].as_chunks().0.iter();
-    let inputs: Vec<_> = inputs
-        .map(|[format, value]| Ok((Format::parse(format)?, compiler.argument(value)?)))
-        .collect::<Compiled<_>>()?;
+    let output = compiler.noted(Format::parse(&all[0]));
+    let mut inputs = Vec::new();
+
+    for [format, value] in all[1..].as_chunks().0 {
+        inputs.push(compiler.noted(Format::parse(format)).zip(Some(compiler.argument(value)?)));
+    }
+    let (Some(output), Some(inputs)) = (output, Option::<Vec<_>>::from_iter(inputs)) else {
+        return Ok(unknown());
+    };
     output.check_is_given_by(inputs.iter().map(|(format, _)| format), &all[0])?;
 
     let zoned = wants_zone(compiler) && output.is_iso();
@@ -59,8 +63,8 @@ pub fn date(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> 
 
 /// Days are those of the calendar, whatever the times of day.
 pub fn difference(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
-    let in_days = all[0].keyword(&[("DD", true), ("SS", false)])?;
     let (later, earlier) = (compiler.argument(&all[1])?, compiler.argument(&all[2])?);
+    let in_days = all[0].keyword(&[("DD", true), ("SS", false)])?;
 
     Ok(Term::new(DataType::Integer, move |row| {
         let (later, earlier) = (later.bytes(row)?, earlier.bytes(row)?);

@@ -38,13 +38,13 @@ pub fn sha1(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> 
 
 /// Every row is in exactly one range, also if a column is NULL.
 pub fn range(compiler: &mut Compiler<'_>, _: &Expression, all: &[Expression]) -> Compiled {
+    let mut terms = compiler.arguments(&all[2..])?;
     let wanted = all[0].whole_number("the number of a range")?;
     let ranges = all[1].whole_number("the number of ranges")?;
     if !(1..=ranges).contains(&wanted) {
         return Err(all[0].error(format_args!("The ranges are numbered from 1 to {ranges}.")));
     }
 
-    let mut terms = compiler.arguments(&all[2..])?;
     if let Some(scope) = compiler.scope.filter(|_| terms.is_empty()) {
         let table = scope.table;
         let is_logged = |column: &usize| table.columns[*column].derivation.is_none();

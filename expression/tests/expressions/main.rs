@@ -189,7 +189,7 @@ fn mutated_expressions_and_values_never_panic() {
             Ok((expression, _)) => {
                 let spelled = expression.to_string();
                 assert_eq!(parse(&spelled, Quotes::Ansi).unwrap().0.to_string(), spelled, "{text}");
-                _ = expression.check();
+                _ = expression.faults(None);
             }
             Err(error) => assert!(text.is_char_boundary(error.at), "{text}"),
         }

@@ -57,14 +57,20 @@ impl Mapper {
             );
 
             let parameters = clauses.sql.iter().flat_map(|it| &it.parameters).map(|(it, _)| it);
-            let values = shape::assignments(clauses).chain(&clauses.tokens).chain(parameters);
-            let conditions = clauses.filters.iter().map(|filter| &filter.condition);
+            let others = clauses.tokens.iter().chain(parameters).map(|it| &it.value);
+            let others = others.chain(clauses.filters.iter().map(|filter| &filter.condition));
 
+            let assigned = shape::assignments(clauses).map(|it| {
+                let column = target.and_then(|target| {
+                    Some(&target.columns[shape::find_target_column(it, target).ok()?].column)
+                });
+                (&it.value, column.map(|column| column.data_type))
+            });
             // One that reads the result of a broken query would only fail for that reason.
-            let expressions = values.map(|it| &it.value).chain(conditions).filter(|it| {
+            let expressions = assigned.chain(others.map(|it| (it, None))).filter(|(it, _)| {
                 !broken.iter().any(|id| it.item.to_string().to_lowercase().contains(id))
             });
-            faults.extend(expressions.filter_map(|it| compiler.formula(it, None).err()));
+            faults.extend(expressions.flat_map(|(it, to)| compiler.faults(it, to)));
         }
         if let (Some(source), Some(target)) = (source, target) {
             faults.extend(shape::homeless(source, clauses, target));

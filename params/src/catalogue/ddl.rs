@@ -67,8 +67,9 @@ pub(super) const IGNORED: &[Family] = &[
         about: "New tables are always logged, and names and definitions always follow MAP.",
         forms: &[
             "ADDTRANDATA [ABEND | WARN] [RETRYOP] [RETRYDELAY n] [MAXRETRIES n]",
-            "MAPDERIVED, MAPSCHEMAS, MAPSESSIONSCHEMA, UPDATEMETADATA, CROSSRENAME, \
-             NOCROSSRENAME, CAPTUREGLOBALTEMPTABLE",
+            "MAPDERIVED, MAPSCHEMAS, UPDATEMETADATA, CROSSRENAME, NOCROSSRENAME, \
+             CAPTUREGLOBALTEMPTABLE",
+            "MAPSESSIONSCHEMA [schema TARGET schema]",
             "REMOVECOMMENTS [BEFORE | AFTER]",
         ],
     },
@@ -77,6 +78,16 @@ pub(super) const IGNORED: &[Family] = &[
         option_of: Some("DDLOPTIONS"),
         about: "Whose changes of schema are captured is decided as for rows.",
         forms: &["GETAPPLOPS, IGNOREREPLICATES"],
+    },
+    Family {
+        files: GROUPS,
+        option_of: Some("DDLOPTIONS"),
+        about: "Users and their passwords are not replicated.",
+        forms: &[
+            "DEFAULTUSERPASSWORD password [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name]",
+            "DEFAULTUSERPASSWORDALIAS alias [DOMAIN domain]",
+            "PASSWORD [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name]",
+        ],
     },
 ];
 
@@ -87,7 +98,8 @@ pub(super) const REFUSED: &[Family] = &[
         about: "Remove it. Changes of schema are captured and mapped as rows are.",
         forms: &[
             "IGNOREAPPLOPS, GETREPLICATES, NOMAPDERIVED, NOMAPSCHEMAS, NOTAG, USEOWNERFORSESSION, \
-             REPLICATEPASSWORD, NOREPLICATEPASSWORD, USEPASSWORDVERIFIERLEVEL",
+             IGNOREMAPPING, REPLICATEPASSWORD, NOREPLICATEPASSWORD",
+            "USEPASSWORDVERIFIERLEVEL n",
         ],
     },
     Family {

@@ -192,10 +192,20 @@ impl Draft {
         let mut draft = Self::new(source, clauses, settings.switches.for_statement());
         draft.is_map = statement.name == "MAP";
         draft.errors = settings.errors.clone();
+        let mut broken = None;
 
         while !statement.cursor.accept_symbol(';') {
-            draft.read_clause(statement)?;
+            let start = *statement.cursor;
+            let Err(error) = draft.read_clause(statement) else { continue };
+            statement.notes.faults.extend(broken.replace(error));
+
+            if !scan::skip_clause(statement, start) {
+                break;
+            }
         }
+        // What is left of the statement would only give errors that are none.
+        broken.map_or(Ok(()), Err)?;
+
         events::check(&draft.clauses, statement);
         sql::add_database_functions(&mut draft.clauses);
         Ok(draft)

@@ -1,10 +1,12 @@
 //! The pieces that clauses are made of: names, expressions and lists in parentheses.
 
 use std::fmt::{self, Display};
+use std::mem;
 
 use ogg_core::pattern::TablePattern;
 use ogg_expression::{Expression, ExpressionError, Name};
 
+use crate::cursor::Cursor;
 use crate::error::{Location, SyntaxError};
 use crate::file::Statement;
 
@@ -52,15 +54,10 @@ pub(super) fn expression(
     };
 
     let (item, length) = ogg_expression::parse(text, statement.quotes).map_err(located)?;
-    let checked = item.check().map_err(located);
-
     cursor.advance(length);
     cursor.check_encoding(&text[..length])?;
 
-    match checked {
-        Err(error) if error.is_unsupported => statement.refuse(error),
-        checked => checked?,
-    }
+    statement.notes.faults.extend(item.faults(None).into_iter().map(located));
     Ok(Located { item, at })
 }
 
@@ -105,6 +102,18 @@ pub(super) fn skip_list(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxE
         }
     }
     Ok(())
+}
+
+/// Goes on after the faulty clause at `start`, if that is a word and a list, whose end is plain.
+pub(super) fn skip_clause<'t>(statement: &mut Statement<'_, 't>, start: Cursor<'t>) -> bool {
+    let failed = mem::replace(statement.cursor, start);
+    statement.cursor.skip_token();
+
+    let is_skipped = skip_list(statement).is_ok();
+    if !is_skipped {
+        *statement.cursor = failed;
+    }
+    is_skipped
 }
 
 /// Takes text in quotes of either kind. Long SQL may run over several lines, or have a pair of
