@@ -6,6 +6,7 @@ use ogg_core::login::Login;
 use ogg_core::suggest::closest;
 use percent_encoding::percent_decode_str;
 
+use super::encoder::logical::{DecimalMode, Modes, TimeMode};
 use super::encoder::{Format, Style};
 use super::error::OutletError;
 use super::properties;
@@ -84,6 +85,7 @@ impl Settings {
             format: format.unwrap_or_default(),
             schema: self.take_flag("schema", false)?,
             all_text: self.take_as("types", "text", |it| (it == "text").then_some(()))?.is_some(),
+            modes: self.take_modes()?,
             primary_keys: self.take_flag("primary_keys", false)?,
             tokens: self.take_flag("tokens", false)?,
         };
@@ -97,8 +99,33 @@ impl Settings {
             Format::GoldenGate | Format::Csv | Format::Parquet if style.schema => {
                 Err(bad("format", "debezium for schema=true"))
             }
+            format
+                if style.modes != Modes::default()
+                    && (format != Format::Debezium || style.all_text) =>
+            {
+                Err(bad("format", "debezium, without types=text, for Debezium's own modes"))
+            }
             _ => Ok(style),
         }
+    }
+
+    fn take_modes(&mut self) -> Result<Modes> {
+        let decimal =
+            self.take_as("decimal.handling.mode", "string, precise or double", |it| match it {
+                "string" => Some(None),
+                "precise" => Some(Some(DecimalMode::Precise)),
+                "double" => Some(Some(DecimalMode::Double)),
+                _ => None,
+            })?;
+        let expected = "adaptive, adaptive_time_microseconds or connect";
+
+        let time = self.take_as("time.precision.mode", expected, |it| match it {
+            "adaptive" => Some(TimeMode::Adaptive),
+            "adaptive_time_microseconds" => Some(TimeMode::AdaptiveTimeMicroseconds),
+            "connect" => Some(TimeMode::Connect),
+            _ => None,
+        })?;
+        Ok(Modes { decimal: decimal.flatten(), time })
     }
 
     /// For a name that nobody has taken.

@@ -44,6 +44,16 @@ pub enum Misfit {
     Type,
     #[error("is text that is not UTF-8. Map the column with @BINTOHEX")]
     Encoding,
+    #[error(
+        "has no exact form under the target's decimal.handling.mode. Make that string, which holds \
+         every value, or map the column to another value with COLMAP"
+    )]
+    DecimalMode,
+    #[error(
+        "has no exact form under the target's time.precision.mode. Leave that out to get strings, \
+         which hold every value, or map the column to another value with COLMAP"
+    )]
+    TimeMode,
 }
 
 impl Form {
@@ -261,10 +271,17 @@ fn integer(native: &str) -> Form {
     }
 }
 
-fn digits(native: &str) -> Option<(u8, u8)> {
+/// The precision and the scale in a type's name.
+pub fn sizes(native: &str) -> Option<(&str, &str)> {
     let (sizes, _) = native.split_once('(')?.1.split_once(')')?;
     let (precision, scale) = sizes.split_once(',').unwrap_or((sizes, "0"));
-    let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+
+    Some((precision.trim(), scale.trim()))
+}
+
+fn digits(native: &str) -> Option<(u8, u8)> {
+    let (precision, scale) = sizes(native)?;
+    let (precision, scale) = (precision.parse().ok()?, scale.parse().ok()?);
 
     (scale <= precision && precision <= DECIMAL_DIGITS_MAX).then_some((precision, scale))
 }

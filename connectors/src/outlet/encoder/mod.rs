@@ -4,18 +4,23 @@
 //! follows from a transaction once, in the `Stamp`. A cell is only copied or rewritten in place.
 
 mod envelope;
+pub mod epoch;
 mod flat;
 pub mod form;
+pub mod logical;
 mod schema;
 mod stamp;
 #[cfg(test)]
 pub mod tests;
+
+use std::mem;
 
 pub use envelope::Envelope;
 pub use flat::FlatTable;
 pub use stamp::Stamp;
 
 use form::{Form, Misfit};
+use logical::{Logical, Modes};
 use ogg_core::names::TableName;
 use ogg_core::row::{Cell, Image, Operation};
 use ogg_core::schema::{DataType, Derivation};
@@ -42,6 +47,7 @@ pub struct Style {
     pub schema: bool,
     /// Every column is declared and written as text.
     pub all_text: bool,
+    pub modes: Modes,
     /// GoldenGate's two optional fields.
     pub primary_keys: bool,
     pub tokens: bool,
@@ -76,6 +82,8 @@ pub struct Field {
     pub column: usize,
     pub is_key: bool,
     form: Form,
+    /// What stands for `form` in JSON.
+    pub logical: Option<Logical>,
     /// Each value says what type it has.
     is_tagged: bool,
     as_text: bool,
@@ -108,6 +116,9 @@ impl Field {
 
     #[inline]
     fn write_json(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
+        if let Some(logical) = self.logical {
+            return logical.write_json(value, out);
+        }
         let (form, value) = self.resolve(value)?;
 
         // Text and bytes are both strings, so the one that a column is not meant for is marked.
@@ -132,6 +143,7 @@ impl Field {
     /// The form in which `UNAVAILABLE` can stand for one of its values, if there is one.
     fn stand_in(&self) -> Option<Form> {
         match self.declared() {
+            _ if self.logical.is_some() => None,
             Form::Binary => Some(Form::Binary),
             // It is a string in every format, and can be long enough to be stored apart.
             Form::Decimal(None) => Some(Form::Text),
@@ -163,6 +175,7 @@ impl Layout {
                 column: at,
                 is_key: route.source.key.contains(&at),
                 form: if is_tagged && style.all_text { Form::Mixed } else { Form::of(column) },
+                logical: Logical::of(column, style.modes),
                 is_tagged,
                 as_text: style.all_text,
                 is_declared: is_flat || style.schema || style.all_text,
@@ -182,12 +195,13 @@ impl Layout {
         image: Image<'a>,
         older: Image<'a>,
     ) -> impl Iterator<Item = (&'a Field, Cell<'a>)> {
-        let (mut cells, mut next) = (image.padded().zip(older.padded()), 0);
+        let (mut cells, mut older, mut next) = (image.cells(), older.cells(), 0);
 
-        self.fields.iter().map_while(move |field| {
-            let (cell, older) = cells.nth(field.column - next)?;
-            next = field.column + 1;
-            Some((field, cell.or(older)))
+        self.fields.iter().map(move |field| {
+            let passed = field.column - mem::replace(&mut next, field.column + 1);
+            let [cell, older] = [cells.nth(passed), older.nth(passed)];
+
+            (field, cell.unwrap_or(Cell::Absent).or(older.unwrap_or(Cell::Absent)))
         })
     }
 

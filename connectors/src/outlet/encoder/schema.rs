@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::form::Form;
+use super::logical::Logical;
 use super::{Field, Layout};
 
 pub fn of_events(layout: &Layout, name: &str) -> Value {
@@ -57,7 +58,14 @@ fn plain(kind: &str, field: &str) -> Value {
 }
 
 fn column(field: &Field) -> Value {
-    let (kind, meaning) = match field.declared() {
+    let mut column = field.logical.map_or_else(|| of_form(field.declared()), Logical::schema);
+
+    (column["optional"], column["field"]) = (true.into(), field.name.as_str().into());
+    column
+}
+
+fn of_form(form: Form) -> Value {
+    let (kind, meaning) = match form {
         Form::Boolean => ("boolean", None),
         Form::Integer { bits: 16 } => ("int16", None),
         Form::Integer { bits: 32 } => ("int32", None),
@@ -71,10 +79,8 @@ fn column(field: &Field) -> Value {
         Form::Decimal(_) | Form::Text | Form::Mixed => ("string", None),
         Form::Date | Form::Time | Form::Timestamp => ("string", None),
     };
-    let mut column = json!({"type": kind, "optional": true, "field": field.name});
-
-    if let Some(meaning) = meaning {
-        (column["name"], column["version"]) = (meaning.into(), 1.into());
+    match meaning {
+        Some(name) => json!({"type": kind, "name": name, "version": 1}),
+        None => json!({"type": kind}),
     }
-    column
 }

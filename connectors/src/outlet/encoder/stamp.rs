@@ -106,7 +106,10 @@ impl Stamp {
                 second.extend_from_slice(digits.format(number).as_bytes());
             }
             first.extend_from_slice(second);
-            _ = write!(first, ",\"txId\":{xid},\"lsn\":{}", csn.number());
+            first.extend_from_slice(b",\"txId\":");
+            first.extend_from_slice(digits.format(xid).as_bytes());
+            first.extend_from_slice(b",\"lsn\":");
+            first.extend_from_slice(&self.id[..self.position_at - 1]);
             return;
         }
         let time = DateTime::from_timestamp_micros(micros).unwrap_or_default();

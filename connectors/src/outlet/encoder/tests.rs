@@ -8,6 +8,7 @@ use ogg_core::time::Timestamp;
 use ogg_core::trail::Begin;
 use serde_json::{Value, json};
 
+use super::logical::{DecimalMode, TimeMode};
 use super::*;
 use crate::ChangeEvent;
 use crate::outlet::target::blank_table;
@@ -172,6 +173,55 @@ fn a_value_that_its_declared_type_cannot_hold_is_refused_and_goes_as_text() {
     assert!(
         written(Style::default(), DataType::Any, "", b"t\xff").unwrap_err().contains("not UTF-8")
     );
+}
+
+#[test]
+fn debezium_s_own_forms_are_exact_or_refused() {
+    use {DataType::Date, DecimalMode::*, TimeMode::*};
+
+    let style = |decimal, time| Style {
+        modes: Modes { decimal: Some(decimal), time: Some(time) },
+        ..Style::default()
+    };
+    let (usual, lossy) = (style(Precise, Adaptive), style(Double, Connect));
+    let mysql = style(Precise, AdaptiveTimeMicroseconds);
+
+    let decimal = |scale| DataType::Decimal { scale };
+    let time = |precision| DataType::Time { precision };
+    let stamp = |precision| DataType::Timestamp { precision };
+
+    for (style, data_type, value, expected) in [
+        (usual, decimal(Some(2)), "1.28", Some(r#""AIA=""#)),
+        (usual, decimal(Some(2)), "-1.5", Some(r#""/2o=""#)),
+        (usual, decimal(Some(2)), "0.00", Some(r#""AA==""#)),
+        (usual, decimal(Some(-2)), "1200", Some(r#""DA==""#)),
+        (usual, decimal(Some(0)), "18446744073709551616", Some(r#""AQAAAAAAAAAA""#)),
+        (usual, decimal(Some(2)), "0.001", None),
+        (usual, decimal(Some(2)), "NaN", None),
+        (usual, decimal(None), "-0.010", Some(r#"{"scale":3,"value":"9g=="}"#)),
+        (usual, decimal(None), "Infinity", None),
+        (lossy, decimal(None), "0.10", Some("0.10")),
+        (lossy, decimal(None), "NaN", Some(r#""NaN""#)),
+        (lossy, decimal(None), "9007199254740993", None),
+        (usual, Date, "1969-12-31", Some("-1")),
+        (usual, Date, "0000-00-00", None),
+        (usual, Date, "infinity", None),
+        (usual, time(3), "00:00:01.5", Some("1500")),
+        (usual, time(6), "24:00:00", Some("86400000000")),
+        (mysql, time(0), "-838:59:59", Some("-3020399000000")),
+        (lossy, time(6), "00:00:00.0001", None),
+        (usual, stamp(6), "2018-06-20 15:13:16.945104", Some("1529507596945104")),
+        (usual, stamp(3), "1969-12-31 23:59:59.999", Some("-1")),
+        (usual, stamp(6), "infinity", Some("9223372036825200000")),
+        (usual, stamp(6), "294276-01-01 00:00:00", None),
+        (lossy, stamp(6), "2018-06-20 15:13:16.945", Some("1529507596945")),
+        (lossy, stamp(6), "2018-06-20 15:13:16.945104", None),
+    ] {
+        match written(style, data_type, "", value.as_bytes()) {
+            Ok(text) => assert_eq!(Some(&*text), expected, "{value}"),
+            Err(said) => assert!(expected.is_none() && said.contains(".mode"), "{value}: {said}"),
+        }
+    }
 }
 
 #[test]

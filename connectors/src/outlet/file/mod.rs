@@ -21,6 +21,7 @@ use ogg_core::files::OnFile;
 use ogg_core::names::{GroupName, TableName};
 
 use super::encoder::form::Form;
+use super::encoder::logical::Logical;
 use super::encoder::{Envelope, FlatTable, Format, Layout, Stamp, Style};
 use super::error::OutletError;
 use super::settings::{Settings, quantity};
@@ -39,7 +40,7 @@ const FOLDER_NAME_BYTES_MAX: usize = 200;
 const NO_PARQUET: OutletError =
     OutletError::MissingFeature { what: "Parquet writer", feature: "parquet" };
 
-type Columns = Vec<(String, Form)>;
+type Columns = Vec<(String, Form, Option<Logical>)>;
 
 pub struct Files {
     store: Store,
@@ -180,7 +181,7 @@ fn prepare(
 ) -> Result<(Writer, Vec<u8>, Columns)> {
     let layout = Layout::new(route, style);
     let mut columns =
-        Vec::from_iter(layout.fields.iter().map(|it| (it.name.clone(), it.declared())));
+        Vec::from_iter(layout.fields.iter().map(|it| (it.name.clone(), it.declared(), it.logical)));
 
     Ok(match style.format {
         Format::Debezium | Format::GoldenGate => {

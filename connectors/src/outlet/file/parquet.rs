@@ -11,7 +11,6 @@ use std::mem;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chrono::NaiveDate;
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArray, FixedLenByteArray};
@@ -20,19 +19,14 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-use super::Columns;
 use crate::ChangeEvent;
-use crate::outlet::encoder::form::{Form, Misfit, parse, split_year};
-use crate::outlet::encoder::{FlatTable, Stamp};
+use crate::outlet::encoder::form::{Form, Misfit, parse};
+use crate::outlet::encoder::{FlatTable, Stamp, epoch};
 use crate::outlet::error::OutletError;
 
 /// Of a draft. One row group is in memory at a time.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 const LENGTH_BYTES: usize = 4;
-const DAY_MICROS: i64 = 86_400_000_000;
-
-/// The calendar repeats itself after so many years, which have so many days.
-const ERA: (i64, i64) = (400, 146_097);
 
 pub struct Stager {
     table: FlatTable,
@@ -90,17 +84,12 @@ fn write_fixed(form: Form, value: &[u8], out: &mut Vec<u8>) -> Option<()> {
         Form::Float64 => out.extend(parse::<f64>(value)?.to_le_bytes()),
         Form::Decimal(digits) => out.extend(unscaled(value, digits?)?.to_be_bytes()),
         Form::Date => {
-            let finite = || i32::try_from(date(value)?.0).ok();
+            let finite = || epoch::days(value);
             out.extend(infinite(value, i32::MAX).or_else(finite)?.to_le_bytes());
         }
-        Form::Time => out.extend(micros_of_day(value)?.to_le_bytes()),
+        Form::Time => out.extend(epoch::micros_of_day(value)?.to_le_bytes()),
         _ => {
-            let finite = || {
-                let (days, rest) = date(value)?;
-                let time = rest.strip_prefix(b" ")?;
-                let time = micros_of_day(time.strip_suffix(b"+00").unwrap_or(time))?;
-                days.checked_mul(DAY_MICROS)?.checked_add(time)
-            };
+            let finite = || epoch::micros(value);
             out.extend(infinite(value, i64::MAX).or_else(finite)?.to_le_bytes());
         }
     }
@@ -114,29 +103,6 @@ fn infinite<T: std::ops::Neg<Output = T>>(value: &[u8], largest: T) -> Option<T>
         b"-infinity" => Some(-largest),
         _ => None,
     }
-}
-
-/// The days since 1970, and what follows the date.
-fn date(value: &[u8]) -> Option<(i64, &[u8])> {
-    let (year, rest) = split_year(value)?;
-    let (month, day) = (parse(rest.get(1..3)?)?, parse(rest.get(4..6)?)?);
-    let within_era = NaiveDate::from_ymd_opt(year.rem_euclid(ERA.0) as i32, month, day)?;
-
-    Some((year.div_euclid(ERA.0) * ERA.1 + i64::from(within_era.to_epoch_days()), &rest[6..]))
-}
-
-fn micros_of_day(time: &[u8]) -> Option<i64> {
-    let ([_, _, b':', _, _, b':', _, _], fraction) = time.split_first_chunk()? else { return None };
-    let part = |at: usize| parse::<u8>(&time[at..at + 2]).map(i64::from);
-
-    let fraction = match fraction {
-        [] => 0,
-        [_, digits @ ..] => {
-            parse::<i64>(digits)? * 10_i64.pow(6_u32.checked_sub(digits.len() as u32)?)
-        }
-    };
-    let micros = ((part(0)? * 60 + part(3)?) * 60 + part(6)?) * 1_000_000 + fraction;
-    (micros <= DAY_MICROS).then_some(micros)
 }
 
 fn unscaled(value: &[u8], (precision, scale): (u8, u8)) -> Option<i128> {
@@ -163,7 +129,7 @@ pub fn convert(draft: File, output: &File) -> io::Result<()> {
     let (mut draft, mut header) = (BufReader::with_capacity(1 << 20, draft), Cells::default());
     header.read(&mut draft)?;
 
-    let columns: Columns = serde_json::from_slice(&header.bytes)?;
+    let columns: Vec<(String, Form)> = serde_json::from_slice(&header.bytes)?;
     let fields = columns.iter().map(|(name, form)| field(name, *form).map(Arc::new));
     let schema = Type::group_type_builder("schema").with_fields(fields.collect::<Result<_, _>>()?);
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();

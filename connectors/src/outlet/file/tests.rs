@@ -165,6 +165,7 @@ fn a_second_writer_is_refused() {
 fn a_name_cannot_steer_a_path() {
     let folder = |schema: &str, table: &str| folder_name(&TableName::new(schema, table));
 
+    assert_ne!(folder("a.b", "c"), folder("a", "b.c"));
     assert_eq!(folder("..", "/../x\0"), "%2E%2E.%2F%2E%2E%2Fx%00");
     assert_eq!(folder("", ""), "%.%");
     assert_eq!(folder("-rf", "größe-a=*"), "%2Drf.größe-a%3D%2A");
