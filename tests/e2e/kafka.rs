@@ -143,6 +143,63 @@ fn neither_groups_nor_odd_names_are_taken_to_share_a_topic() {
 }
 
 #[test]
+fn a_table_that_would_share_a_topic_is_refused_also_after_a_restart() {
+    let (kafka, source, home) = (Kafka::mock(), Postgres::start().create("shop"), Home::start());
+    source.run(
+        r#"create schema a; create table a."b.c" (id int primary key);
+           create schema "a.b"; create table "a.b".c (id int primary key)"#,
+    );
+    ExtractGroup { tables: "a*.*".into(), ..ExtractGroup::of(&source) }.add(&home);
+    add_outlet(&home, "rep1", &format!("kafka://{}", kafka.brokers()), "MAP *.*, TARGET *.*;");
+
+    source.run(r#"insert into a."b.c" values (1)"#);
+    home.ggsci("START ER *\nWAIT rep1\nSTOP rep1");
+
+    source.run(r#"insert into "a.b".c values (1)"#);
+    let said = start_and_abend(&home, "rep1");
+    assert_matches(r#""a\.b"\.c would share topic a\.b\.c with a\."b\.c""#, &said);
+}
+
+#[test]
+fn debezium_s_settings_give_its_forms_and_their_names() {
+    let (kafka, source, home) = (Kafka::start(), Postgres::start().create("shop"), Home::empty());
+    source.run(
+        "create table sale (id int primary key, price numeric(9,2), rate numeric, day date, at timestamp);
+         insert into sale values (1, 1.28, -0.010, '1970-01-02', '2018-06-20 15:13:16.945104')",
+    );
+    let settings = "schema=true&decimal.handling.mode=precise&time.precision.mode=adaptive";
+    home.ggsci(&format!("REPLICATE feed FROM {} TO {}&{settings}", source.url(), kafka.url()));
+
+    source.run("update sale set id = id");
+    home.ggsci("WAIT feed");
+    let events = Vec::from_iter(distinct(&kafka, "sale").iter().filter_map(json));
+    assert_eq!(events.len(), 2);
+
+    for event in events {
+        let expected = serde_json::json!({
+            "id": 1, "price": "AIA=", "rate": {"scale": 3, "value": "9g=="},
+            "day": 1, "at": 1_529_507_596_945_104_i64,
+        });
+        assert_eq!(event["payload"]["after"], expected);
+
+        let fields = &event["schema"]["fields"][1]["fields"];
+        assert_eq!(
+            [1, 2, 3, 4].map(|at| fields[at]["name"].as_str().unwrap()),
+            [
+                "org.apache.kafka.connect.data.Decimal",
+                "io.debezium.data.VariableScaleDecimal",
+                "io.debezium.time.Date",
+                "io.debezium.time.MicroTimestamp",
+            ]
+        );
+        let parameters = serde_json::json!({"scale": "2", "connect.decimal.precision": "9"});
+        assert_eq!(fields[1]["parameters"], parameters);
+    }
+    source.run("update sale set price = 'NaN'");
+    assert_matches("id = 1.*price.*decimal.handling.mode", &home.abends("rfeed"));
+}
+
+#[test]
 fn a_site_s_handler_files_give_goldengate_s_json() {
     let (kafka, source, home) = (Kafka::start(), Sqlite::create("shop"), Home::start());
     source.run("create table pair (a text not null, b text not null, n int, primary key (a, b))");

@@ -1,16 +1,19 @@
 //! The checkpoint: the last committed record of a topic that is this Replicat's alone.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+use ogg_core::names::TableName;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Message, Offset, TopicPartitionList};
+use serde::{Deserialize, Serialize};
 
 use super::error::KafkaFault;
 use super::producer::{PATIENCE, Producer, Record};
+use crate::Result;
 use crate::outlet::saved::Saved;
-use crate::{CheckpointRow, Result};
 
 /// The topic is compacted to the last record with this key.
 const KEY: &[u8] = b"checkpoint";
@@ -18,8 +21,37 @@ const KEY: &[u8] = b"checkpoint";
 /// So many offsets are read from the end at first, and then so many times more, until one counts.
 const LOOK_BACK: i64 = 32;
 
-pub fn write(producer: &Producer, topic: &str, checkpoint: &CheckpointRow) -> Result<()> {
-    let value = serde_json::to_vec(&Saved::from(*checkpoint)).expect("a checkpoint is plain data");
+#[derive(Serialize, Deserialize)]
+pub struct Checkpoint {
+    #[serde(flatten)]
+    pub row: Saved,
+    /// The topics so far that other tables could spell too, each with its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ambiguous: BTreeMap<String, TableName>,
+}
+
+/// Creates the topic if it is missing, and makes sure that it keeps its last record for good.
+pub fn prepare_topic(producer: &Producer, topic: &str) -> Result<()> {
+    producer.ensure_topic(topic, true)?;
+    let settings = producer.settings_of(topic)?;
+
+    Ok(settings.map_or(Ok(()), |settings| check_retention(topic, &settings))?)
+}
+
+fn check_retention(topic: &str, settings: &HashMap<String, String>) -> Result<(), KafkaFault> {
+    let topic = topic.to_owned();
+    let is_unlimited = |name| settings.get(name).is_some_and(|limit| limit == "-1");
+
+    match settings.get("cleanup.policy") {
+        None => Err(KafkaFault::CheckpointUnchecked(topic)),
+        Some(policy) if !policy.contains("delete") => Ok(()),
+        Some(_) if is_unlimited("retention.ms") && is_unlimited("retention.bytes") => Ok(()),
+        Some(policy) => Err(KafkaFault::CheckpointExpires { topic, policy: policy.clone() }),
+    }
+}
+
+pub fn write(producer: &Producer, topic: &str, checkpoint: &Checkpoint) -> Result<()> {
+    let value = serde_json::to_vec(checkpoint).expect("a checkpoint is plain data");
     producer.send(&Record {
         key: Some(KEY),
         value: Some(&value),
@@ -29,7 +61,7 @@ pub fn write(producer: &Producer, topic: &str, checkpoint: &CheckpointRow) -> Re
 }
 
 /// Call it once the producer has fenced its forerunner, which settles that one's last transaction.
-pub fn read(producer: &Producer, topic: &str) -> Result<Option<CheckpointRow>> {
+pub fn read(producer: &Producer, topic: &str) -> Result<Option<Checkpoint>> {
     let failed = |error: KafkaError| producer.fault(&format!("read topic {topic}"), &error);
     let mut config = producer.config.clone();
 
@@ -51,7 +83,7 @@ pub fn read(producer: &Producer, topic: &str) -> Result<Option<CheckpointRow>> {
 
         if let Some(value) = last_value(&consumer, topic, from).map_err(failed)? {
             let unreadable = |_| KafkaFault::BadCheckpoint(topic.to_owned());
-            return Ok(Some(serde_json::from_slice::<Saved>(&value).map_err(unreadable)?.into()));
+            return Ok(Some(serde_json::from_slice(&value).map_err(unreadable)?));
         }
     }
     Ok(None)
@@ -82,4 +114,26 @@ fn last_value(
         }
     }
     Err(trouble)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_topic_that_retention_could_empty_is_refused() {
+        let verdict = |policy: Option<&str>, ms: &str, bytes: &str| {
+            let limits = [("retention.ms", ms), ("retention.bytes", bytes)];
+            let settings = limits.into_iter().chain(policy.map(|it| ("cleanup.policy", it)));
+            let settings = settings.map(|(name, value)| (name.into(), value.into())).collect();
+
+            check_retention("t", &settings).err().map(|it| it.to_string()).unwrap_or_default()
+        };
+
+        assert_eq!(verdict(Some("compact"), "1000", "1000"), "");
+        assert_eq!(verdict(Some("delete"), "-1", "-1"), "");
+        assert!(verdict(Some("delete"), "-1", "1000").contains("to compact"));
+        assert!(verdict(Some("compact,delete"), "1000", "-1").contains("to compact"));
+        assert!(verdict(None, "-1", "-1").contains("DescribeConfigs"));
+    }
 }

@@ -32,11 +32,10 @@ pub enum KafkaFault {
     )]
     KeyNotLogged(String),
     #[error(
-        "{:?} and {:?} would both be topic {topic}, as Kafka allows few characters in a name. Give \
-         one of the tables another TARGET.",
-        names[0], names[1]
+        "Table {table} would share topic {topic} with {earlier}, where their keys would replace each \
+         other. Give {table} another TARGET."
     )]
-    TopicsCollide { names: [String; 2], topic: String },
+    TopicsCollide { table: Box<TableName>, earlier: Box<TableName>, topic: String },
 
     #[error("Kafka at {brokers} does not answer: {cause}.")]
     Away { brokers: String, cause: String },
@@ -70,6 +69,16 @@ pub enum KafkaFault {
          the topic and say where to go on with ALTER REPLICAT, EXTSEQNO n, EXTRBA n."
     )]
     BadCheckpoint(String),
+    #[error(
+        "Topic {topic} holds the checkpoint, but has cleanup.policy={policy}, so retention could \
+         remove it. Set that topic's cleanup.policy to compact."
+    )]
+    CheckpointExpires { topic: String, policy: String },
+    #[error(
+        "The settings of topic {0} cannot be read, so retention might remove the checkpoint in it. \
+         Allow this login DescribeConfigs on that topic."
+    )]
+    CheckpointUnchecked(String),
 }
 
 impl From<KafkaFault> for Error {

@@ -9,16 +9,18 @@ mod error;
 mod producer;
 mod template;
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use ogg_core::names::GroupName;
+use ogg_core::names::{GroupName, TableName};
 use ogg_core::row::{Image, Operation};
 
 use super::encoder::{Envelope, Format, Layout, Stamp, Style};
 use super::settings::{Settings, bad};
 use super::{ChangeEvent, EventKind, Outlet, Publish, Sink, unsent};
 use crate::{CheckpointKey, CheckpointRow, Durability, Error, Result, Route, RouteId, WriteId};
+use checkpoint::Checkpoint;
 use error::KafkaFault;
 use producer::{Producer, Record};
 use template::{KeyTemplate, Names};
@@ -51,8 +53,10 @@ struct Naming {
     style: Style,
     topic: String,
     key: Option<String>,
-    /// For each topic, its name before the characters that Kafka refuses were replaced.
-    spellings: HashMap<String, String>,
+    /// The first table that each topic has had in this run.
+    owners: HashMap<String, TableName>,
+    /// The checkpoint keeps these, as the table that meets one may come in a later run.
+    ambiguous: BTreeMap<String, TableName>,
 }
 
 struct Table {
@@ -86,11 +90,11 @@ impl Topics {
             template::legal(&format!("{prefix}.{}.{}", owner.group.lower(), owner.key));
         let has_tombstones = settings.take_flag("tombstones", true)?;
 
-        let (group, spellings) = (owner.group.clone(), HashMap::default());
+        let (group, owners) = (owner.group.clone(), HashMap::default());
         Ok(Self {
             producer: Producer::connect(config::of(&settings)?, &checkpoint_topic)?,
             checkpoint_topic,
-            naming: Naming { group, style, topic, key, spellings },
+            naming: Naming { group, style, topic, key, owners, ambiguous: BTreeMap::new() },
             has_tombstones,
             tables: HashMap::default(),
             stamp: Stamp::new(style.format),
@@ -175,8 +179,12 @@ impl Outlet for Topics {
 impl Sink for Topics {
     fn take_over(&mut self) -> Result<Option<CheckpointRow>> {
         self.producer.fence()?;
-        self.producer.ensure_topic(&self.checkpoint_topic, true)?;
-        checkpoint::read(&self.producer, &self.checkpoint_topic)
+        checkpoint::prepare_topic(&self.producer, &self.checkpoint_topic)?;
+
+        Ok(checkpoint::read(&self.producer, &self.checkpoint_topic)?.map(|last| {
+            self.naming.ambiguous = last.ambiguous;
+            last.row.into()
+        }))
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -188,9 +196,11 @@ impl Sink for Topics {
         self.producer.flush()
     }
 
-    fn commit(&mut self, checkpoint: &CheckpointRow, _: Durability) -> Result<Durability> {
+    fn commit(&mut self, row: &CheckpointRow, _: Durability) -> Result<Durability> {
+        let last = Checkpoint { row: (*row).into(), ambiguous: self.naming.ambiguous.clone() };
+
         self.producer.flush()?;
-        checkpoint::write(&self.producer, &self.checkpoint_topic, checkpoint)?;
+        checkpoint::write(&self.producer, &self.checkpoint_topic, &last)?;
         self.producer.commit().map(|()| Durability::Durable)
     }
 
@@ -208,19 +218,20 @@ impl Naming {
     ) -> Result<Table> {
         let layout = Layout::new(route, self.style);
         let names = Names { catalog: &event.source.name, table: &layout.table, group: &self.group };
-        let spelled = template::topic(&self.topic, &names)?;
-        let topic = template::legal(&spelled);
+        let topic = template::legal(&template::topic(&self.topic, &names)?);
 
-        match self.spellings.entry(topic.clone()) {
-            Entry::Occupied(earlier) if *earlier.get() != spelled => {
-                let names = [earlier.get().clone(), spelled];
-                return Err(KafkaFault::TopicsCollide { names, topic }.into());
+        for earlier in self.ambiguous.get(&topic).into_iter().chain(self.owners.get(&topic)) {
+            if template::collide(&self.topic, &names, earlier)? {
+                let [table, earlier] = [names.table, earlier].map(|it| it.clone().into());
+                return Err(KafkaFault::TopicsCollide { table, earlier, topic }.into());
             }
-            Entry::Occupied(_) => {}
-            Entry::Vacant(new) => {
-                producer.ensure_topic(&topic, false)?;
-                new.insert(spelled);
-            }
+        }
+        if let Entry::Vacant(new) = self.owners.entry(topic.clone()) {
+            producer.ensure_topic(&topic, false)?;
+            new.insert(layout.table.clone());
+        }
+        if template::is_ambiguous(&layout.table) {
+            self.ambiguous.insert(topic.clone(), layout.table.clone());
         }
         let key = match &self.key {
             Some(text) => KeyTemplate::new(text, &names, &layout)?.map_or(Key::None, Key::Template),

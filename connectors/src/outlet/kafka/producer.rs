@@ -3,13 +3,14 @@
 //! The first record that fails dooms its transaction. Brokers that are away doom the producer: its
 //! successor fences it, and learns from the checkpoint how its last transaction ended.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ogg_core::time::Timestamp;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::{Client, DefaultClientContext};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
@@ -26,6 +27,9 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_micros(250);
 const TOPIC_PAUSE: Duration = Duration::from_millis(50);
+
+/// The client frees a record as its report is taken, which is cheap only while that is in the cache.
+const RECORDS_PER_POLL: u64 = 64;
 
 const SHOWN_KEY_BYTES_MAX: usize = 200;
 
@@ -55,6 +59,7 @@ pub struct Producer {
     client: BaseProducer<Reports>,
     admin: AdminClient<DefaultClientContext>,
     is_open: AtomicBool,
+    sent: AtomicU64,
 }
 
 /// What the client tells as it is polled.
@@ -91,7 +96,7 @@ impl Producer {
         let admin =
             config.clone().set("allow.auto.create.topics", "false").create().map_err(refused)?;
 
-        let producer = Self { config, client, admin, is_open: AtomicBool::new(false) };
+        let producer = Self { config, client, admin, is_open: false.into(), sent: 0.into() };
         let is_answering = producer.client.client().fetch_cluster_id(FIRST_CONTACT).is_some();
 
         match is_answering {
@@ -135,6 +140,28 @@ impl Producer {
         self.await_topic(topic, cause).map(drop)
     }
 
+    /// None of them if this login may not see them, and `None` if the brokers have no such thing.
+    pub fn settings_of(&self, topic: &str) -> Result<Option<HashMap<String, String>>> {
+        // Any broker can say, so the one that has just answered is asked, and not the controller.
+        let cluster = || self.client.client().fetch_metadata(Some(topic), PATIENCE);
+        let broker = self.attempt("look up a topic", cluster)?.orig_broker_id();
+
+        let options = AdminOptions::new()
+            .request_timeout(Some(PATIENCE))
+            .broker_id(Some(broker).filter(|&id| id != ANY));
+        let topic = ResourceSpecifier::Topic(topic);
+        let asked = self.admin.describe_configs([&topic], &options);
+
+        match futures_executor::block_on(asked) {
+            Ok(topics) => {
+                let entries = topics.into_iter().flatten().flat_map(|topic| topic.entries);
+                Ok(Some(entries.filter_map(|it| Some((it.name, it.value?))).collect()))
+            }
+            Err(KafkaError::AdminOp(Code::UnsupportedFeature)) => Ok(None),
+            Err(error) => Err(self.fault("describe a topic", &error).into()),
+        }
+    }
+
     pub fn partitions(&self, topic: &str) -> Result<i32> {
         self.await_topic(topic, None)
     }
@@ -148,6 +175,9 @@ impl Producer {
     /// Waits while the queue is full.
     #[inline]
     pub fn send(&self, record: &Record<'_>) -> Result<()> {
+        if self.sent.fetch_add(1, Relaxed).is_multiple_of(RECORDS_PER_POLL) {
+            self.client.poll(Duration::ZERO);
+        }
         let id = Some((ID_HEADER, record.id)).filter(|(_, id)| !id.is_empty());
         let headers = id
             .into_iter()
@@ -224,6 +254,7 @@ impl Producer {
         let (code, cause) = match (self.client.client().fatal_error(), error) {
             (Some(fatal), _) => fatal,
             (None, KafkaError::Transaction(error)) => (error.code(), error.string()),
+            (None, KafkaError::AdminOp(code)) => (*code, code.to_string()),
             (None, other) => {
                 let code = other.rdkafka_error_code().unwrap_or(Code::Unknown);
                 (code, code.to_string())

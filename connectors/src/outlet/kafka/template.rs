@@ -54,6 +54,29 @@ pub fn topic(template: &str, names: &Names<'_>) -> Result<String> {
     words(template, names)?.into_iter().map(text).collect()
 }
 
+/// Whether the template tells two tables apart, and yet they get one topic: `"a.b".c` and `a."b.c"`.
+/// One that leaves out what they differ in is meant to join them.
+pub fn collide(template: &str, one: &Names<'_>, other: &TableName) -> Result<bool> {
+    let spellings = |table: &TableName| {
+        let fenced = TableName::new(format!("{}\0", table.schema), format!("{}\0", table.table));
+        let [plain, fenced] =
+            [table, &fenced].map(|table| topic(template, &Names { table, ..*one }));
+        Ok((legal(&plain?), fenced?))
+    };
+    let (one, other) = (spellings(one.table)?, spellings(other)?);
+
+    Ok(one.0 == other.0 && one.1 != other.1)
+}
+
+/// Whether its name has what the default template or `legal` puts in.
+pub fn is_ambiguous(table: &TableName) -> bool {
+    let is_code = |rest: &str| rest.bytes().take(4).filter(u8::is_ascii_hexdigit).count() == 4;
+
+    [&table.schema, &table.table]
+        .iter()
+        .any(|name| name.contains('.') || name.split("_u").skip(1).any(is_code))
+}
+
 /// With `_u` and the code of each character that a topic's name cannot have. A bare `_` would give
 /// `订单` and `客户` one topic, in which their keys would replace each other.
 pub fn legal(topic: &str) -> String {
@@ -200,6 +223,24 @@ mod tests {
 
         for bad in ["", "${tableName", "${table}", "${primaryKeys}", "${toLowerCase[]}"] {
             assert_eq!(spelled(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn tables_collide_unless_the_template_means_to_join_them() {
+        for (template, one, other, expected) in [
+            ("${schemaName}.${tableName}", ("a.b", "c"), ("a", "b.c"), true),
+            ("${toLowerCase[${fullyQualifiedTableName}]}", ("a.b", "c"), ("a", "b.c"), true),
+            ("${schemaName}_${tableName}", ("a_b", "c"), ("a", "b_c"), true),
+            ("${tableName}", ("s", "a b"), ("s", "a_u0020b"), true),
+            ("${schemaName}.${tableName}", ("a.b", "c"), ("a.b", "c"), false),
+            ("${tableName}", ("east", "t"), ("west", "t"), false),
+            ("all", ("a.b", "c"), ("a", "b.c"), false),
+        ] {
+            let [table, other] = [one, other].map(|(schema, table)| TableName::new(schema, table));
+            let names = Names { catalog: "db", table: &table, group: &"rep1".parse().unwrap() };
+
+            assert_eq!(collide(template, &names, &other).unwrap(), expected, "{template} {table}");
         }
     }
 }
