@@ -74,7 +74,8 @@ impl Benchmark {
             Self::new("kafka.tpcb", |size| outlets::kafka("postgres.tpcb", size)),
             #[cfg(feature = "kafka-mock")]
             Self::new("kafka.ingest", |size| outlets::kafka("postgres.ingest", size)),
-            Self::new("twoway.postgres", two_way::beside_one_way),
+            Self::new("twoway.postgres", two_way::postgres),
+            Self::new("twoway.mariadb", two_way::mariadb),
             Self::new("pump.loopback", pump::loopback),
             Self::new("pump.distant", pump::distant),
             Self::new("pump.latency", pump::latency),
