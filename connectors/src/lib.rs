@@ -54,7 +54,7 @@ pub use schema::{
     Problem, Schema, SchemaObject, SchemaPlan, SchemaRequest, Step, TableOutline, TargetChange,
     plan_schema,
 };
-pub use shared_target::{SharedTarget, is_same_json};
+pub use shared_target::{SharedTarget, has_room, is_same_json, too_much_read};
 pub use snapshot::{
     Among, Chunk, NativeFormat, NativeRows, NativeSink, ReadPosition, Reader, RowSink, Snapshot,
     SnapshotRequest, SnapshotTable,

@@ -1,12 +1,14 @@
 //! What Replicat needs of a target that is a source too, or that applications write.
 
+use std::time::Duration;
+
 use ogg_core::names::quoted;
 use ogg_core::origin::Node;
 use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType};
 
 use crate::checkpoint_table::qualified;
-use crate::{Result, Route};
+use crate::{Error, Fault, Result, Route, RowSet};
 
 pub trait SharedTarget {
     /// The nodes that this database is to its Extracts. It can be called inside a transaction.
@@ -15,17 +17,24 @@ pub trait SharedTarget {
     /// Says where the transactions from now on come from, for their marks.
     fn set_origin(&mut self, origin: Node);
 
-    /// Makes the rest of the open transaction fail with `Error::is_lock_wait` rather than wait long
-    /// for a row, so that no deadlock has the application as its victim.
-    fn yield_on_locks(&mut self) -> Result<()>;
+    /// Call it as a transaction begins. That then fails with `Error::is_lock_wait` rather than wait
+    /// for a row in a way that could make an application the victim of a deadlock. `patience` is how
+    /// much longer than usual it may hold on.
+    fn yield_on_locks(&mut self, patience: Duration) -> Result<()>;
 
-    /// False if only `lock_rows` yields quickly enough, so that it must come before each write.
-    fn writes_yield(&self) -> bool {
-        true
+    /// Whether an insert can wait for a lock all the same, so that it should come before any is taken.
+    fn inserts_wait(&self) -> bool {
+        false
+    }
+
+    /// Does what it takes for the set's write to yield.
+    fn lock_for(&mut self, _set: &RowSet<'_>) -> Result<()> {
+        Ok(())
     }
 
     /// Locks the row of each key, once all earlier work is done, and stores the target columns
     /// `read` of it, in their own types. The route must be `unique`, and `read` not empty.
+    /// Fails with `too_much_read` rather than hold more than `has_room` allows.
     fn lock_rows(
         &mut self,
         route: &Route,
@@ -33,6 +42,33 @@ pub trait SharedTarget {
         keys: &[Image<'_>],
         images: &mut ImageBuffer,
     ) -> Result<Vec<Option<ImageSpan>>>;
+
+    /// The same, but where `inserts_wait` it takes no lock.
+    fn peek_rows(
+        &mut self,
+        route: &Route,
+        read: &[usize],
+        keys: &[Image<'_>],
+        images: &mut ImageBuffer,
+    ) -> Result<Vec<Option<ImageSpan>>> {
+        self.lock_rows(route, read, keys, images)
+    }
+}
+
+/// As much as a batch has of the source's rows.
+const READ_BYTES_MAX: usize = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("The target's rows that they are judged by take over {} MB.", READ_BYTES_MAX >> 20)]
+struct TooMuchRead;
+
+/// For so many rows of the target. The two that one change can need may have any size.
+pub fn has_room(rows: usize, bytes: usize) -> bool {
+    rows <= 2 || bytes <= READ_BYTES_MAX
+}
+
+pub fn too_much_read() -> Error {
+    Error::new(Fault::Rejected, TooMuchRead)
 }
 
 /// A query for one key, for the engines that cannot take an array of them.

@@ -232,6 +232,9 @@ impl Mapping {
         action: Action,
         rows: &[Row<'_>],
     ) -> ogg_connectors::Result<()> {
+        if let Some(shared) = target.shared() {
+            shared.lock_for(&RowSet { route: &self.route, action, rows })?;
+        }
         if action != Action::Insert || !self.may_omit() {
             return target.write(id, &RowSet { route: &self.route, action, rows });
         }

@@ -122,6 +122,7 @@ impl<'a> Applier<'a> {
                 && let Some(pause) = self.yielding.after(&failure, attempt.len())
             {
                 self.roll_back()?;
+                self.yielding.warning(transaction).inspect(|it| self.monitor.report.message(it));
                 self.monitor.pause(pause);
                 attempt.end -= attempt.len() / 2;
 
@@ -259,18 +260,12 @@ impl<'a> Applier<'a> {
         if first_part {
             self.handler.begin();
             self.target.begin().map_err(Failure::Target)?;
+            self.yield_on_locks()?;
         }
         if first_part || after.is_some() {
             self.target
                 .move_checkpoint(&self.applied, &after.unwrap_or(self.applied))
                 .map_err(Failure::Target)?;
-        }
-        if first_part
-            && self.router.conflicts().is_needed
-            && self.yielding.is_due()
-            && let Some(target) = self.target.shared()
-        {
-            target.yield_on_locks()?;
         }
 
         let mut tally = self.open.take().unwrap_or_default();
@@ -310,6 +305,17 @@ impl<'a> Applier<'a> {
         self.applied = after;
         self.committed(&tally, transactions.len());
         Ok(())
+    }
+
+    /// Where applications write the target too, the open transaction is to give way to them.
+    fn yield_on_locks(&mut self) -> Result<(), ogg_connectors::Error> {
+        let mut conflicts = self.router.conflicts();
+        conflicts.may_defer_locks = self.yielding.may_defer_locks();
+
+        let Some(target) = self.target.shared().filter(|_| conflicts.is_needed) else {
+            return Ok(());
+        };
+        target.yield_on_locks(self.yielding.patience())
     }
 
     fn committed(&mut self, tally: &Tally, transactions: usize) {

@@ -20,7 +20,7 @@ use ogg_params::error_rules::Response;
 use crate::batch::{Batch, Change, StoredRow, StoredTruncate};
 use crate::cascade::{Sweeper, Waiting};
 use crate::conflict::Resolved;
-use crate::fold::{self, Fold, PHASES, Unlogged};
+use crate::fold::{self, Fold, Net, PHASES, Unlogged};
 use crate::handler::{Handler, Work};
 use crate::mapped::{MappedRun, Pieces};
 use crate::router::Router;
@@ -208,7 +208,7 @@ impl<'a> Writes<'a> {
             target.flush().map_err(|error| self.blame(error))?;
         }
         let mut run = MappedRun::new(self.batch, router, changes.clone(), target)?;
-        let mut resolved = self.resolve_conflicts(target, changes.clone(), &run, tally)?;
+        let mut resolved = self.resolve_conflicts(target, handler, changes.clone(), &run, tally)?;
         let mut unmapped = mem::take(&mut run.failed);
         unmapped.append(&mut resolved.run.failed);
         let mut mapped = run.rows.iter().peekable();
@@ -260,19 +260,28 @@ impl<'a> Writes<'a> {
             add(*at, mapping, Images::of(*row, &resolved.run.images), true)?;
         }
 
-        let mut nets = Vec::with_capacity(pending.len());
+        let (mut nets, inserts_first) = (Vec::new(), resolved.reads.are_deferred);
         for Pending { mapping, care, fold, counts, .. } in pending.into_values() {
             *counts_of(tally, mapping) += counts;
-            nets.push((mapping, fold.finish(care == Care::Lifted)));
+            let net = fold.finish(care == Care::Lifted);
+            let is_early =
+                inserts_first && care == Care::Folded && inserts_stand_alone(mapping, &net);
+
+            if is_early {
+                self.write_set(target, mapping, Action::Insert, &net, &changes)?;
+            }
+            nets.push((mapping, net, is_early));
         }
+        router
+            .conflicts()
+            .secure(&mut resolved.reads, target)
+            .map_err(|error| self.blame(error))?;
 
         // Phase by phase across tables, as a row can move between partitions of one target.
         for action in PHASES {
-            for (mapping, net) in &nets {
-                let rows = net.rows(action);
-                if !rows.is_empty() {
-                    let id = self.note(Sent::Set(Arc::clone(mapping), changes.clone()));
-                    self.write(target, id, mapping, action, &rows)?;
+            for (mapping, net, is_early) in &nets {
+                if !(*is_early && action == Action::Insert) {
+                    self.write_set(target, mapping, action, net, &changes)?;
                 }
             }
         }
@@ -296,9 +305,26 @@ impl<'a> Writes<'a> {
         handler.apply(&mut Work { batch: self.batch, router, target, tally }, &guarded, unmapped)
     }
 
+    fn write_set(
+        &mut self,
+        target: &mut dyn Apply,
+        mapping: &Arc<Mapping>,
+        action: Action,
+        net: &Net<'_>,
+        changes: &Range<usize>,
+    ) -> Result<(), Failure> {
+        let rows = net.rows(action);
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let id = self.note(Sent::Set(Arc::clone(mapping), changes.clone()));
+        self.write(target, id, mapping, action, &rows)
+    }
+
     fn resolve_conflicts(
         &mut self,
         target: &mut dyn Apply,
+        handler: &Handler<'_>,
         changes: Range<usize>,
         mapped: &MappedRun<'a>,
         tally: &mut Tally,
@@ -317,7 +343,7 @@ impl<'a> Writes<'a> {
         };
         let resolved = router.conflicts().resolve(
             &mut Work { batch, router, target, tally },
-            router,
+            (router, handler),
             changes.clone(),
             mapped,
             id,
@@ -421,6 +447,12 @@ impl<'a> Writes<'a> {
         let (before, after) = (self.batch.images.get(row.before), self.batch.images.get(row.after));
         Images { operation: row.operation, before, after }
     }
+}
+
+/// Whether a table's inserts are unlikely to need a unique value that its other changes free.
+fn inserts_stand_alone(mapping: &Mapping, net: &Net<'_>) -> bool {
+    let mut others = PHASES.into_iter().filter(|&action| action != Action::Insert);
+    mapping.route.target.unique_keys.len() <= 1 || others.all(|it| net.rows(it).is_empty())
 }
 
 /// The mappings whose targets a truncate empties, which are counted.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ogg_testkit::{
     Database, Engine, ExtractGroup, Home, Postgres, ReplicatGroup, Sqlite, assert_matches,
-    catch_up, holds_within, prepare,
+    assert_same_tables, catch_up, holds_within, prepare,
 };
 
 const STOCK: &str = "
@@ -147,4 +147,24 @@ fn a_chain_forwards_unless_it_is_told_not_to() {
     middle.run("begin; update stock set amount = 9; insert into skipped values (1); commit");
     catch_up(&middle, &last);
     assert_eq!(last.run("select sum(amount) from stock"), "5");
+}
+
+#[test]
+fn rows_that_are_large_on_the_target_alone_are_read_a_few_at_a_time() {
+    let server = Postgres::start();
+    let (source, target, home) = (server.create("source"), server.create("target"), Home::start());
+    let rows = "create table stock (id int primary key, n int, note text);
+                insert into stock select g, 0, '' from generate_series(1, 300) g";
+
+    prepare(&[&source, &target], rows);
+    link(&home, 1, &source, &target, "RESOLVECONFLICT (UPDATEROWEXISTS, (DEFAULT, OVERWRITE))");
+    target.run("update stock set note = repeat('x', 1 << 20)");
+    source.run("update stock set n = 1");
+
+    home.ggsci("START ER *");
+    catch_up(&source, &target);
+    assert_same_tables(&source, &target, &["stock"]);
+
+    let peak = home.process("replicat").peak_resident_bytes();
+    assert!(peak < 200 << 20, "{peak}");
 }

@@ -43,8 +43,7 @@ fn write_at_random(side: &dyn Database, dice: &mut Rng) {
         }
     });
     if let Err(error) = side.try_run(&String::from_iter(statements)) {
-        // MySQL cannot make an insert give way at once, and may choose the application as the victim.
-        assert_matches("(?i)duplicate|unique|locked|ERROR 1213", &error);
+        assert_matches("(?i)duplicate|unique|locked", &error);
     }
 }
 
@@ -83,6 +82,53 @@ fn mariadb_and_postgres_converge() {
         let east = version.start().database("public");
         converge(&*east, &Postgres::start().create("west"));
     }
+}
+
+/// In each turn the application holds a lock that Replicat needs, and then wants row 1, which the
+/// same transaction of Replicat's changes too.
+#[test]
+fn an_application_never_loses_a_deadlock() {
+    let turns = [
+        ("update item set n = 7 where id = 9", "update item set note = 'x' where id in (1, 9)"),
+        ("update item set n = 7 where id = 5", "insert into item values (5, 0, 'gap')"),
+        ("insert into item values (6, 7, 'west')", "insert into item values (6, 0, 'east')"),
+    ];
+    for version in Engine::versions("mariadb") {
+        let server = version.start();
+        let (east, west) = (&*server.database("east"), &*server.database("west"));
+        let home = both_ways(east, west, &format!("{ITEM} insert into item (id) values (1), (9)"));
+        let mut application = west.session();
+
+        for (n, (held, sent)) in turns.into_iter().enumerate() {
+            let rollbacks = || west.run("show global status like 'Com_rollback'");
+            let earlier = rollbacks();
+
+            application.run(&format!("begin; {held}"));
+            east.run(&format!("begin; update item set n = {n} where id = 1; {sent}; commit"));
+            ogg_testkit::wait_for("Replicat to give way", || rollbacks() != earlier);
+
+            let outcome = application.run("update item set note = 'mine' where id = 1; commit");
+            assert_eq!(outcome, "", "{version}, after {held}");
+            home.ggsci(SETTLE);
+            assert_same_tables(east, west, &["item"]);
+        }
+    }
+}
+
+#[test]
+fn a_lock_that_is_held_for_long_is_given_way_to_until_it_ends() {
+    let server = Postgres::start();
+    let (east, west) = (server.create("east"), server.create("west"));
+    let home = both_ways(&east, &west, &format!("{ITEM} insert into item (id) values (1), (9)"));
+    let mut application = west.session();
+
+    application.run("begin; update item set n = 7 where id = 9");
+    east.run("update item set n = 1");
+    home.logs("keeps giving way");
+
+    assert_eq!(application.run("update item set n = 7 where id = 1 returning n; commit"), "7");
+    home.ggsci(SETTLE);
+    assert_same_tables(&east, &west, &["item"]);
 }
 
 #[test]

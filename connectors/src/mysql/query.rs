@@ -5,7 +5,7 @@ use ogg_core::row::{Cell, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType, Derivation};
 
 use super::client::{ArgumentType, Arguments, Client, Prepared, Reply};
-use super::error::{MyError, MyResult};
+use super::error::MyResult;
 use super::rows::{RowDecoder, data_type};
 use super::sql_text::tokens;
 use super::values::UTC;
@@ -37,6 +37,43 @@ impl Client {
         self.prepared.insert(sql.to_owned(), statement);
         Ok(statement)
     }
+
+    /// Stores a row if it `wants` one, given how many it has and the bytes of `images`.
+    pub fn rows_while(
+        &mut self,
+        sql: &str,
+        values: &[(DataType, Cell<'_>)],
+        images: &mut ImageBuffer,
+        wants: impl Fn(usize, usize) -> bool,
+    ) -> MyResult<Vec<ImageSpan>> {
+        let statement = self.prepared(sql)?;
+        let mut arguments = Arguments::default();
+        let types = Vec::from_iter(
+            values.iter().map(|&(its_type, cell)| push(its_type, cell, &mut arguments)),
+        );
+
+        self.wire.call(statement, &types, &arguments);
+        self.wire.flush()?;
+        let (mut decoder, mut rows) = (RowDecoder::default(), Vec::new());
+
+        // A procedure can give several results, and ends with a reply of its own.
+        while let Reply::Rows(columns) = self.wire.reply()? {
+            let more = loop {
+                match self.wire.next_row()? {
+                    Ok(_) if !wants(rows.len(), images.size_bytes()) => {}
+                    Ok(packet) => {
+                        decoder.push(&columns, self.wire.body(packet), images)?;
+                        rows.push(images.finish());
+                    }
+                    Err(more) => break more,
+                }
+            };
+            if !more {
+                break;
+            }
+        }
+        Ok(rows)
+    }
 }
 
 impl Queries for Client {
@@ -61,33 +98,7 @@ impl Queries for Client {
         rows_max: usize,
         images: &mut ImageBuffer,
     ) -> Result<Vec<ImageSpan>> {
-        let statement = self.prepared(sql)?;
-        let mut arguments = Arguments::default();
-        let types = Vec::from_iter(
-            values.iter().map(|&(its_type, cell)| push(its_type, cell, &mut arguments)),
-        );
-
-        self.wire.call(statement, &types, &arguments);
-        self.wire.flush().map_err(MyError::from)?;
-        let (mut decoder, mut rows) = (RowDecoder::default(), Vec::new());
-
-        // A procedure can give several results, and ends with a reply of its own.
-        while let Reply::Rows(columns) = self.wire.reply()? {
-            let more = loop {
-                match self.wire.next_row()? {
-                    Ok(_) if rows.len() >= rows_max => {}
-                    Ok(packet) => {
-                        decoder.push(&columns, self.wire.body(packet), images)?;
-                        rows.push(images.finish());
-                    }
-                    Err(more) => break more,
-                }
-            };
-            if !more {
-                break;
-            }
-        }
-        Ok(rows)
+        Ok(self.rows_while(sql, values, images, |rows, _| rows < rows_max)?)
     }
 
     /// A procedure's outputs pass through variables, as only a SELECT can be described before it runs.

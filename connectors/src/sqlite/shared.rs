@@ -1,12 +1,14 @@
 //! A target that others write too. A transaction that writes has the only lock there is.
 
+use std::time::Duration;
+
 use ogg_core::origin::Node;
 use ogg_core::row::{Image, ImageBuffer, ImageSpan};
 
 use super::apply::SqliteApply;
 use super::origin;
 use crate::shared_target::Lookup;
-use crate::{Queries, Result, Route, SharedTarget};
+use crate::{Queries, Result, Route, SharedTarget, has_room, too_much_read};
 
 impl SharedTarget for SqliteApply {
     fn nodes(&mut self) -> Result<Vec<Node>> {
@@ -17,7 +19,7 @@ impl SharedTarget for SqliteApply {
         self.origin = origin;
     }
 
-    fn yield_on_locks(&mut self) -> Result<()> {
+    fn yield_on_locks(&mut self, _patience: Duration) -> Result<()> {
         Ok(())
     }
 
@@ -30,10 +32,16 @@ impl SharedTarget for SqliteApply {
     ) -> Result<Vec<Option<ImageSpan>>> {
         let lookup = Lookup { route, read };
         let sql = format!("SELECT {} {}", lookup.selected(), lookup.finding(0));
-        let columns = lookup.columns();
+        let (columns, mut places) = (lookup.columns(), Vec::with_capacity(keys.len()));
 
-        let find =
-            |&key| Ok(self.database.rows(&sql, &lookup.values(&[key]), &columns, 1, images)?.pop());
-        keys.iter().map(find).collect()
+        for &key in keys {
+            places
+                .push(self.database.rows(&sql, &lookup.values(&[key]), &columns, 1, images)?.pop());
+
+            if !has_room(keys.len(), images.size_bytes()) {
+                return Err(too_much_read());
+            }
+        }
+        Ok(places)
     }
 }

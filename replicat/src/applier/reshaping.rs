@@ -78,6 +78,7 @@ impl<'a> Applier<'a> {
     pub fn reopen(&mut self) -> Result<(), ogg_connectors::Error> {
         self.handler.begin();
         self.target.begin()?;
+        self.yield_on_locks()?;
         self.open = Some(Tally::default());
 
         self.target.move_checkpoint(&self.applied, &self.applied)?;

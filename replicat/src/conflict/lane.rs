@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use ogg_connectors::{Apply, Error, Fault, Route, SharedTarget};
+use ogg_connectors::{Apply, Error, Fault, Route, WriteId};
 use ogg_core::origin::Conflict;
 use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan, Operation};
 use ogg_core::schema::TableDef;
@@ -13,6 +13,7 @@ use ogg_core::stats::Counts;
 use ogg_mapping::{Mapped, Mapping, MappingError};
 
 use super::Resolved;
+use super::reads::Found;
 use crate::batch::Batch;
 use crate::fold::Unlogged;
 use crate::writes::{Failure, Images, unlogged};
@@ -29,10 +30,6 @@ pub enum Event<'a> {
 #[error("It is a conflict, {0}, that no rule covers: {1}")]
 struct Uncovered(Conflict, &'static str);
 
-#[derive(Debug, thiserror::Error)]
-#[error("Conflicts can be resolved only in a database.")]
-struct NoDatabase;
-
 /// Numbers the distinct keys of a run from zero.
 #[derive(Default)]
 pub struct Keys {
@@ -46,6 +43,14 @@ pub struct Keys {
 }
 
 impl Keys {
+    pub fn with_capacity(keys: usize) -> Self {
+        Self {
+            slots: HashTable::with_capacity(keys),
+            spans: Vec::with_capacity(keys),
+            ..Self::default()
+        }
+    }
+
     pub fn slot<'c>(&mut self, cells: impl Iterator<Item = Cell<'c>>) -> usize {
         self.scratch.clear();
         let span = self.scratch.build(cells);
@@ -69,61 +74,21 @@ impl Keys {
     }
 }
 
-/// Rows of the target, by the slots of their keys.
-pub struct Found {
-    images: ImageBuffer,
-    rows: Vec<Option<ImageSpan>>,
-}
-
-impl Found {
-    /// Locks the rows of `keys` and reads the target's columns `read`. Keys are given in the layout
-    /// of the route's source, with their slots. Of `slots` in all, the others count as not found.
-    pub fn lock(
-        target: &mut dyn Apply,
-        route: &Route,
-        read: &[usize],
-        keys: &[(usize, Image<'_>)],
-        slots: usize,
-    ) -> Result<Self, Error> {
-        let mut found = Self { images: ImageBuffer::default(), rows: vec![None; slots] };
-
-        if !keys.is_empty() {
-            let images = Vec::from_iter(keys.iter().map(|(_, key)| *key));
-            let rows = shared(target)?.lock_rows(route, read, &images, &mut found.images)?;
-            keys.iter().zip(rows).for_each(|((slot, _), row)| found.rows[*slot] = row);
-        }
-        Ok(found)
-    }
-
-    pub fn get(&self, slot: usize) -> Option<Image<'_>> {
-        self.rows[slot].map(|span| self.images.get(span))
-    }
-}
-
-pub fn shared(target: &mut dyn Apply) -> Result<&mut dyn SharedTarget, Error> {
-    target.shared().ok_or_else(|| Error::fatal(NoDatabase))
-}
-
 pub struct Lane<'l, 'a> {
     pub batch: &'l Batch,
     pub mapping: &'a Arc<Mapping>,
     /// The index past the run's last change.
     pub end: usize,
+    /// What its own reads and writes go by.
+    pub id: WriteId,
+    /// Every key is looked up, even one that the target should not have.
+    pub is_wary: bool,
     pub keys: Keys,
     pub counts: Counts,
     pub resolved: &'l mut Resolved<'a>,
 }
 
-impl<'l, 'a> Lane<'l, 'a> {
-    pub fn new(
-        batch: &'l Batch,
-        mapping: &'a Arc<Mapping>,
-        end: usize,
-        resolved: &'l mut Resolved<'a>,
-    ) -> Self {
-        Self { batch, mapping, end, keys: Keys::default(), counts: Counts::default(), resolved }
-    }
-
+impl Lane<'_, '_> {
     /// The slots of the key that a change finds, and of the one that it leaves.
     pub fn slots(&mut self, at: usize, change: Images<'_>) -> Result<[usize; 2], Failure> {
         let (mapping, old) = (self.mapping, change.old());
@@ -139,20 +104,24 @@ impl<'l, 'a> Lane<'l, 'a> {
         Ok([slot, if old_key.eq(new_key.clone()) { slot } else { self.keys.slot(new_key) }])
     }
 
-    /// Locks the mapping's rows in these slots, and reads what its source's `columns` are written to.
-    pub fn lock(
-        &self,
+    /// Reads, of the mapping's rows in these slots, what its source's `columns` are written to.
+    pub fn read(
+        &mut self,
         target: &mut dyn Apply,
         slots: impl Iterator<Item = usize>,
         columns: &[usize],
     ) -> Result<Found, Error> {
         let (route, mut images) = (&self.mapping.route, ImageBuffer::default());
-        let spans =
-            Vec::from_iter(slots.map(|it| (it, images.build(spread(route, self.keys.get(it))))));
+        let mut slots = Vec::from_iter(slots);
+        slots.sort_by_cached_key(|&slot| rank(self.keys.get(slot)));
+
+        let spans = Vec::from_iter(
+            slots.into_iter().map(|it| (it, images.build(spread(route, self.keys.get(it))))),
+        );
         let keys = Vec::from_iter(spans.into_iter().map(|(slot, span)| (slot, images.get(span))));
         let read = Vec::from_iter(columns.iter().filter_map(|&column| route.columns[column]));
 
-        Found::lock(target, route, &read, &keys, self.keys.len())
+        self.resolved.reads.find((target, self.id), route, &read, &keys, self.keys.len())
     }
 
     /// Has the row in `slot` changed. Its old values are left out, as the target may have others.
@@ -235,6 +204,13 @@ pub fn whole<'c>(
 ) -> impl Iterator<Item = Cell<'c>> + Clone + use<'c> {
     let cells = change.after.padded().zip(change.before.padded());
     cells.map(|(new, old)| new.or(old)).take(route.columns.len())
+}
+
+/// Puts keys roughly in the order of an index, as a cell's length comes before its digits.
+pub fn rank(key: Image<'_>) -> u128 {
+    let mut start = [0; size_of::<u128>()];
+    start.iter_mut().zip(key.bytes()).for_each(|(to, from)| *to = *from);
+    u128::from_be_bytes(start)
 }
 
 /// A key's cells at their places among the source's columns.

@@ -7,6 +7,7 @@
 mod held;
 mod lane;
 mod losers;
+mod reads;
 mod rules;
 mod values;
 mod version_table;
@@ -20,25 +21,31 @@ use std::sync::Arc;
 use ogg_connectors::{Apply, Error, RouteId, WriteId, versions_of};
 use ogg_core::names::TableName;
 use ogg_core::row::Operation;
+use ogg_core::stats::Counts;
 use ogg_mapping::{Mapping, MappingError};
 use ogg_params::ReplicatParams;
 
 use crate::batch::{Batch, Change};
-use crate::handler::{Failed, Work};
+use crate::handler::{Failed, Handler, Work};
 use crate::mapped::MappedRun;
 use crate::router::Router;
 use crate::writes::{Failure, Images, counts_of};
-use lane::{Event, Lane};
+use lane::{Event, Keys, Lane};
+use reads::Reads;
 use rules::Rules;
 use version_table::RENEW;
 use versions::Versions;
 pub use yielding::Yielding;
+
+/// After a rollback or a held write, so many commits go by before a key is again taken to be new.
+const WARY_COMMITS: u32 = 1000;
 
 /// What a run's changes to tables with a rule come to.
 #[derive(Default)]
 pub struct Resolved<'a> {
     pub run: MappedRun<'a>,
     pub discarded: Vec<Failed<'a, String>>,
+    pub reads: Reads,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +63,11 @@ pub struct Resolver {
     /// LATESTWINS
     pub side: Option<u8>,
     pub is_needed: bool,
+    /// Set for each try, as `Yielding` says.
+    pub may_defer_locks: bool,
+    wary_commits: u32,
+    /// The mappings whose versions wait for `secure`.
+    unwritten: Vec<(RouteId, WriteId)>,
     judges: HashMap<RouteId, Judge>,
     /// By the name of a source's table of versions, the latest mapping that they are for.
     versioned: HashMap<TableName, (TableName, RouteId)>,
@@ -67,7 +79,16 @@ impl Resolver {
         let is_needed =
             side.is_some() || params.maps.iter().any(|it| !it.clauses.conflicts.is_empty());
 
-        Self { side, is_needed, judges: HashMap::new(), versioned: HashMap::new() }
+        let (unwritten, judges, versioned) = Default::default();
+        Self {
+            side,
+            is_needed,
+            may_defer_locks: true,
+            wary_commits: 0,
+            unwritten,
+            judges,
+            versioned,
+        }
     }
 
     /// Takes each mapping as it is resolved. A table without a key can have no versions.
@@ -103,24 +124,47 @@ impl Resolver {
     }
 
     /// Counts the changes that it takes. `id` gives what its own writes for a mapping go by.
+    /// Call `secure` before any of what comes out is written.
     pub fn resolve<'a>(
         &mut self,
         Work { batch, target, tally, .. }: &mut Work<'_>,
-        router: &'a Router<'_>,
+        (router, handler): (&'a Router<'_>, &Handler<'_>),
         changes: Range<usize>,
         mapped: &MappedRun<'a>,
         mut id: impl FnMut(&Arc<Mapping>) -> WriteId,
     ) -> Result<Resolved<'a>, Failure> {
-        let mut resolved = Resolved::default();
+        let defers = self.may_defer_locks && target.shared().is_some_and(|it| it.inserts_wait());
+        let mut resolved =
+            Resolved { reads: Reads::new(changes.len(), defers), ..Resolved::default() };
 
         for (route, (mapping, events)) in self.sort(batch, router, changes.clone(), mapped) {
-            let mut lane = Lane::new(batch, mapping, changes.end, &mut resolved);
+            // Only a duplicate that rolls the run back leads to another look.
+            let may_be_let_pass =
+                handler.guards(router, mapping) || mapping.route.target.fires_triggers;
+            let mut lane = Lane {
+                batch,
+                mapping,
+                end: changes.end,
+                id: id(mapping),
+                is_wary: self.wary_commits > 0 || may_be_let_pass,
+                keys: Keys::with_capacity(events.len() / 2),
+                counts: Counts::default(),
+                resolved: &mut resolved,
+            };
 
             match self.judges.get_mut(&route) {
                 Some(Judge::Rules(rules)) => rules.judge(&mut lane, &events, *target)?,
                 Some(Judge::Versions(versions)) => {
-                    versions.judge(&mut lane, &events, *target, id(mapping))?;
+                    versions.judge(&mut lane, &events, *target)?;
                     versions.take_warning(mapping).inspect(|it| router.report.message(it));
+
+                    if versions.holds_writes() {
+                        self.wary_commits = WARY_COMMITS;
+                    }
+                    match defers {
+                        true => self.unwritten.push((route, lane.id)),
+                        false => versions.write(*target, lane.id)?,
+                    }
                 }
                 None => {}
             }
@@ -129,13 +173,26 @@ impl Resolver {
         Ok(resolved)
     }
 
+    /// Makes sure that what the run was judged by is locked, and that its versions are written.
+    pub fn secure(&mut self, reads: &mut Reads, target: &mut dyn Apply) -> Result<(), Error> {
+        reads.confirm(target)?;
+
+        self.unwritten.drain(..).try_for_each(|(route, id)| match self.judges.get_mut(&route) {
+            Some(Judge::Versions(versions)) => versions.write(target, id),
+            _ => Ok(()),
+        })
+    }
+
     /// Forgets a transaction that is rolled back.
     pub fn forget(&mut self) {
+        self.wary_commits = WARY_COMMITS;
+        self.unwritten.clear();
         self.all_versions().for_each(Versions::forget);
     }
 
     /// Fails if a change of the transaction that is about to commit still waits for its version.
     pub fn finish(&mut self) -> Result<(), Error> {
+        self.wary_commits = self.wary_commits.saturating_sub(1);
         self.all_versions().try_for_each(|versions| versions.finish())
     }
 

@@ -108,7 +108,7 @@ impl Rules {
                 changes.push((at, change, lane.slots(at, change)?));
             }
         }
-        let found = lane.lock(target, 0..lane.keys.len(), &self.read)?;
+        let found = lane.read(target, maybe_known(lane, &changes), &self.read)?;
         let stored =
             |row| values::of_target(&mapping.route, &self.read, row).map(Stored::new).collect();
         let mut rows = Vec::from_iter((0..lane.keys.len()).map(|slot| found.get(slot).map(stored)));
@@ -307,6 +307,22 @@ impl Compared {
             }
         })
     }
+}
+
+/// The keys whose rows are looked up. If a key is only inserted and the target has it after all, the
+/// row is refused as a duplicate, and the next try is wary.
+fn maybe_known(
+    lane: &Lane<'_, '_>,
+    changes: &[(usize, Images<'_>, [usize; 2])],
+) -> impl Iterator<Item = usize> + use<> {
+    let mut is_new = vec![None; lane.keys.len()];
+
+    for &(_, change, [old, new]) in changes {
+        let is_only_inserted = is_new[old].is_none() && change.operation == Operation::Insert;
+        is_new[new] = Some(false);
+        is_new[old] = Some(is_only_inserted && !lane.is_wary);
+    }
+    (0..is_new.len()).filter(move |&slot| is_new[slot] != Some(true))
 }
 
 fn compile_groups(mapping: &Mapping, resolutions: &[Resolution]) -> Result<Vec<Group>> {

@@ -1,16 +1,18 @@
 //! A row's version, as it comes in the trail and as the target keeps it.
 
+use std::mem;
 use std::sync::Arc;
 
 use ogg_connectors::{
     Action, Apply, Error, Route, RouteId, Row, RowSet, TargetTable, VERSION_COLUMNS, WriteId,
     versions_of,
 };
-use ogg_core::row::{Cell, Image, ImageBuffer};
+use ogg_core::row::{Cell, Image, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType, Derivation, TableDef};
 use ogg_mapping::{Mapping, MappingError, Result};
 
-use super::lane::{Found, Keys};
+use super::lane::{Keys, Lane, rank};
+use super::reads::shared;
 use super::unfit;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,6 +52,9 @@ pub struct VersionTable {
     /// From a key's cells, followed by those of a version.
     route: Route,
     read: Vec<usize>,
+    /// The versions that are yet to be updated, and to be inserted.
+    due: [Vec<ImageSpan>; 2],
+    images: ImageBuffer,
 }
 
 impl VersionTable {
@@ -71,53 +76,56 @@ impl VersionTable {
         let places = matched.iter().map(|&at| rank(at)).chain(read.iter().copied()).collect();
 
         let route = own_route(mapping, key.chain(numbers).collect(), places, width, table.clone());
-        Ok(Self { route, read })
+        Ok(Self { route, read, due: Default::default(), images: ImageBuffer::default() })
     }
 
-    /// By the slots of `keys`, of which only `slots` are looked for.
-    pub fn lock(
+    /// By the slots of the lane's keys, of which only `slots` are looked for.
+    pub fn read(
         &self,
-        keys: &Keys,
+        lane: &mut Lane<'_, '_>,
         slots: impl Iterator<Item = usize>,
         target: &mut dyn Apply,
     ) -> std::result::Result<Vec<Option<Version>>, Error> {
+        let (keys, reads) = (&lane.keys, &mut lane.resolved.reads);
         let sought = Vec::from_iter(slots.map(|slot| (slot, keys.get(slot))));
-        let found = Found::lock(target, &self.route, &self.read, &sought, keys.len())?;
+        let found = reads.find((target, lane.id), &self.route, &self.read, &sought, keys.len())?;
         let columns = || self.read.iter().map(|&at| &self.route.target.columns[at].column);
 
         let version = |slot| Version::decode(columns().zip(found.get(slot)?.cells()));
         Ok((0..keys.len()).map(version).collect())
     }
 
-    /// Writes those of `now` that differ from what was `locked`.
-    pub fn store(
-        &self,
-        keys: &Keys,
-        locked: &[Option<Version>],
-        now: &[Option<Version>],
-        target: &mut dyn Apply,
-        id: WriteId,
-    ) -> std::result::Result<(), Error> {
-        let (mut images, mut sets) = (ImageBuffer::default(), [Vec::new(), Vec::new()]);
+    /// Makes those of `now` due that differ from what is `stored`, in place of any that were.
+    pub fn note(&mut self, keys: &Keys, stored: &[Option<Version>], now: &[Option<Version>]) {
+        let Self { due, images, .. } = self;
+        (*due, *images) = Default::default();
 
-        for (slot, (old, new)) in locked.iter().zip(now).enumerate() {
+        for (slot, (old, new)) in stored.iter().zip(now).enumerate() {
             let Some(new) = new.filter(|_| old != new) else { continue };
             keys.get(slot).cells().for_each(|cell| images.push(cell));
 
             for number in [new.number, new.side, new.seen, new.is_deleted.into()] {
                 images.push(Cell::Value(itoa::Buffer::new().format(number).as_bytes()));
             }
-            sets[usize::from(old.is_none())].push((slot, images.finish()));
+            due[usize::from(old.is_none())].push(images.finish());
         }
-        for (action, set) in [Action::Update, Action::Insert].into_iter().zip(sets) {
-            let old = |slot| if action == Action::Update { keys.get(slot) } else { Image::EMPTY };
-            let rows = set.iter().map(|&(slot, new)| Row { old: old(slot), new: images.get(new) });
+        due.iter_mut().for_each(|set| set.sort_by_cached_key(|&span| rank(images.get(span))));
+    }
 
+    pub fn write(&mut self, target: &mut dyn Apply, id: WriteId) -> std::result::Result<(), Error> {
+        let (due, images) = (mem::take(&mut self.due), mem::take(&mut self.images));
+
+        for (action, set) in [Action::Update, Action::Insert].into_iter().zip(due) {
+            let rows = set.iter().map(|&span| images.get(span)).map(|new| match action {
+                Action::Update => Row { old: new, new },
+                _ => Row { old: Image::EMPTY, new },
+            });
             if !set.is_empty() {
-                target.write(
-                    id,
-                    &RowSet { route: &self.route, action, rows: &Vec::from_iter(rows) },
-                )?;
+                let rows = &Vec::from_iter(rows);
+                let set = RowSet { route: &self.route, action, rows };
+
+                shared(target)?.lock_for(&set)?;
+                target.write(id, &set)?;
             }
         }
         Ok(())

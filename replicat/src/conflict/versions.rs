@@ -15,8 +15,9 @@ use ogg_core::row::{Cell, Image, ImageBuffer, Operation};
 use ogg_mapping::Mapping;
 
 use super::held::{Held, Released};
-use super::lane::{Event, Found, Keys, Lane, shared, whole};
+use super::lane::{Event, Keys, Lane, whole};
 use super::losers::{Losers, Loss};
+use super::reads::Found;
 use super::values::{self, are_equal};
 use super::version_table::{RENEW, Version, VersionTable};
 use crate::writes::{Failure, Images};
@@ -38,9 +39,6 @@ struct NeverVersioned(TableName);
      another folder."
 )]
 struct CannotHold(io::Error);
-
-/// After a rollback or a held write, so many commits go by before a key is again taken to be new.
-const WARY_COMMITS: u32 = 1000;
 
 /// A change to one key. One that moves a row is a delete and an insert.
 #[derive(Clone, Copy)]
@@ -94,7 +92,6 @@ pub struct Versions {
     /// The source's columns that are written.
     columns: Vec<usize>,
     held: Held,
-    wary_commits: u32,
     /// `Some(true)` once a change without a version has been met, and `None` once that is told.
     lacks_versions: Option<bool>,
 }
@@ -110,19 +107,20 @@ impl Versions {
             losers: Losers::open(mapping, target)?,
             columns: (0..targets.len()).filter(|&at| targets[at].is_some()).collect(),
             held: Held::default(),
-            wary_commits: 0,
             lacks_versions: Some(false),
         })
     }
 
     pub fn forget(&mut self) {
-        (self.held, self.wary_commits) = (Held::default(), WARY_COMMITS);
+        self.held = Held::default();
         self.losers.forget();
     }
 
-    pub fn finish(&mut self) -> Result<(), Error> {
-        self.wary_commits = self.wary_commits.saturating_sub(1);
+    pub fn holds_writes(&self) -> bool {
+        !self.held.is_empty()
+    }
 
+    pub fn finish(&self) -> Result<(), Error> {
         match self.held.is_empty() {
             true => Ok(()),
             false => Err(Error::fatal(NeverVersioned(self.name.clone()))),
@@ -143,7 +141,6 @@ impl Versions {
         lane: &mut Lane<'_, '_>,
         events: &[Event<'_>],
         target: &mut dyn Apply,
-        id: WriteId,
     ) -> Result<(), Failure> {
         let mut steps = steps(lane, events)?;
         let slots = lane.keys.len();
@@ -154,12 +151,9 @@ impl Versions {
             released.iter().flat_map(|(slot, held)| writes_of(held, *slot, lane.end - 1)),
         );
 
-        if !shared(target)?.writes_yield() {
-            lane.lock(target, 0..slots, &self.columns[..1])?;
-        }
-        let locked = self.table.lock(&lane.keys, self.maybe_known(&steps, slots), target)?;
-        let rows = lane.lock(target, doubtful(&steps, &locked), &self.columns)?;
-        let mut courses = Courses { writes: Vec::new(), last: vec![None; slots] };
+        let locked = self.table.read(lane, maybe_known(&steps, slots, lane.is_wary), target)?;
+        let rows = lane.read(target, doubtful(&steps, &locked), &self.columns)?;
+        let mut courses = Courses { writes: Vec::with_capacity(slots), last: vec![None; slots] };
         let (mut versions, mut waiting) = (locked.clone(), Vec::new());
 
         for step in steps {
@@ -187,8 +181,14 @@ impl Versions {
                 self.judge_unversioned(lane, &waiting, [is_replaced, is_ours], &rows)?;
             }
         }
-        self.table.store(&lane.keys, &locked, &versions, target, id)?;
-        Ok(self.losers.write(target, id)?)
+        self.table.note(&lane.keys, &locked, &versions);
+        Ok(())
+    }
+
+    /// Writes the versions and the losing rows that `judge` has come to.
+    pub fn write(&mut self, target: &mut dyn Apply, id: WriteId) -> Result<(), Error> {
+        self.table.write(target, id)?;
+        self.losers.write(target, id)
     }
 
     /// The held writes to these keys, by slot.
@@ -203,19 +203,6 @@ impl Versions {
             released.extend(writes.map(|it| (slot, it)));
         }
         Ok(released)
-    }
-
-    /// The keys whose versions are looked up. One that is new to the source is new to the target too,
-    /// but for a conflict. Then its version is refused as a duplicate, and the next try is wary.
-    fn maybe_known(&self, steps: &[Step<'_>], slots: usize) -> impl Iterator<Item = usize> + use<> {
-        let mut is_new = vec![false; slots];
-
-        for step in steps {
-            if let Step::Version(_, slot, _, true) = *step {
-                is_new[slot] = self.wary_commits == 0;
-            }
-        }
-        (0..slots).filter(move |&slot| !is_new[slot])
     }
 
     /// Returns whether the new version wins.
@@ -298,7 +285,6 @@ impl Versions {
         let fits = is_replaced || self.finds(lane, first, rows.get(first.slot), is_ours);
 
         if !has_ended && (is_ours || !fits) {
-            self.wary_commits = WARY_COMMITS;
             let held = writes.iter().map(|it| Images { operation: it.operation, ..it.change });
             return Ok(self.held.add(lane.keys.get(first.slot), held).map_err(cannot_hold)?);
         }
@@ -394,6 +380,23 @@ fn writes_of(held: &Released, slot: usize, at: usize) -> impl Iterator<Item = St
 
 fn cannot_hold(cause: io::Error) -> Error {
     Error::fatal(CannotHold(cause))
+}
+
+/// The keys whose versions are looked up. One that is new to the source is new to the target too,
+/// but for a conflict. Then its version is refused as a duplicate, and the next try is wary.
+fn maybe_known(
+    steps: &[Step<'_>],
+    slots: usize,
+    is_wary: bool,
+) -> impl Iterator<Item = usize> + use<> {
+    let mut is_new = vec![false; slots];
+
+    for step in steps {
+        if let Step::Version(_, slot, _, true) = *step {
+            is_new[slot] = !is_wary;
+        }
+    }
+    (0..slots).filter(move |&slot| !is_new[slot])
 }
 
 /// The keys whose rows must be read: those with a conflict, or with a write that no version follows.

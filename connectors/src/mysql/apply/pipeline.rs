@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use ogg_core::row::{ImageBuffer, ImageSpan};
 
 use super::describe::read_shape;
+use super::shared::Locking;
 use crate::checkpoint_table::fenced;
 use crate::mysql::client::{Client, Reply};
 use crate::mysql::error::{MyError, MyResult, code};
@@ -43,6 +44,7 @@ pub struct Pipeline {
     /// The rows changed by all writes so far.
     pub changed: u64,
     pub lifted: Lifted,
+    pub locking: Locking,
 }
 
 #[derive(Default)]
@@ -60,6 +62,7 @@ impl Pipeline {
             is_spoiled: false,
             changed: 0,
             lifted: Lifted::default(),
+            locking: Locking::default(),
         }
     }
 

@@ -11,7 +11,7 @@ use postgres_protocol::message::frontend;
 use super::statement::Statement;
 use crate::postgres::client::{Client, put_call};
 use crate::postgres::error::{PgError, PgResult, ServerError};
-use crate::{CheckpointKey, Error, Result, WriteId, checkpoint_table};
+use crate::{CheckpointKey, Error, Result, WriteId, checkpoint_table, has_room, too_much_read};
 
 /// The server starts on what we have once there is this much of it.
 pub const SEND_BYTES: usize = 64 << 10;
@@ -137,6 +137,8 @@ impl Pipeline {
         frontend::sync(&mut wire.output);
         wire.flush()?;
 
+        let mut found_bytes = 0;
+
         loop {
             let message = wire.receive()?;
             let body = wire.body(message);
@@ -152,8 +154,11 @@ impl Pipeline {
                     expected.and_then(|it| judge_completion(it, tag, count.unwrap_or(0), owner))
                 }
                 b'D' if matches!(self.expected.front(), Some(Expected::Found)) => {
-                    self.found.push(body.to_vec());
-                    None
+                    found_bytes += body.len();
+                    let fits = has_room(self.found.len() + 1, found_bytes);
+
+                    self.found.extend(fits.then(|| body.to_vec()));
+                    (!fits).then(too_much_read)
                 }
                 b'D' => {
                     body.get(ONE_VALUE_HEAD_BYTES..)

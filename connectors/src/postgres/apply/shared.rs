@@ -1,5 +1,7 @@
 //! A target that others write too: rows are locked by the same arrays that change them.
 
+use std::time::Duration;
+
 use ogg_core::origin::Node;
 use ogg_core::row::{Image, ImageBuffer, ImageSpan};
 use ogg_core::schema::{Column, DataType};
@@ -15,7 +17,7 @@ use crate::shared_target::{Lookup, place_rows};
 use crate::{Apply, Result, Route, Row, SharedTarget};
 
 /// Far below `deadlock_timeout`, after which a waiting application would look for a victim.
-const YIELD: &str = "SET LOCAL lock_timeout = '20ms'";
+const LOCK_TIMEOUT: Duration = Duration::from_millis(20);
 
 impl SharedTarget for PostgresApply {
     fn nodes(&mut self) -> Result<Vec<Node>> {
@@ -27,8 +29,9 @@ impl SharedTarget for PostgresApply {
         self.origin = origin;
     }
 
-    fn yield_on_locks(&mut self) -> Result<()> {
-        Ok(self.pipeline.run(YIELD, Expected::Anything)?)
+    fn yield_on_locks(&mut self, patience: Duration) -> Result<()> {
+        let sql = format!("SET LOCAL lock_timeout = {}", (LOCK_TIMEOUT + patience).as_millis());
+        Ok(self.pipeline.run(&sql, Expected::Anything)?)
     }
 
     fn lock_rows(
