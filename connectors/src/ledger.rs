@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use ogg_core::names::TableName;
+use ogg_core::checkpoint::ReplicatProgress;
+use ogg_core::names::{GroupName, TableName};
+use ogg_core::position::Identity;
 
 use crate::Result;
 use crate::checkpoint_table::{MARKER_COLUMN, Sql, Statement, cell, qualified, text};
@@ -23,6 +25,11 @@ impl<'a> Ledger<'a> {
     /// `schema` is that of the engine's default checkpoint table.
     pub(crate) fn new(sql: &'a mut dyn Sql, schema: &str) -> Self {
         Self { sql, name: TableName::new(schema, LEDGER_TABLE) }
+    }
+
+    /// Tells a Replicat's entries from those of every other, and of an earlier one of its name.
+    pub fn owner(replicat: &GroupName, progress: &ReplicatProgress) -> String {
+        format!("{replicat} {}", progress.key)
     }
 
     /// Call it once before any entry is written, outside a transaction and from one connection.
@@ -94,6 +101,40 @@ impl<'a> Ledger<'a> {
         self.run("DELETE FROM", &rest, &[owner, prefix]).map(drop)
     }
 
+    /// Adds a stamp, by which the home can tell whether the target has been set back to before now.
+    /// It outlasts the owner's other entries. Those of its stamps that are not `kept` are removed.
+    pub fn stamp(&mut self, owner: &str, kept: &[Identity]) -> Result<Identity> {
+        for old in self.stamps(owner)?.iter().filter(|it| !kept.contains(it)) {
+            self.remove(&stamper(owner), &old.to_string())?;
+        }
+        let stamp = Identity::random();
+        self.add(&stamper(owner), &stamp.to_string(), "").map(|()| stamp)
+    }
+
+    pub fn restore_stamp(&mut self, owner: &str, stamp: Identity) -> Result<()> {
+        self.set(&stamper(owner), &stamp.to_string(), "")
+    }
+
+    pub fn stamps(&mut self, owner: &str) -> Result<Vec<Identity>> {
+        Ok(self.entries(&stamper(owner))?.keys().filter_map(|item| item.parse().ok()).collect())
+    }
+
+    pub fn clear_stamps(&mut self, owner: &str) -> Result<()> {
+        self.clear(&stamper(owner), "")
+    }
+
+    /// The tables that flow, though the target is from before their latest reload ended.
+    pub fn missed_reloads(
+        &mut self,
+        owner: &str,
+        progress: &ReplicatProgress,
+    ) -> Result<Vec<TableName>> {
+        let (stamps, loading) = (self.stamps(owner)?, Vec::from_iter(progress.passed_over()));
+        let missed = progress.reloaded.iter().filter(|(_, stamp)| !stamps.contains(stamp));
+
+        Ok(missed.map(|(table, _)| table.clone()).filter(|it| !loading.contains(it)).collect())
+    }
+
     /// Drops the table if it has no entry left. Call it outside a transaction.
     pub fn drop_if_empty(&mut self) -> Result<()> {
         if self.exists()? && self.run("SELECT 1 FROM", "LIMIT 1", &[])?.is_empty() {
@@ -112,4 +153,8 @@ impl<'a> Ledger<'a> {
         let sql = format!("{start} {} {rest}", qualified(&self.name));
         self.sql.run(&Statement { sql, values: values.iter().map(text).collect() })
     }
+}
+
+fn stamper(owner: &str) -> String {
+    format!("{owner} stamps")
 }

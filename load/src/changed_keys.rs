@@ -16,6 +16,7 @@ use ogg_core::process::PATIENCE;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{Column, TableDef, TableId};
 use ogg_core::trail::{Record, TrailError, TrailName, TrailReader};
+use ogg_mapping::Passage;
 
 use crate::sorter::Sorter;
 use crate::spool::{Section, Spool};
@@ -101,7 +102,7 @@ pub enum Changed {
     Nothing,
     /// Both the old and the new key of each changed row.
     Keys(Keys),
-    /// It was truncated, reshaped or reached by a cascade, or is keyless and has changed.
+    /// It was truncated, reshaped or reached by a cascade, or has changed and the trail lacks its key.
     Whole,
 }
 
@@ -131,18 +132,27 @@ impl ChangedKeys {
         Ok(Self { tables: notes.finish(spill_folder)?, reshaped, has_gap, end })
     }
 
-    /// `table` is the source's, as a snapshot at the end of the stretch defines it.
-    pub fn of(&self, table: &TableDef) -> Changed {
-        match self.tables.get(&table.name) {
-            _ if self.has_gap || self.reshaped.contains(&table.name) => Changed::Whole,
-            None => Changed::Nothing,
-            Some(Table { definition, is_whole: false, keys: Some(keys), .. })
-                if key_columns(definition).eq(key_columns(table)) =>
+    /// `passage` is that of the table as a snapshot at the end of the stretch defines it. The keys are
+    /// the source's.
+    pub fn of(&self, passage: &Passage) -> Changed {
+        let in_trail = passage.table_in_trail();
+
+        match (self.tables.get(&in_trail.name), passage.traced_key()) {
+            _ if !self.tells_of(passage) => Changed::Whole,
+            (None, _) => Changed::Nothing,
+            (Some(Table { definition, is_whole: false, keys: Some(keys), .. }), Some(key))
+                if key_columns(definition).eq(key_columns(in_trail)) =>
             {
-                Changed::Keys(Keys::new(keys.clone(), table.key.clone()))
+                Changed::Keys(Keys::new(keys.clone(), key))
             }
-            Some(_) => Changed::Whole,
+            (Some(_), _) => Changed::Whole,
         }
+    }
+
+    /// False if its rows may have changed without a record in the trail.
+    pub fn tells_of(&self, passage: &Passage) -> bool {
+        let names = [&passage.source_table().name, passage.name_in_trail()];
+        passage.is_traced() && !self.has_gap && !names.iter().any(|it| self.reshaped.contains(it))
     }
 
     /// The tables that have changed, in no order.

@@ -1,4 +1,4 @@
-//! The rows that a trail inserts into keyless tables and deletes from them.
+//! The rows that a trail inserts and deletes, for tables whose rows cannot be fetched by key.
 //!
 //! Only its values name such a row, so equal rows are counted. An update is a delete and an insert.
 //! Memory has a fixed bound.
@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ogg_core::files::FileError;
-use ogg_core::names::TableName;
 use ogg_core::position::{Csn, Identity};
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{Derivation, TableDef};
 use ogg_core::trail::Record;
+use ogg_mapping::{Passage, Workspace};
 use siphasher::sip128::SipHasher13;
 
 use crate::Result;
@@ -24,10 +24,27 @@ const FILTER_WORDS_MAX: u64 = 4 << 20;
 
 type Digest = [u8; 16];
 
-/// Each of a table's changed rows once, in the order of their digests.
+/// What is noted of a changed row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Noted {
+    /// All of it, as the trail has it. This serves `net_edits`.
+    Whole,
+    /// The cells that find it in the target, as the MAP gives them. This serves `census`.
+    Matched,
+}
+
+/// Asks for the changes to a passage's rows that are later than `after`.
+pub struct Watch<'a> {
+    pub passage: &'a Passage,
+    pub after: Csn,
+    pub noted: Noted,
+}
+
+/// Each of a passage's changed rows once, in the order of their digests.
 pub struct ChangedRows {
     section: Section,
-    width: usize,
+    /// For each column, whether it is noted.
+    mask: Vec<bool>,
     hasher: SipHasher13,
     spill_folder: PathBuf,
 }
@@ -47,78 +64,110 @@ struct Counted {
     row: Vec<u8>,
 }
 
-/// What is being read of one table.
-struct Watched<'a> {
-    number: u32,
-    definition: &'a TableDef,
-    after: Csn,
-    /// The trail tells each of its changes as whole rows.
-    is_told: bool,
+impl Watch<'_> {
+    fn mask(&self) -> Vec<bool> {
+        match self.noted {
+            Noted::Whole => {
+                let columns = self.passage.table_in_trail().columns.iter();
+                columns.map(|it| it.derivation != Derivation::GeneratedUnlogged).collect()
+            }
+            Noted::Matched => {
+                let route = self.passage.route();
+                (0..route.columns.len()).map(|at| route.matched.contains(&at)).collect()
+            }
+        }
+    }
+}
+
+/// What has been read so far. A record of the sorter is as `count` takes it.
+struct Notes {
+    hasher: SipHasher13,
+    sorter: Sorter,
+    images: ImageBuffer,
+    workspace: Workspace,
+}
+
+impl Notes {
+    /// False if the change does not tell all that is to be noted.
+    fn take(
+        &mut self,
+        number: usize,
+        watch: &Watch<'_>,
+        mask: &[bool],
+        change: RowChange<'_>,
+    ) -> Result<bool> {
+        let change = match watch.noted {
+            Noted::Whole => change,
+            Noted::Matched => match watch.passage.map_change(change, &mut self.workspace) {
+                Ok(Some(mapped)) => mapped,
+                Ok(None) => return Ok(true),
+                Err(error) => {
+                    // The row may be gone by now, so it must not stop the load.
+                    let error = crate::Error::from(error);
+                    return if error.is_passing() { Err(error) } else { Ok(false) };
+                }
+            },
+        };
+        for (is_insert, cells) in whole_rows(&change) {
+            if cells.clone().zip(mask).any(|(cell, &is_noted)| is_noted && cell == Cell::Absent) {
+                return Ok(false);
+            }
+            let row = masked(cells, mask, &mut self.images);
+            let (number, digest) =
+                ((number as u32).to_be_bytes(), self.hasher.hash(row).as_bytes());
+            self.sorter.push(&[&number, &digest, &[is_insert.into()], row])?;
+        }
+        Ok(true)
+    }
 }
 
 impl ChangedRows {
-    /// Reads each of `tables` from its own position in the stretch on. Those whose changes the trail
-    /// does not tell as whole rows are left out.
+    /// Gives, for each of `watches`, its rows if the trail tells them.
     pub fn read(
         stretch: &Stretch,
-        tables: &[(&TableDef, Csn)],
+        watches: &[Watch<'_>],
         spill_folder: &Path,
         waiting: impl FnMut() -> Result<()>,
-    ) -> Result<HashMap<TableName, Self>> {
-        let watch = |(&(definition, after), number)| {
-            let watched = Watched { number, definition, after, is_told: true };
-            (&watched.definition.name, watched)
-        };
-        let mut watched: HashMap<_, _> = tables.iter().zip(0..).map(watch).collect();
-        let hasher = SipHasher13::new_with_keys(Identity::random().0, Identity::random().0);
+    ) -> Result<Vec<Option<Self>>> {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
 
-        let (mut sorter, mut images) = (Sorter::new(spill_folder)?, ImageBuffer::default());
-        let mut defined: HashMap<_, (Arc<TableDef>, bool)> = HashMap::new();
+        for (number, watch) in watches.iter().enumerate() {
+            by_name.entry(watch.passage.name_in_trail()).or_default().push(number);
+        }
+        // A watch loses its mask at the first change that is not told.
+        let mut masks = Vec::from_iter(watches.iter().map(|watch| Some(watch.mask())));
+        let mut defined = HashMap::<_, Vec<(usize, bool)>>::new();
+
+        let hasher = SipHasher13::new_with_keys(Identity::random().0, Identity::random().0);
+        let (sorter, images) = (Sorter::new(spill_folder)?, ImageBuffer::default());
+        let mut notes = Notes { hasher, sorter, images, workspace: Workspace::default() };
 
         let walked = stretch.walk(waiting, |csn, record| {
             if let Record::Table(id, definition) = record {
-                let is_alike =
-                    watched.get(&definition.name).is_some_and(|it| *it.definition == **definition);
-                defined.insert(*id, (definition.clone(), is_alike));
+                let is_alike = |table: &Arc<TableDef>| table == definition;
+                let numbers = by_name.get(&definition.name).into_iter().flatten();
+                let watching =
+                    numbers.map(|&at| (at, is_alike(watches[at].passage.table_in_trail())));
+                defined.insert(*id, watching.collect());
             }
-            for (definition, is_alike) in record.changed_tables().iter().map(|id| &defined[id]) {
-                let Some(table) = watched.get_mut(&definition.name) else { continue };
-                if csn <= table.after || !table.is_told {
-                    continue;
-                }
-                let Record::Row(row) = record else {
-                    table.is_told = false;
+            for &(at, is_alike) in record.changed_tables().iter().flat_map(|id| &defined[id]) {
+                let Some(mask) = masks[at].as_ref().filter(|_| csn > watches[at].after) else {
                     continue;
                 };
-                table.is_told = *is_alike;
 
-                for (is_insert, cells) in whole_rows(row) {
-                    let cells = cells.take(width(definition));
-                    table.is_told &= cells.clone().all(|cell| cell != Cell::Absent);
-
-                    images.clear();
-                    let span = images.build(cells);
-                    let (number, row) = (table.number.to_be_bytes(), images.get(span).bytes());
-                    sorter.push(&[
-                        &number,
-                        &hasher.hash(row).as_bytes(),
-                        &[is_insert.into()],
-                        row,
-                    ])?;
-                }
+                let is_told = match record {
+                    Record::Row(row) if is_alike => notes.take(at, &watches[at], mask, *row)?,
+                    _ => false,
+                };
+                masks[at].take_if(|_| !is_told);
             }
             Ok(())
         })?;
 
-        let sections = count(sorter, tables.len(), spill_folder)?;
-        let told = watched.into_values().filter(|table| table.is_told && !walked.has_gap);
-
-        let rows = told.map(|Watched { number, definition, .. }| {
-            let (section, spill_folder) = (sections[number as usize].clone(), spill_folder.into());
-            (
-                definition.name.clone(),
-                Self { section, width: width(definition), hasher, spill_folder },
-            )
+        let sections = count(notes.sorter, watches.len(), spill_folder)?;
+        let rows = sections.into_iter().zip(masks).map(|(section, mask)| {
+            let (mask, spill_folder) = (mask.filter(|_| !walked.has_gap)?, spill_folder.into());
+            Some(Self { section, mask, hasher, spill_folder })
         });
         Ok(rows.collect())
     }
@@ -127,7 +176,8 @@ impl ChangedRows {
         self.section.count() == 0
     }
 
-    /// For a copy of the whole table. Each row that is `deleted` stands for one of its equals.
+    /// For a copy of the whole table. The rows are the trail's, and each that is `deleted` stands for
+    /// one of its equals.
     pub fn net_edits(&self) -> Result<Edits> {
         let mut editor = Editor::new(self)?;
 
@@ -150,47 +200,55 @@ impl ChangedRows {
     }
 }
 
-/// Counts the copies of each changed row among the rows that it is shown.
+/// Picks the changed rows out of those that it is shown.
 pub struct Census<'a> {
     rows: &'a ChangedRows,
     /// A Bloom filter, which keeps nearly all other rows from being sorted.
     filter: Vec<u64>,
+    /// Each record is a digest, then a row.
     met: Mutex<Sorter>,
 }
 
 impl Census<'_> {
-    /// Show it every row that the part has at the later position.
-    pub fn show(&self, rows: &[Image<'_>]) -> Result<(), FileError> {
-        for row in rows {
-            let digest = self.rows.hasher.hash(row.bytes()).as_bytes();
-            let (word, bits) = filter_bits(&digest, self.filter.len());
+    /// Show it every row that the part has at the later position, as it is carried.
+    pub fn show(&self, row: Image<'_>, room: &mut ImageBuffer) -> Result<(), FileError> {
+        let digest = self.rows.hasher.hash(masked(row.padded(), &self.rows.mask, room)).as_bytes();
+        let (word, bits) = filter_bits(&digest, self.filter.len());
 
-            if self.filter[word] & bits == bits {
-                self.met.lock().unwrap_or_else(PoisonError::into_inner).push(&[&digest])?;
-            }
+        if self.filter[word] & bits == bits {
+            self.met
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(&[&digest, row.bytes()])?;
         }
         Ok(())
     }
 
-    /// Each row that is `deleted` stands for all its equals. One that was never deleted and is not
-    /// in the part now was not there before, which spares the rows that a log has gained at its end.
+    /// The rows are carried ones, and each that is `deleted` stands for all that it matches. One that
+    /// was never deleted and is not in the part now was not there before, which spares the rows that
+    /// a log has gained at its end.
     pub fn edits(self) -> Result<Edits> {
-        let (mut editor, mut copies) = (Editor::new(self.rows)?, 0);
+        let (mut editor, mut is_met) = (Editor::new(self.rows)?, false);
 
-        let settle = |editor: &mut Editor, copies: &mut u64| {
+        let settle = |editor: &mut Editor, is_met: &mut bool| {
             let was_deleted = editor.current.as_ref().is_some_and(|it| it.deletes > 0);
-            editor.advance((was_deleted || *copies > 0).into(), std::mem::take(copies))
+            editor.advance((std::mem::take(is_met) || was_deleted).into(), 0)
         };
-        self.met.into_inner().unwrap_or_else(PoisonError::into_inner).drain(|digest| {
-            while editor.current.as_ref().is_some_and(|it| it.digest[..] < *digest) {
-                settle(&mut editor, &mut copies)?;
+        self.met.into_inner().unwrap_or_else(PoisonError::into_inner).drain(|record| {
+            let (digest, row) = split(record);
+
+            while editor.current.as_ref().is_some_and(|it| it.digest < digest) {
+                settle(&mut editor, &mut is_met)?;
             }
-            copies += u64::from(editor.current.as_ref().is_some_and(|it| it.digest == digest));
+            if editor.current.as_ref().is_some_and(|it| it.digest == digest) {
+                is_met = true;
+                editor.insert(row)?;
+            }
             Ok::<_, FileError>(())
         })?;
 
         while editor.current.is_some() {
-            settle(&mut editor, &mut copies)?;
+            settle(&mut editor, &mut is_met)?;
         }
         editor.finish()
     }
@@ -208,7 +266,7 @@ impl Editor {
     fn new(rows: &ChangedRows) -> Result<Self, FileError> {
         let spools = [Spool::new(&rows.spill_folder)?, Spool::new(&rows.spill_folder)?];
         let mut editor =
-            Self { records: rows.section.records(), current: None, spools, width: rows.width };
+            Self { records: rows.section.records(), current: None, spools, width: rows.mask.len() };
 
         editor.advance(0, 0).map(|()| editor)
     }
@@ -222,6 +280,11 @@ impl Editor {
         }
         self.current = self.records.read_into(&mut record)?.then(|| Counted::parse(&record));
         Ok(())
+    }
+
+    fn insert(&mut self, row: &[u8]) -> Result<(), FileError> {
+        let [_, inserted] = &mut self.spools;
+        inserted.push(row)
     }
 
     fn finish(self) -> Result<Edits> {
@@ -295,16 +358,24 @@ fn whole_rows<'a>(
     let cells = |image: Image<'a>, older: Image<'a>| {
         image.padded().zip(older.padded()).map(|(cell, older)| cell.or(older))
     };
-    let old =
-        (row.operation != Operation::Insert).then(|| (false, cells(row.before, Image::EMPTY)));
+    // An update that has kept all that is logged of its old row may have no image of that.
+    let before = if row.before.is_empty() { row.after } else { row.before };
+    let old = (row.operation != Operation::Insert).then(|| (false, cells(before, Image::EMPTY)));
     let new = (row.operation != Operation::Delete).then(|| (true, cells(row.after, row.before)));
 
     old.into_iter().chain(new)
 }
 
-/// The cells of a whole row.
-fn width(table: &TableDef) -> usize {
-    table.columns.iter().filter(|it| it.derivation != Derivation::GeneratedUnlogged).count()
+/// The bytes of an image in which the cells outside `mask` are absent.
+fn masked<'c, 'r>(
+    cells: impl Iterator<Item = Cell<'c>>,
+    mask: &[bool],
+    room: &'r mut ImageBuffer,
+) -> &'r [u8] {
+    room.clear();
+    let span = room
+        .build(cells.zip(mask).map(|(cell, &is_noted)| if is_noted { cell } else { Cell::Absent }));
+    room.get(span).bytes()
 }
 
 /// A word of the filter, and four bits in it.

@@ -115,8 +115,12 @@ pub enum Error {
          rows. Put the file back, or DELETE REPLICATION, clear the target and begin anew."
     )]
     SnapshotGone(std::path::PathBuf),
+    #[error("The target has been set back to an earlier point of the load.")]
+    TargetSetBack,
     #[error("A table that is being loaded has changed its definition.")]
     Reshaped,
+    #[error("Table {0} has had a key that the target cannot look for, and is copied again.")]
+    KeyRefused(TableName),
 }
 
 impl Error {
@@ -128,7 +132,20 @@ impl Error {
                 matches!(&**cause, MappingError::Refused(it) if it.is_passing())
             }
             Self::InTable { cause, .. } => cause.is_passing(),
-            other => matches!(other, Self::ExtractMoved | Self::InEarlierLog(_)),
+            other => {
+                matches!(other, Self::ExtractMoved | Self::InEarlierLog(_) | Self::TargetSetBack)
+            }
+        }
+    }
+
+    /// Whether the target has refused a value, be it only one to look for. SQL's class 22 is for those.
+    pub(crate) fn is_about_data(&self) -> bool {
+        match self {
+            Self::Database(cause) => {
+                cause.is_about_data() || cause.sqlstate().is_some_and(|it| it.starts_with("22"))
+            }
+            Self::InTable { cause, .. } => cause.is_about_data(),
+            _ => false,
         }
     }
 

@@ -3,6 +3,7 @@
 //! It is saved before anything else is made, and removed after everything else, so whatever is
 //! interrupted, the same command knows how to go on and DELETE REPLICATION what to take away.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::num::NonZero;
 use std::str::FromStr;
@@ -86,6 +87,9 @@ pub struct Replication {
     pub target: String,
     pub scope: Scope,
     pub existing_rows: ExistingRows,
+    /// Under `ExistingRows::Append`, the target tables that are known to have no rows but the source's.
+    #[serde(default)]
+    pub own_targets: BTreeSet<TableName>,
     pub limits: Limits,
     pub stage: Stage,
     /// The source's tables that it has taken on, in order.

@@ -13,11 +13,9 @@ use ogg_core::names::TableName;
 use ogg_core::row::{Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
 use ogg_expression::Input;
-use ogg_params::{Clauses, ExtractParams, ReplicatParams, SqlExec};
+use ogg_params::{ExtractParams, ReplicatParams, Spaces, SqlExec};
 
-use crate::{
-    Captured, LazyConnection, Mapper, Mapping, MappingError, Result, Room, Router, Tables,
-};
+use crate::{LazyConnection, Mapper, Mapping, MappingError, Result, Room, Router, Tables};
 
 /// Of each group on the way, if its statements have a SQLEXEC.
 type Logins = Arc<[Option<Login>]>;
@@ -38,6 +36,7 @@ struct Way {
     table: Arc<TableDef>,
     is_traced: bool,
     only_reads: bool,
+    has_tokens: bool,
 }
 
 impl<'a> Passages<'a> {
@@ -77,7 +76,8 @@ impl<'a> Passages<'a> {
         target: &mut dyn Apply,
     ) -> Result<Vec<Passage>> {
         let (mappers, table) = (Vec::new(), table.clone());
-        let mut ways = vec![Way { mappers, table, is_traced: true, only_reads: true }];
+        let mut ways =
+            vec![Way { mappers, table, is_traced: true, only_reads: true, has_tokens: false }];
 
         for (trails, login) in self.groups.iter().zip(&*self.logins) {
             let mut connection = LazyConnection::new(login.clone());
@@ -109,13 +109,13 @@ impl Way {
                 continue;
             }
             let statements = trail.statements(source, &self.table);
-            let only_filters =
-                |it: &Captured| it.mapper.mirrors() && it.mapper.output == self.table;
 
             let is_traced = self.is_traced
                 && (statements.iter().all(|spec| spec.is_plain())
-                    || statements.iter().all(|spec| computes_nothing(&spec.clauses))
-                        && found.iter().all(only_filters));
+                    || statements.iter().all(|spec| spec.clauses.events.is_empty())
+                        && found.iter().all(|it| it.mapper.mirrors()));
+            let has_tokens =
+                self.has_tokens || statements.iter().any(|it| !it.clauses.tokens.is_empty());
             let only_reads =
                 self.only_reads && statements.iter().flat_map(|it| &it.clauses.sql).all(is_query);
 
@@ -124,15 +124,12 @@ impl Way {
                 mappers: self.mappers.iter().cloned().chain([captured.mapper.into()]).collect(),
                 is_traced,
                 only_reads,
+                has_tokens,
             });
             return Ok(onward.collect());
         }
         Ok(Vec::new())
     }
-}
-
-fn computes_nothing(clauses: &Clauses) -> bool {
-    clauses.column_map.is_none() && clauses.sql.is_empty() && clauses.events.is_empty()
 }
 
 fn is_query(clause: &SqlExec) -> bool {
@@ -176,9 +173,39 @@ impl Passage {
         &self.way.table.name
     }
 
-    /// Whether that trail has every change to the rows that arrive, under their own name and key.
+    /// The table as that trail defines it.
+    pub fn table_in_trail(&self) -> &Arc<TableDef> {
+        &self.way.table
+    }
+
+    pub fn source_table(&self) -> &TableDef {
+        &self.way.mappers[0].source
+    }
+
+    /// Whether that trail has every change to the rows that arrive.
     pub fn is_traced(&self) -> bool {
         self.way.is_traced
+    }
+
+    /// If the key in that trail is a copy of the source's: the source's column for each of its own.
+    pub fn traced_key(&self) -> Option<Vec<usize>> {
+        let origin = |&column: &usize| {
+            self.way.mappers.iter().rev().try_fold(column, |at, mapper| {
+                let output = &mapper.outputs[at];
+                let is_copy =
+                    output.formula().is_none() && mapper.switches.spaces == Spaces::default();
+                is_copy.then(|| output.inputs()[0])
+            })
+        };
+        let origins = self.way.table.key.iter().map(origin).collect::<Option<Vec<_>>>()?;
+        let key = &self.source_table().key;
+
+        (origins.len() == key.len() && key.iter().all(|it| origins.contains(it))).then_some(origins)
+    }
+
+    /// Whether a MAP may need more of that trail than a row's cells.
+    pub fn has_tokens(&self) -> bool {
+        self.way.has_tokens
     }
 
     /// Whether the SQL that carrying a row runs changes nothing.
@@ -209,11 +236,49 @@ impl Passage {
 
     /// `None` if a filter keeps the row out.
     pub fn carry<'w>(&self, row: Image<'w>, work: &'w mut Workspace) -> Result<Option<Image<'w>>> {
+        self.carry_past(0, row, work)
+    }
+
+    /// The same for a whole row of the trail that Replicat reads.
+    pub fn carry_from_trail<'w>(
+        &self,
+        row: Image<'w>,
+        work: &'w mut Workspace,
+    ) -> Result<Option<Image<'w>>> {
+        self.carry_past(self.way.mappers.len(), row, work)
+    }
+
+    /// What the MAP makes of a change in that trail. Call it only if the passage `mirrors`.
+    pub fn map_change<'w>(
+        &self,
+        change: RowChange<'w>,
+        work: &'w mut Workspace,
+    ) -> Result<Option<RowChange<'w>>> {
+        if self.mapping.is_direct() {
+            return Ok(Some(change));
+        }
+        work.prepare(&self.logins);
+        let (images, connection) = &mut work.groups[self.way.mappers.len()];
+        images.clear();
+
+        let [mapped, _] =
+            self.mapping.map(Input::new(change), &mut work.room, connection, images)?;
+        Ok(mapped.map(|it| it.change(change.table, images)))
+    }
+
+    /// For a row that has `passed` so many groups already.
+    #[inline]
+    fn carry_past<'w>(
+        &self,
+        passed: usize,
+        row: Image<'w>,
+        work: &'w mut Workspace,
+    ) -> Result<Option<Image<'w>>> {
         work.prepare(&self.logins);
         let Workspace { room, groups, last } = work;
         let mut change = RowChange { after: row, ..blank(Operation::Insert) };
 
-        for (mapper, (images, connection)) in self.mappers().zip(groups) {
+        for (mapper, (images, connection)) in self.mappers().zip(groups).skip(passed) {
             if !mapper.is_plain() {
                 images.clear();
                 let [Some(mapped), _] = mapper.map(Input::new(change), room, connection, images)?
@@ -239,8 +304,7 @@ impl Passage {
 
     /// Whether the route's matched columns follow from the source's key alone.
     pub fn carries_keys(&self) -> bool {
-        let (key, Route { source: output, matched, .. }) =
-            (&self.way.mappers[0].source.key, self.route());
+        let (key, Route { source: output, matched, .. }) = (&self.source_table().key, self.route());
         let is_of_key = |&column: &usize| {
             self.source_columns(column)
                 .is_some_and(|inputs| inputs.iter().all(|it| key.contains(it)))

@@ -63,6 +63,20 @@ pub enum ReplicatError {
     CheckpointRowGone(GroupName),
 
     #[error(
+        "The target has been restored from a backup that was taken during its first load, so it lacks \
+         rows and perhaps indexes. Restore a later one. Or DELETE REPLICATION, drop the target's tables, \
+         and REPLICATE anew."
+    )]
+    RestoredIntoLoad,
+
+    #[error(
+        "The target is from before the latest reload of {tables}, as after a restore from a backup, so \
+         rows may be missing there. VERIFY {group}, REPAIR mends them and starts this group. So does \
+         RELOAD {group}, TABLE {tables}."
+    )]
+    MissedReloads { group: GroupName, tables: String },
+
+    #[error(
         "The target is not loaded yet, so no change can be applied to it. REPLICATE {0} follows or \
          resumes the load, and then starts this group."
     )]
@@ -131,7 +145,9 @@ impl Abend for ReplicatError {
                 Code::MAPPING_FAILED
             }
             Self::AwaitsLoad(_) | Self::NotATask(_) | Self::NoLoadFiles(_) => Code::LOAD_NOTICE,
-            Self::CheckpointRowGone(_) => Code::CHECKPOINT_FAILED,
+            Self::CheckpointRowGone(_) | Self::RestoredIntoLoad | Self::MissedReloads { .. } => {
+                Code::CHECKPOINT_FAILED
+            }
         }
     }
 }

@@ -27,6 +27,7 @@ use crate::ddl::Follower;
 use crate::discards::DiscardFile;
 use crate::echoes::Echoes;
 use crate::heartbeats::HeartbeatWriter;
+use crate::loading;
 use crate::router::Router;
 
 /// If the rest of a large transaction takes longer than this to come, its locks are given up.
@@ -169,7 +170,12 @@ impl<'a> Replicat<'a> {
         let mut target = ogg_connectors::apply(&self.login, key)?;
         self.sql.connected(&mut target.as_mut())?;
 
-        let row = match target.load_checkpoint()? {
+        let found = target.load_checkpoint()?;
+
+        if found.is_none() {
+            loading::refuse_unfinished_load(&self.login, group, &self.progress)?;
+        }
+        let row = match found {
             Some(row) => row,
             None if self.progress.row == CheckpointRowState::Rules => {
                 return Err(ReplicatError::CheckpointRowGone(group.clone()));
@@ -179,6 +185,7 @@ impl<'a> Replicat<'a> {
                 target.create_checkpoint(&row).map(|()| row)?
             }
         };
+        loading::refuse_missed_reloads(&self.login, group, &self.progress)?;
         Ok((target, row))
     }
 

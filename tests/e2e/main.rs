@@ -46,6 +46,7 @@ mod random;
 mod replicate;
 mod replicate_guards;
 mod replicate_load;
+mod replicate_resume;
 mod round_trips;
 mod sealed;
 mod sqlite;

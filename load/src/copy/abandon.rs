@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ogg_connectors::Fill;
+use ogg_connectors::{Fill, Ledger};
 use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
 use ogg_core::home::Home;
 use ogg_core::login::Login;
@@ -21,7 +21,7 @@ pub fn abandon(
     target: &Login,
 ) -> Result<Vec<String>> {
     let (group, progress) = (&replicat.group, &replicat.progress);
-    let (mut fill, owner) = (ogg_connectors::fill(target)?, plan::owner(group, progress));
+    let (mut fill, owner) = (ogg_connectors::fill(target)?, Ledger::owner(group, progress));
     let is_unfinished = progress.awaits_load.is_some() || progress.passed_over().next().is_some();
     let plan = Plan::load(home, group)?.unwrap_or_default();
     let (schema, mut warnings) = (&plan.schema, Vec::new());
@@ -46,6 +46,7 @@ pub fn abandon(
             }
         }
     }
+    fill.ledger()?.clear_stamps(&owner)?;
     plan::forget(home, group, progress, fill.as_mut()).map(|()| warnings)
 }
 

@@ -2,6 +2,7 @@
 //! every transaction up to the snapshot as applied.
 
 use ogg_connectors::{Applied, CheckpointRow, Durability, SnapshotRequest};
+use ogg_core::checkpoint::CheckpointRowState;
 use ogg_core::names::TableName;
 use ogg_core::position::{Csn, Identity};
 use ogg_core::trail::TrailMark;
@@ -9,7 +10,7 @@ use ogg_core::trail::TrailMark;
 use super::plan::Done;
 use super::{Load, Loaded};
 use crate::stopped::Stopped;
-use crate::{Error, Result};
+use crate::{Error, ExistingRows, Replication, Result};
 
 impl Load<'_> {
     pub(super) fn load_first(&mut self) -> Result<Loaded> {
@@ -21,9 +22,23 @@ impl Load<'_> {
 
         self.build_indexes()?;
         self.complete_schema()?;
+        self.note_own_targets()?;
         self.hand_over(csn)?;
 
         Ok(self.plan.summary(csn, &Done::read(self.fill.as_mut(), &self.owner)?))
+    }
+
+    /// Under APPEND, those that the load has made, and that had no rows from elsewhere.
+    fn note_own_targets(&self) -> Result<()> {
+        let replication = Replication::of_replicat(&self.work.home, &self.work.replicat)?;
+        let Some(replication) = replication.filter(|it| it.existing_rows == ExistingRows::Append)
+        else {
+            return Ok(());
+        };
+
+        let targets = self.plan.tables.iter().flat_map(|table| &table.targets);
+        let own_targets = targets.filter(|it| !self.plan.appended.contains(it)).cloned().collect();
+        Ok(Replication { own_targets, ..replication }.save(&self.work.home)?)
     }
 
     fn hand_over(&mut self, csn: Csn) -> Result<()> {
@@ -36,6 +51,9 @@ impl Load<'_> {
         let row = CheckpointRow { read, applied: Some(Applied { lineage, csn, end }), step: None };
         let mut target = ogg_connectors::apply(&self.stream.target, self.checkpoint_key())?;
 
+        if self.plan.complete_at(&Done::read(self.fill.as_mut(), &self.owner)?).is_none() {
+            return Err(Error::TargetSetBack);
+        }
         match target.load_checkpoint()? {
             None => target.create_checkpoint(&row)?,
             Some(earlier) => {
@@ -44,8 +62,13 @@ impl Load<'_> {
                 target.commit(Durability::Durable)?;
             }
         }
-        replicat.checkpoint.progress.awaits_load = None;
-        replicat.checkpoint.progress.schema_behind = Some(csn);
+        let progress = &mut replicat.checkpoint.progress;
+        (progress.awaits_load, progress.schema_behind) = (None, Some(csn));
+
+        // A target without the row is from before the load ended.
+        if progress.row == CheckpointRowState::NotCreated {
+            progress.row = CheckpointRowState::Rules;
+        }
         replicat.save()
     }
 

@@ -1,6 +1,6 @@
 //! The tables of a load as one snapshot shows them, each with its ways to the target.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ogg_connectors::{
     CaptureState, ListedTable, Reader, SnapshotRequest, SnapshotTable, TargetTable,
@@ -21,6 +21,8 @@ pub struct Leg {
     pub mapping: Option<u64>,
     /// One of its targets gets the rows of another table too.
     shares_target: bool,
+    /// The trail has another table's changes under one of its names there.
+    shares_name: bool,
 }
 
 /// What Replicat must pass over as well, for a reload.
@@ -59,6 +61,15 @@ impl Leg {
         })
     }
 
+    /// Whether a whole copy of it can be given its changes from the trail alone.
+    pub fn can_replay(&self) -> bool {
+        let has_whole_rows = |it: &Passage| it.table_in_trail().key.is_empty() && !it.has_tokens();
+
+        self.table.definition.key.is_empty()
+            && !self.shares_name
+            && self.passages.iter().all(has_whole_rows)
+    }
+
     /// Whether emptying one of `tables` takes rows of this one.
     fn lies_in(&self, tables: &BTreeSet<TableName>) -> bool {
         let mut names = self.targets().flat_map(|it| [&it.name].into_iter().chain(&it.ancestors));
@@ -85,21 +96,27 @@ pub fn entangled(legs: &[Leg], targets: &mut BTreeSet<TableName>) -> BTreeSet<us
     }
 }
 
+/// The names that are in more than one of `lists`.
+fn shared<'n>(
+    lists: impl Iterator<Item = impl Iterator<Item = &'n TableName>>,
+) -> BTreeSet<TableName> {
+    let mut seen = BTreeSet::new();
+    lists.flat_map(BTreeSet::from_iter).filter(|&name| !seen.insert(name)).cloned().collect()
+}
+
 impl Load<'_> {
     /// The tables that this load is for. Call it after the snapshot is taken, so that no table that
     /// is in it is missed.
     pub(super) fn legs(&self, source: &DatabaseDef, reader: &mut dyn Reader) -> Result<Vec<Leg>> {
         let legs = self.resolve(source, reader, |name| self.is_wanted(name))?;
         let mut legs = legs.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut feeders = BTreeMap::<_, usize>::new();
+        let targets = shared(legs.iter().map(|leg| leg.targets().map(|it| &it.name)));
+        let names = shared(legs.iter().map(Leg::names_in_trail));
 
-        for leg in &legs {
-            for target in BTreeSet::from_iter(leg.target_names()) {
-                *feeders.entry(target).or_default() += 1;
-            }
-        }
         for leg in &mut legs {
-            leg.shares_target = leg.target_names().iter().any(|target| feeders[target] > 1);
+            let shares_target = leg.targets().any(|it| targets.contains(&it.name));
+            let shares_name = leg.names_in_trail().any(|it| names.contains(it));
+            (leg.shares_target, leg.shares_name) = (shares_target, shares_name);
         }
         Ok(legs)
     }
@@ -167,6 +184,7 @@ impl Load<'_> {
             Ok((!passages.is_empty()).then(|| Leg {
                 mapping: (!is_plain).then_some(digest),
                 shares_target: false,
+                shares_name: false,
                 table,
                 passages,
             }))

@@ -2,7 +2,7 @@
 //!
 //! All deletes come before any insert, since a row may have moved between tables with one target.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,6 @@ use ogg_core::names::{Group, GroupKind, GroupName, TableName};
 use ogg_core::position::Csn;
 use ogg_core::process::{GroupState, Status};
 use ogg_core::row::{Image, ImageBuffer, ImageSpan};
-use ogg_mapping::Passage;
 
 use super::Load;
 use super::legs::Leg;
@@ -31,8 +30,9 @@ pub struct Changes {
     keys: ChangedKeys,
     pub stretch: Stretch,
     pub spill_folder: PathBuf,
-    /// The keyless tables that have no rows in the target but those of the later snapshot.
-    pub settled: BTreeSet<TableName>,
+    /// The tables that are not mended by key, each with whether it has no rows in the target but those
+    /// of the later snapshot.
+    pub counted: BTreeMap<TableName, bool>,
 }
 
 impl Load<'_> {
@@ -46,7 +46,7 @@ impl Load<'_> {
         let spill_folder = self.work.home.subdir(Subdir::Temporary);
 
         let keys = ChangedKeys::read(&stretch, &spill_folder, self.keep_extract_going())?;
-        Ok(Changes { keys, stretch, spill_folder, settled: BTreeSet::new() })
+        Ok(Changes { keys, stretch, spill_folder, counted: BTreeMap::new() })
     }
 
     /// To be called again and again while the load waits for it.
@@ -81,24 +81,30 @@ impl Changes {
     }
 
     pub fn can_mend(&self, leg: &Leg) -> bool {
-        leg.passages.iter().all(Passage::is_traced)
-            && match self.keys.of(&leg.table.definition) {
-                Changed::Nothing => true,
-                Changed::Keys(_) => leg.is_found_by_key(),
-                Changed::Whole => self.settled.contains(leg.name()),
-            }
+        self.counted.get(leg.name()).copied().unwrap_or_else(|| match self.of(leg) {
+            Changed::Nothing => true,
+            Changed::Keys(_) => leg.is_found_by_key(),
+            Changed::Whole => false,
+        })
+    }
+
+    /// Whether the trail's changes, through the MAP, say which of the target's rows are out of date.
+    pub fn can_count(&self, leg: &Leg) -> bool {
+        leg.passages.iter().all(|it| self.keys.tells_of(it) && it.mirrors() && it.only_reads())
+    }
+
+    pub fn has_none(&self, leg: &Leg) -> bool {
+        matches!(self.of(leg), Changed::Nothing)
     }
 
     /// Whether copying the leg again is quicker than looking for its changed rows.
     pub fn are_too_many(&self, leg: &Leg, unindexed_max: u64) -> bool {
-        let mut routes = leg.passages.iter().map(|passage| passage.route());
-
-        matches!(self.keys.of(&leg.table.definition), Changed::Keys(it) if it.count() > unindexed_max)
-            && routes.any(|route| !route.unique)
+        self.keys_to_mend(leg).is_some_and(|keys| keys.count() > unindexed_max)
+            && leg.passages.iter().any(|passage| !passage.route().unique)
     }
 
     pub fn delete(&self, writer: &mut Writer, legs: &[&Leg]) -> Result<()> {
-        self.for_each(legs, |leg, keys| delete(writer, leg, keys).map(drop))
+        self.for_each(legs, |leg, keys| delete(writer, leg, keys))
     }
 
     /// An engine may take two keys for one, such as `a` and `A`, and give their row for each. So a
@@ -143,18 +149,36 @@ impl Changes {
         legs: &[&Leg],
         mut work: impl FnMut(&Leg, &Keys) -> Result<()>,
     ) -> Result<()> {
-        legs.iter().try_for_each(|leg| match self.keys.of(&leg.table.definition) {
-            Changed::Keys(keys) => work(leg, &keys).map_err(|error| error.in_table(leg.name())),
-            Changed::Nothing | Changed::Whole => Ok(()),
+        legs.iter().try_for_each(|leg| match self.keys_to_mend(leg) {
+            Some(keys) => work(leg, &keys).map_err(|error| error.in_table(leg.name())),
+            None => Ok(()),
         })
+    }
+
+    fn keys_to_mend(&self, leg: &Leg) -> Option<Keys> {
+        match self.of(leg) {
+            Changed::Keys(keys) if !self.counted.contains_key(leg.name()) => Some(keys),
+            _ => None,
+        }
+    }
+
+    /// Each name that a table has in the trail has keys of its own, and only one set can be fetched.
+    fn of(&self, leg: &Leg) -> Changed {
+        let name = leg.passages[0].name_in_trail();
+        let has_one_name = leg.names_in_trail().all(|it| it == name);
+        let each = leg.passages.iter().map(|passage| self.keys.of(passage));
+
+        let all = each.reduce(|one, other| match (one, other) {
+            (Changed::Nothing, Changed::Nothing) => Changed::Nothing,
+            (keys @ Changed::Keys(_), Changed::Keys(_)) if has_one_name => keys,
+            _ => Changed::Whole,
+        });
+        all.unwrap_or(Changed::Nothing)
     }
 }
 
-/// Counts the rows.
-pub fn delete(writer: &mut Writer, leg: &Leg, keys: &Keys) -> Result<u64> {
-    let mut count = 0;
-    in_large_batches(keys, |keys, more| writer.delete(leg, keys, more).map(|it| count += it))?;
-    Ok(count)
+fn delete(writer: &mut Writer, leg: &Leg, keys: &Keys) -> Result<()> {
+    in_large_batches(keys, |keys, more| writer.delete(leg, keys, more))
 }
 
 /// `each` is also told whether more follow.

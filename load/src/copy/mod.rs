@@ -6,11 +6,11 @@
 
 mod abandon;
 mod chunks;
+mod counting;
 mod course;
 mod destination;
 mod finish;
 mod first;
-mod keyless;
 mod legs;
 mod mend;
 mod outlet;
@@ -19,6 +19,7 @@ mod reload;
 mod reshaped;
 mod rows;
 mod stages;
+mod stamps;
 mod turn;
 mod way_back;
 mod writer;
@@ -27,7 +28,7 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::Duration;
 
-use ogg_connectors::{CheckpointKey, Fill, Snapshot};
+use ogg_connectors::{CheckpointKey, Fill, Ledger, Snapshot};
 use ogg_core::message::{Code, Message};
 use ogg_core::names::{Group, GroupKind, TableName};
 use ogg_core::position::Csn;
@@ -38,6 +39,7 @@ pub use outlet::discard_snapshot;
 pub use plan::Plan;
 pub use reload::{mark_loading, spare_foreign_rows};
 pub use reshaped::{is_load_wanted, is_reloading_by_itself};
+pub(crate) use stamps::restore_stamps;
 pub use way_back::give_up_reload;
 
 use crate::job::Work;
@@ -79,7 +81,7 @@ pub fn run(work: &Work) -> Result<Loaded> {
                 thread::sleep(pause);
                 pause = (pause * 2).min(LONGEST_PAUSE);
             }
-            Err(error @ Error::Reshaped) => {
+            Err(error @ (Error::Reshaped | Error::KeyRefused(_))) => {
                 work.report.message(&Message::info(
                     Code::LOAD_NOTICE,
                     format_args!("{error} Beginning again."),
@@ -136,7 +138,7 @@ impl<'a> Load<'a> {
         Ok(Self {
             work,
             plan: Plan::load(&work.home, &work.replicat)?.unwrap_or_default(),
-            owner: plan::owner(&stream.replicat, progress),
+            owner: Ledger::owner(&stream.replicat, progress),
             workers: workers.map_or(DEFAULT_WORKERS, usize::from).min(fill.writers_max()),
             fill,
             destination,

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use ogg_connectors::{Chunk, Fill, SchemaPlan, SnapshotTable};
+use ogg_connectors::{Chunk, Fill, Ledger, SchemaPlan, SnapshotTable};
 use ogg_core::checkpoint::{ReplicatProgress, TrailPoint};
 use ogg_core::files::{self, FileError, OnFile};
 use ogg_core::home::Home;
@@ -22,6 +22,9 @@ use super::{Loaded, LoadedTable};
 use crate::Result;
 
 pub(super) const PIN: &str = "load";
+
+/// The ledger's item for the position that all chunks have been brought to.
+pub(super) const ROWS_ITEM: &str = "rows";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -57,6 +60,9 @@ pub(super) struct TablePlan {
     /// Changes with whatever shapes its rows on their way. `None` if nothing does.
     pub mapping: Option<u64>,
     pub chunks: Vec<Chunk>,
+    /// Its rows cannot be mended.
+    #[serde(default)]
+    pub is_given_up: bool,
 }
 
 impl Plan {
@@ -95,7 +101,10 @@ impl Plan {
 
     /// The position of all the rows, if they are all there.
     pub(super) fn complete_at(&self, done: &Done) -> Option<Csn> {
-        self.rows_at.filter(|_| self.tables.iter().all(|table| done.is_complete(table)))
+        let is_mended = |csn: &Csn| done.0.get(ROWS_ITEM) == Some(&csn.to_string());
+        self.rows_at
+            .filter(is_mended)
+            .filter(|_| self.tables.iter().all(|table| done.is_complete(table)))
     }
 
     pub(super) fn summary(&self, csn: Csn, done: &Done) -> Loaded {
@@ -117,13 +126,15 @@ impl TablePlan {
             targets: leg.target_names(),
             mapping: leg.mapping,
             chunks,
+            is_given_up: false,
         }
     }
 
     /// Whether its chunks, and the rows that they gave, are still those of `leg`. A table that was
     /// rewritten may have had its values converted, which the log does not tell.
     pub fn is_for(&self, leg: &Leg) -> bool {
-        self.table.definition == leg.table.definition
+        !self.is_given_up
+            && self.table.definition == leg.table.definition
             && self.table.storage == leg.table.storage
             && self.targets == leg.target_names()
             && self.mapping == leg.mapping
@@ -157,6 +168,9 @@ pub(super) struct Tally {
     pub csn: Option<Csn>,
     /// The rows that those have gained since they were copied.
     pub gained: i64,
+    /// The rows that it has in its targets. After mending, only the sum of all chunks holds.
+    #[serde(default)]
+    pub stored: i64,
 }
 
 /// The ledger as it was read.
@@ -192,16 +206,15 @@ impl Done {
         self.chunks_of(table).map(|(_, it)| it.rows as i64 + it.gained).sum::<i64>() as u64
     }
 
+    pub fn stored(&self, table: &TablePlan) -> i64 {
+        self.chunks_of(table).map(|(_, tally)| tally.stored).sum()
+    }
+
     /// The finished ones, with their numbers.
     pub fn chunks_of(&self, table: &TablePlan) -> impl Iterator<Item = (usize, Tally)> {
         let tally = |at| serde_json::from_str(self.0.get(&table.chunk_item(at))?).ok();
         (0..table.chunks.len()).filter_map(move |at| Some((at, tally(at)?)))
     }
-}
-
-/// Tells this Replicat's entries from those of every other, and of an earlier one of its name.
-pub(super) fn owner(replicat: &GroupName, progress: &ReplicatProgress) -> String {
-    format!("{replicat} {}", progress.key)
 }
 
 /// Removes all that a load has noted or staged, in the target and in the home.
@@ -218,7 +231,7 @@ pub(super) fn forget(
     for target in reloaded.flat_map(|table| &table.targets).chain(&plan.appended) {
         fill.drop_stage(target)?;
     }
-    fill.ledger()?.clear(&owner(replicat, progress), "")?;
+    fill.ledger()?.clear(&Ledger::owner(replicat, progress), "")?;
 
     for pin in [PIN, way_back::PIN] {
         Pin::lift(&home.pin(replicat, pin))?;

@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use ogg_connectors::{Chunk, Fault};
+use ogg_connectors::{Chunk, Ledger};
 use ogg_core::checkpoint::{LoadingTable, TrailPoint};
 use ogg_core::home::Home;
 use ogg_core::names::{Group, GroupKind, GroupName, TableName};
@@ -18,7 +18,8 @@ use super::legs::{Leg, Tied, entangled};
 use super::plan::{self, Done, Plan};
 use super::stages::commit_live;
 use super::writer::Writer;
-use super::{Load, Loaded, keyless};
+use super::{Load, Loaded, counting, stamps, way_back};
+use crate::changed_rows::Noted;
 use crate::job::Groups;
 use crate::stopped::Stopped;
 use crate::{Error, ExistingRows, Replication, Result, Stream, verify};
@@ -71,7 +72,7 @@ pub fn mark_loading(
 
     fill.ledger()?.create()?;
     let (mut target, owner) =
-        (ogg_connectors::schema(&stream.target)?, plan::owner(replicat, &stream.progress));
+        (ogg_connectors::schema(&stream.target)?, Ledger::owner(replicat, &stream.progress));
 
     for step in &plan.schema.before_rows {
         target.run(&owner, step)?;
@@ -85,7 +86,7 @@ fn pass_over(home: &Home, stream: &Stream, plan: &mut Plan, tables: &[TableName]
     let mut stopped = Stopped::claim(home, &stream.replicat)?;
     let tables = BTreeSet::from_iter(tables);
 
-    plan.way_back.leave(home, stream, &stopped.checkpoint.progress, &tables)?;
+    way_back::leave(home, stream, &stopped.checkpoint.progress, plan, &tables)?;
     plan.save(home, &stream.replicat)?;
 
     let loading = &mut stopped.checkpoint.progress.loading;
@@ -174,10 +175,18 @@ impl Load<'_> {
         let csn = self.catch_up(at, true)?.ok_or(Error::NoPosition)?.csn;
         self.kept_course()?;
 
+        let progress = &mut replicat.checkpoint.progress;
+        let stamp = stamps::stamp(self.fill.as_mut(), &self.owner, progress, &self.plan)?;
+        let done = Done::read(self.fill.as_mut(), &self.owner)?;
+
+        if self.plan.tables.iter().any(|table| done.live_at(table) != Some(csn)) {
+            return Err(Error::TargetSetBack);
+        }
+        progress.reloaded.retain(|(table, _)| !self.is_wanted(table));
+        progress.reloaded.extend(self.plan.table_names().map(|table| (table.clone(), stamp)));
+
         // Replicat may have added others since.
-        for table in
-            replicat.checkpoint.progress.loading.iter_mut().filter(|it| self.is_wanted(&it.table))
-        {
+        for table in progress.loading.iter_mut().filter(|it| self.is_wanted(&it.table)) {
             table.through.get_or_insert(csn);
         }
         replicat.save().map(|()| csn)
@@ -188,9 +197,7 @@ impl Load<'_> {
     fn catch_up(&mut self, at: Reached, last: bool) -> Result<Option<Reached>> {
         match self.try_catch_up(at, last, true) {
             // A keyless table lacks a row that the source has deleted.
-            Err(Error::Database(cause)) if cause.fault == Fault::RowMissing => {
-                self.try_catch_up(at, last, false)
-            }
+            Err(error) if error.is_about_data() => self.try_catch_up(at, last, false),
             outcome => outcome,
         }
     }
@@ -215,13 +222,17 @@ impl Load<'_> {
             self.plan.tables.iter().filter_map(|it| Some((it.name().clone(), done.live_at(it)?))),
         );
 
-        let placed = legs.iter().filter_map(|leg| Some((leg, *positions.get(leg.name())?)));
+        let keyless =
+            legs.iter().filter(|it| may_replay && it.can_replay() && !changes.can_mend(it));
+        let placed =
+            keyless.filter_map(|leg| Some((leg, *positions.get(leg.name())?, Noted::Whole)));
+        let changed = self.changed_rows(&changes, &Vec::from_iter(placed))?;
         let mut replays = BTreeMap::new();
 
-        for (table, rows) in self.changed_rows(&changes, placed.filter(|_| may_replay))? {
-            replays.extend(Some((table, rows.net_edits()?)).filter(|(_, it)| self.can_apply(it)));
+        for (leg, rows) in legs.iter().filter_map(|leg| Some((leg, changed.get(leg.name())?))) {
+            replays.extend(self.net_edits(leg, rows)?.map(|edits| (leg.name(), edits)));
         }
-        changes.settled.extend(replays.keys().cloned());
+        changes.counted.extend(replays.keys().map(|&name| (name.clone(), true)));
 
         let planned = BTreeMap::from_iter(self.plan.tables.iter().map(|it| (it.name(), it)));
         let is_known = |leg: &Leg| planned.get(leg.name()).is_some_and(|it| it.is_for(leg));
@@ -254,7 +265,7 @@ impl Load<'_> {
         changes.delete(&mut writer, &mended)?;
 
         for (leg, edits) in mended.iter().filter_map(|leg| Some((leg, replays.get(leg.name())?))) {
-            keyless::replay(&mut writer, leg, edits)?;
+            counting::replay(&mut writer, leg, edits)?;
         }
         changes.fetch(&mut writer, reader, &mended)?;
 

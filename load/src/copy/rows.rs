@@ -10,7 +10,7 @@ use ogg_core::position::Csn;
 use super::Load;
 use super::legs::{Leg, entangled};
 use super::mend::Changes;
-use super::plan::{Done, TablePlan};
+use super::plan::{Done, ROWS_ITEM, TablePlan};
 use super::stages::written_parts;
 use super::turn;
 use super::writer::Writer;
@@ -31,7 +31,7 @@ impl Load<'_> {
         let since = self.plan.since.filter(|_| is_resumed);
         self.pin_trail(since.is_none())?;
 
-        self.plan.way_back.follow(&self.plan.tables, &done);
+        self.follow_way_back(&done)?;
         self.plan.rows_at = None;
         self.save()?;
 
@@ -43,14 +43,9 @@ impl Load<'_> {
             since.map(|since| self.changes(self.plan.trail_from, since, csn)).transpose()?;
 
         if let Some(changes) = &mut changes {
-            let tables = self.plan.tables.iter();
-            let begun = Vec::from_iter(tables.filter_map(|it| Some((*intact.get(it.name())?, it))));
-            changes.settled =
-                self.mend_keyless(changes, &begun, &done, &staged, &mut snapshot.readers)?;
-
-            let rest = legs.iter().filter(|leg| !intact.contains_key(leg.name()));
-            let keyless = rest.filter(|leg| leg.table.definition.key.is_empty());
-            changes.settled.extend(keyless.map(|leg| leg.name().clone()));
+            let readers = &mut snapshot.readers;
+            changes.counted =
+                self.mend_by_counting(changes, &legs, &intact, &done, &staged, readers)?;
         }
         let reader = snapshot.readers[0].as_mut();
         let kept = self.sort_out(&legs, &intact, &staged, &done, changes.as_ref(), reader)?;
@@ -67,7 +62,7 @@ impl Load<'_> {
         };
         if let Some(changes) = changes.as_ref().filter(|_| kept.iter().any(has_keys)) {
             writer.fill.begin()?;
-            changes.delete(&mut writer, &kept)?;
+            changes.delete(&mut writer, &kept).map_err(|it| self.give_up_mending(&legs, it))?;
             turn::commit(writer.fill.as_mut(), &self.owner, Durability::Visible)?;
         }
 
@@ -76,17 +71,32 @@ impl Load<'_> {
 
         if let Some(changes) = &changes {
             self.work.meter.stage("Mending the rows that have changed since the interruption");
-            changes.delete(&mut writer, &kept)?;
+            changes.delete(&mut writer, &kept).map_err(|it| self.give_up_mending(&legs, it))?;
             changes.fetch(&mut writer, snapshot.readers[0].as_mut(), &kept)?;
         }
         // With a write in it, this commit makes all those before it durable.
-        writer.fill.ledger()?.set(&self.owner, "rows", &csn.to_string())?;
+        writer.fill.ledger()?.set(&self.owner, ROWS_ITEM, &csn.to_string())?;
         turn::commit(writer.fill.as_mut(), &self.owner, Durability::Durable)?;
 
         self.plan.rows_at = Some(csn);
         self.save()?;
         self.note(format_args!("The rows of {} tables are copied, at CSN {csn}.", legs.len()));
         Ok((csn, written_parts(&legs, &staged)))
+    }
+
+    /// A row that stopped the load may have had a key which the target refuses even in a delete. That
+    /// key stays in the trail when the row is mended, so only a new copy gets past it.
+    fn give_up_mending(&mut self, legs: &[Leg], error: Error) -> Error {
+        let table = match &error {
+            Error::InTable { table, .. } if error.is_about_data() => table,
+            _ => return error,
+        };
+        let refused = legs.iter().filter(|leg| leg.name() == table);
+
+        for at in entangled(legs, &mut refused.flat_map(Leg::target_names).collect()) {
+            self.plan.tables[at].is_given_up = true;
+        }
+        self.save().err().unwrap_or(Error::KeyRefused(table.clone()))
     }
 
     /// The legs that have been begun as they are now, and whose rows nobody has removed since.

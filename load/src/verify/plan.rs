@@ -25,8 +25,7 @@ pub struct Feed {
     pub stream: usize,
     pub table: SnapshotTable,
     pub passage: Passage,
-    /// Whether the trail names each of its changed rows as the source does.
-    pub is_traced: bool,
+    pub is_captured: bool,
     is_comparable: bool,
 }
 
@@ -134,11 +133,11 @@ pub fn feeds(
         let Some(table) = source.readers[0].describe(&listed.name)? else { continue };
 
         for passage in passages.resolve(database, &table.definition, target)? {
-            let is_traced = listed.capture == CaptureState::Captured && passage.is_traced();
+            let is_captured = listed.capture == CaptureState::Captured;
             let is_comparable = passage.only_reads() && passage.mirrors();
 
             let table = table.clone();
-            feeds.push(Feed { stream: number, table, passage, is_traced, is_comparable });
+            feeds.push(Feed { stream: number, table, passage, is_captured, is_comparable });
         }
     }
     Ok(feeds)

@@ -30,8 +30,8 @@ impl Scope {
         let mut wanted = Vec::new();
 
         for (at, feed) in comparison.feeds.iter().enumerate() {
-            match changes[feed.stream].of(&feed.table.definition) {
-                _ if !feed.is_traced => return Ok(Self::Whole),
+            match changes[feed.stream].of(&feed.passage) {
+                _ if !feed.is_captured => return Ok(Self::Whole),
                 Changed::Whole => return Ok(Self::Whole),
                 Changed::Keys(keys) => wanted.push((Side::Feed(at), keys)),
                 Changed::Nothing => {}

@@ -26,6 +26,10 @@ pub struct ReplicatProgress {
     /// The replication whose first load must end before the group can start.
     pub awaits_load: Option<String>,
     pub loading: Vec<LoadingTable>,
+    /// Each table that has been reloaded, with the stamp that this left in the target's ledger. A target
+    /// that lacks it is from before, and its table may lack changes that were passed over.
+    #[serde(default)]
+    pub reloaded: Vec<(TableName, Identity)>,
     /// When a change of schema last added to `loading`, which asks Manager for a load.
     pub load_wanted: Option<Timestamp>,
     /// The first load has brought the rows up to this CSN, but not the changes of schema.
@@ -68,6 +72,7 @@ impl ReplicatProgress {
             skip: None,
             awaits_load: None,
             loading: Vec::new(),
+            reloaded: Vec::new(),
             load_wanted: None,
             schema_behind: None,
             task: None,

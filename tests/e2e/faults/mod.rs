@@ -16,7 +16,7 @@ use std::process::Command;
 use ogg_testkit::{PATIENCE, execute};
 
 /// Gives a stopped server's folder, or a backup, the contents of another, with their owners.
-fn copy_folder(from: &Path, to: &Path) {
+pub fn copy_folder(from: &Path, to: &Path) {
     let mut copy = Command::new("sh");
     copy.args(["-c", r#"find "$2" -mindepth 1 -delete && cp -a "$1"/* "$2""#, "copy"]);
     copy.args([from, to]);

@@ -157,6 +157,7 @@ pub fn propose(
         target,
         scope,
         existing_rows: options.existing_rows.unwrap_or_default(),
+        own_targets: Default::default(),
         limits: options.limits,
         stage: Stage::SettingUp,
         tables: Vec::new(),
