@@ -216,6 +216,51 @@ fn a_resumed_append_leaves_the_targets_own_rows_alone() {
 }
 
 #[test]
+fn the_rows_that_append_has_kept_are_no_difference_and_are_deleted_only_on_request() {
+    let (source, target) = databases(
+        "create table item (id int primary key, name text); insert into item values (1), (2);
+         create table made (id int primary key)",
+        "create table item (id int primary key, name text); insert into item values (8, 'own'), (9, 'own')",
+    );
+    let (home, items) = (Home::empty(), "select * from item order by 1");
+    home.ggsci(&replicate("shop", &source, &target, "APPEND"));
+    assert_matches("item has 2 rows of its own.*No row differs", &home.ggsci("VERIFY shop"));
+    assert_matches("extra +id = 8", &home.ggsci_fails("VERIFY shop, STRICT"));
+    home.ggsci("CUTOVER shop, QUIET 0");
+
+    target.run("delete from item where id = 1; update item set name = 'wrong' where id = 2");
+    assert_matches("Repaired 2 rows", &home.ggsci("VERIFY shop, REPAIR"));
+
+    target.run("insert into made values (7)");
+    assert_matches("extra +id = 7", &home.ggsci_fails("VERIFY shop"));
+    refused(&home, "VERIFY shop, REPAIR", &["public.made has rows", "STRICT"]);
+    home.ggsci("VERIFY shop, REPAIR, STRICT, TABLE public.made");
+
+    source.run("insert into item values (8, 'new')");
+    home.abends("rshop");
+    refused(&home, "VERIFY shop, REPAIR", &["public.item has rows that APPEND may have kept"]);
+    assert_eq!(target.run(items), "1|\n2|\n8|own\n9|own");
+
+    home.ggsci("VERIFY shop, REPAIR, STRICT");
+    assert_eq!(target.run(items), "1|\n2|\n8|new");
+}
+
+#[test]
+fn a_repair_spares_the_rows_that_another_replication_has_kept() {
+    let table = "create table item (id int primary key);";
+    let (east, target) = databases(&format!("{table} insert into item values (1)"), "");
+    let (west, home) = (east.server().create("west"), Home::empty());
+    west.run(&format!("{table} insert into item values (2)"));
+
+    home.ggsci(&replicate("east", &east, &target, ""));
+    target.run("insert into item values (9)");
+    home.ggsci(&replicate("west", &west, &target, "APPEND"));
+
+    home.ggsci("VERIFY east, REPAIR");
+    assert_eq!(target.run("select id from item order by 1"), "1\n2\n9");
+}
+
+#[test]
 fn a_keyless_table_keeps_its_chunks_whatever_happens_to_its_rows() {
     let (source, target) = databases(
         "create table log (n int, note text);

@@ -357,7 +357,7 @@ fn repair_does_not_delete_the_rows_that_append_kept() {
     let home = Home::empty();
     home.ggsci(&format!("REPLICATE shop FROM {} TO {}, APPEND", source.url(), target.url()));
 
-    refused(&home, "VERIFY shop, REPAIR", &["main.item", "APPEND"]);
+    assert_matches("main.item has 1 row of its own", &home.ggsci("VERIFY shop, REPAIR"));
     assert_eq!(target.run("select count(*) from item"), "2");
 }
 

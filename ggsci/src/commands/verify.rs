@@ -15,11 +15,12 @@ pub const SECTION: Section = Section {
         Command {
             name: "VERIFY",
             aliases: &[],
-            syntax: "name [, REPAIR] [, TABLE table]... [, WORKERS n] [, MAXRATE megabytes]\n\
-                     [, TIMEOUT time]",
+            syntax: "name [, REPAIR] [, STRICT] [, TABLE table]... [, WORKERS n]\n\
+                     [, MAXRATE megabytes] [, TIMEOUT time]",
             about: "Compares every row of a replication or a Replicat while writes go on, shows \
                     the keys and columns that differ, and fails if any do. REPAIR mends them, also \
-                    when they have stopped Replicat. WORKERS is the number of connections to each \
+                    when they have stopped Replicat. With STRICT, the rows that APPEND has kept count \
+                    as extra, and REPAIR deletes them. WORKERS is the number of connections to each \
                     database, and MAXRATE limits the megabytes read from the source in a second. \
                     The target gets 10 minutes to catch up first, unless TIMEOUT says otherwise.",
             example: "VERIFY shop, REPAIR",
@@ -57,13 +58,14 @@ const CUTOVER_TIMEOUT: Duration = Duration::from_mins(1);
 const QUIET: Duration = Duration::from_secs(2);
 
 fn verify(cursor: &mut Cursor) -> Parsed {
-    const OPTIONS: [&str; 5] = ["REPAIR", "TABLE", "WORKERS", "MAXRATE", "TIMEOUT"];
+    const OPTIONS: [&str; 6] = ["REPAIR", "STRICT", "TABLE", "WORKERS", "MAXRATE", "TIMEOUT"];
     let name = name(cursor, &OPTIONS)?;
     let (mut options, mut timeout) = (VerifyOptions::default(), None);
 
     while let Some(option) = cursor.option(&OPTIONS)? {
         match option {
             "REPAIR" => options.repair = true,
+            "STRICT" => options.strict = true,
             "TABLE" => options.tables.push(table(cursor)?),
             "TIMEOUT" => time(cursor, &mut timeout, option)?,
             "WORKERS" => {

@@ -20,6 +20,12 @@ pub fn verified(page: &mut Page, verified: &Verified) {
     for table in &verified.not_compared {
         page.line(format!("{table} was not compared, as its mapping does not just copy rows."));
     }
+    for TableOutcome { target, kept, .. } in verified.tables.iter().filter(|it| it.kept > 0) {
+        let rows = counted(*kept, "row");
+        page.line(format!(
+            "{target} has {rows} of its own, as APPEND allows. Add STRICT for the keys."
+        ));
+    }
     if verified.restarted {
         page.line(
             "Replicat had abended. Its backlog was part of the repair, and it is running again.",

@@ -66,9 +66,15 @@ pub enum VerifyError {
     CannotOvertake { replicat: GroupName, obstacle: String },
     #[error(
         "{0} has rows that the source lacks, and APPEND asked to keep such rows, so nothing was \
-         repaired. Choose other tables with TABLE, or mend the rows that VERIFY lists yourself."
+         repaired. Choose other tables with TABLE, or choose this one and add STRICT to delete them."
     )]
     Appended(TableName),
+    #[error(
+        "{0} has rows that APPEND may have kept, and they cannot be told from those that Replicat has yet \
+         to change or delete, so nothing was repaired. Mend the row that Replicat's report names, and \
+         start it. With STRICT, REPAIR deletes or overwrites all such rows."
+    )]
+    AppendedAndBehind(TableName),
     #[error("The target refused the repair of {table}, so nothing was changed. {cause}")]
     RepairRefused { table: TableName, cause: ogg_connectors::Error },
     #[error(

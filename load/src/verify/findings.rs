@@ -70,10 +70,14 @@ impl Examiner {
     ) -> Result<Findings> {
         let (target, examples) = (comparison.name().clone(), Vec::new());
         let mut outcome =
-            TableOutcome { target, rows: 0, missing: 0, extra: 0, changed: 0, examples };
-        let mut former = Former::default();
+            TableOutcome { target, rows: 0, missing: 0, extra: 0, changed: 0, kept: 0, examples };
+        let (mut former, keeps_rows) = (Former::default(), session.keeps_rows(comparison));
 
         outcome.rows = compare(session, moment, comparison, scope, &mut |finding| {
+            if keeps_rows && finding.source.is_none() {
+                outcome.kept += finding.copies;
+                return Ok(());
+            }
             let Some(difference) = describe(comparison, &finding, &mut former) else {
                 return Ok(());
             };

@@ -43,7 +43,7 @@ pub use wait::wait;
 
 use crate::job::Work;
 use crate::spool::Spool;
-use crate::{Limits, Replication, Result, Stream};
+use crate::{ExistingRows, Limits, Replication, Result, Stream};
 use baseline::Baseline;
 use findings::{Examiner, Findings};
 use moment::Moment;
@@ -63,6 +63,9 @@ pub struct VerifyOptions {
     /// Of the source or of the target. None at all stands for every table.
     pub tables: Vec<TablePattern>,
     pub repair: bool,
+    /// The rows that APPEND has kept count as extra, and a repair deletes them.
+    #[serde(default)]
+    pub strict: bool,
     pub limits: Limits,
     /// For the target to catch up.
     pub timeout: Duration,
@@ -70,7 +73,11 @@ pub struct VerifyOptions {
 
 pub fn verify(work: &Work, options: &VerifyOptions) -> Result<Verified> {
     let began = Instant::now();
-    let session = Session::open(work, options.limits, options.timeout, options.repair)?;
+    let mut session = Session::open(work, options.limits, options.timeout, options.repair)?;
+
+    if options.strict {
+        session.appending.clear();
+    }
 
     let mut verified = match options.repair {
         true => repair::repair(&session, &options.tables)?,
@@ -90,6 +97,8 @@ struct Session<'a> {
     work: &'a Work,
     /// That of the job's Replicat, then those of the others that write its tables.
     streams: Vec<Stream>,
+    /// The replications among them that keep the target's own rows, by their places in `streams`.
+    appending: BTreeMap<usize, Replication>,
     readers: usize,
     timeout: Duration,
     repairs: bool,
@@ -112,6 +121,16 @@ impl<'a> Session<'a> {
                 return Err(VerifyError::Loading(stream.replicat.clone()).into());
             }
         }
+        let mut appending = BTreeMap::new();
+
+        for (at, stream) in streams.iter().enumerate() {
+            let replication = Replication::of_replicat(home, &stream.replicat)?;
+            appending.extend(
+                replication
+                    .filter(|it| it.existing_rows == ExistingRows::Append)
+                    .map(|it| (at, it)),
+            );
+        }
         let usual = Replication::of_replicat(home, &work.replicat)?.map(|it| it.limits);
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let workers = limits.workers.or(usual.and_then(|it| it.workers));
@@ -121,6 +140,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             work,
             streams,
+            appending,
             readers,
             timeout,
             repairs,
@@ -130,6 +150,19 @@ impl<'a> Session<'a> {
 
     fn patience(&'a self, stream: &'a Stream) -> Patience<'a> {
         Patience::new(&self.work.home, stream, self.timeout)
+    }
+
+    /// Whether no row may be deleted from its target just because the source lacks it.
+    fn is_appended(&self, comparison: &Comparison) -> bool {
+        comparison.feeds.iter().any(|feed| self.appending.contains_key(&feed.stream))
+    }
+
+    /// Whether such rows are even to be expected.
+    fn keeps_rows(&self, comparison: &Comparison) -> bool {
+        comparison.feeds.iter().any(|feed| {
+            let replication = self.appending.get(&feed.stream);
+            replication.is_some_and(|it| !it.own_targets.contains(&feed.target().name))
+        })
     }
 
     /// The comparisons that `patterns` choose.

@@ -50,6 +50,9 @@ pub struct TableOutcome {
     pub missing: u64,
     pub extra: u64,
     pub changed: u64,
+    /// Those that only the target has, where APPEND allows that. They are no difference.
+    #[serde(default)]
+    pub kept: u64,
     /// The first few.
     pub examples: Vec<Difference>,
 }

@@ -15,7 +15,7 @@ use super::moment::Moment;
 use super::outcome::Verified;
 use super::plan::{Comparison, Plan};
 use super::{Recheck, Session, Survey};
-use crate::{ExistingRows, Replication, Result};
+use crate::Result;
 
 pub fn repair(session: &Session<'_>, patterns: &[TablePattern]) -> Result<Verified> {
     let first = Moment::take(session)?;
@@ -51,7 +51,7 @@ fn mend_in(
     let Recheck { tables, listing, .. } =
         session.recheck(&mut moment, &plan.comparisons, baseline, differed)?;
 
-    spare_appended_rows(session, &tables)?;
+    spare_appended_rows(session, &tables, is_behind)?;
     session.work.meter.stage("Repairing rows");
     mend(&mut moment, &tables)?;
 
@@ -66,6 +66,7 @@ fn mend_in(
     drop(moment);
 
     if is_behind {
+        crate::copy::restore_stamps(&session.streams[0])?;
         session.work.start(&session.streams[0].group())?;
     }
     let surveyed = survey.map(|it| it.into_outcome().tables).unwrap_or_default();
@@ -74,7 +75,10 @@ fn mend_in(
 
     for (comparison, findings) in tables {
         let mut outcome = findings.outcome;
-        outcome.rows = outcomes.get(comparison.name()).map_or(outcome.rows, |whole| whole.rows);
+
+        if let Some(whole) = outcomes.get(comparison.name()) {
+            (outcome.rows, outcome.kept) = (whole.rows, whole.kept);
+        }
         outcomes.insert(outcome.target.clone(), outcome);
     }
     Ok(Verified {
@@ -87,15 +91,26 @@ fn mend_in(
     })
 }
 
-/// A replication that was told to keep the target's rows cannot tell those from strays.
-fn spare_appended_rows(session: &Session<'_>, tables: &[(&Comparison, Findings)]) -> Result<()> {
-    let replication = Replication::of_replicat(&session.work.home, &session.work.replicat)?;
-    let appends = replication.is_some_and(|it| it.existing_rows == ExistingRows::Append);
+/// The rows that APPEND has kept cannot be told from strays. Nor can they from those that the backlog
+/// of a Replicat which `is_behind` would delete or change, or that have stopped it by having a new key.
+fn spare_appended_rows(
+    session: &Session<'_>,
+    tables: &[(&Comparison, Findings)],
+    is_behind: bool,
+) -> Result<()> {
+    for (comparison, Findings { outcome, .. }) in
+        tables.iter().filter(|it| session.is_appended(it.0))
+    {
+        let table = comparison.name().clone();
 
-    match tables.iter().find(|(_, findings)| appends && findings.outcome.extra > 0) {
-        Some((comparison, _)) => Err(VerifyError::Appended(comparison.name().clone()).into()),
-        None => Ok(()),
+        if outcome.extra > 0 {
+            return Err(VerifyError::Appended(table).into());
+        }
+        if is_behind && session.keeps_rows(comparison) && outcome.kept + outcome.changed > 0 {
+            return Err(VerifyError::AppendedAndBehind(table).into());
+        }
     }
+    Ok(())
 }
 
 /// Replicat will pass over its backlog, so the repair must do all that the backlog would have done.
