@@ -113,6 +113,29 @@ fn a_row_of_a_detached_partition_stays_out_of_its_old_parent() {
 }
 
 #[test]
+fn a_partition_that_was_filled_while_it_was_detached_does_not_come_back_unnoticed() {
+    let (source, target, home) = partitioned(&Postgres::start());
+    source.run("alter table ev detach partition ev1");
+    home.ggsci("START ER *");
+    home.logs("ev1 has left public.ev");
+
+    source.run("insert into ev1 values (3, 1)");
+    home.catch_up(&source, &target);
+    stop_extract(&home, &source);
+    source.run("alter table ev attach partition ev1 for values in (1)");
+
+    for _ in 0..2 {
+        assert_matches("ev1 was attached to public.ev.*reload", &start_and_abend(&home, "ext1"));
+    }
+    add_parameter(&home, "TABLE public.ev1;");
+    home.ggsci("START ext1");
+    home.logs("WARNING[^\n]*ev1 has joined public.ev");
+
+    home.ggsci("RELOAD rep1, TABLE public.ev");
+    assert_eq!(target.run(EVENTS), "3:1");
+}
+
+#[test]
 fn a_table_that_was_published_anew_has_a_gap() {
     for loss in [
         "alter publication opengg drop table item",

@@ -245,6 +245,13 @@ pub enum PgError {
     PartitionMissed { partition: TableName, parent: TableName, why: String },
 
     #[error(
+        "Table {partition} was attached to {parent} with rows, and its changes were not captured \
+         before that. Add TABLE {partition}; to the parameters, start the group and reload {parent}. \
+         Or leave it out with TABLEEXCLUDE."
+    )]
+    Attached { partition: TableName, parent: TableName },
+
+    #[error(
         "OpenGG's event triggers were dropped or disabled, so changes of schema may be lost. Run DROP \
          SCHEMA IF EXISTS opengg_ddl CASCADE; in the source, make on the target any changes that it \
          lacks, and start the group."

@@ -124,6 +124,13 @@ impl Member {
         }
     }
 
+    /// The table whose partition it has become since the last look.
+    fn new_root<'l>(&self, listing: &'l Listing) -> Option<&'l TableName> {
+        let root = listing.table.ancestors.last().filter(|_| self.entry().is_some());
+        // The ancestors are known by name, so a root that is only renamed must not count.
+        root.filter(|_| self.ancestors.len() < listing.table.ancestors.len())
+    }
+
     fn is_in(&self, selection: &Selection, client: &Client) -> bool {
         selection.includes(&client.database, [&self.name].into_iter().chain(&self.ancestors))
     }
@@ -156,6 +163,9 @@ impl Roster {
         {
             return Err(PgError::Republished(listing.table.name.clone()));
         }
+        let arrivals = self.arrivals(client, selection, &listings)?;
+        self.notices.extend(arrivals);
+
         for listing in &listings {
             if listing.entry.is_some() {
                 let newcomer = || Member::new(&listing.table.name, Standing::Gone(by));
@@ -227,6 +237,38 @@ impl Roster {
                 capture: CaptureState::Captured,
             })
             .collect()
+    }
+
+    /// What to say of published tables that were attached, with rows, under a selected one. Fails if
+    /// one was not selected before, since its changes were then left out.
+    fn arrivals(
+        &self,
+        client: &mut Client,
+        selection: &Selection,
+        listings: &[Listing],
+    ) -> PgResult<Vec<String>> {
+        const WAS_WRITTEN: &str = "SELECT pg_relation_size($1::int8::oid) > 0";
+        let mut notices = Vec::new();
+
+        for listing in listings {
+            let Some(member) = self.get(listing.oid) else { continue };
+            let Some(root) = member.new_root(listing) else { continue };
+            let name = &listing.table.name;
+
+            if !selection.includes(&client.database, listing.table.names())
+                || !client.query_one(WAS_WRITTEN, &[&listing.oid.to_string()])?.flag(0)
+            {
+                continue;
+            }
+            if !member.is_in(selection, client) {
+                return Err(PgError::Attached { partition: name.clone(), parent: root.clone() });
+            }
+            notices.push(format!(
+                "Table {name} has joined {root}. PostgreSQL logs no inserts for that, so attach it \
+                 on the target too, or reload {root}."
+            ));
+        }
+        Ok(notices)
     }
 
     /// The tables that were published at the last look and are now, but not by the same entry.
