@@ -1,40 +1,26 @@
-//! Replicat's loop: find the checkpoint row, then apply batches until asked to stop.
+//! Replicat's run: find the checkpoint row, follow the trail from it, and do both again after an outage.
 //!
 //! A target's crash can take back commits that were only visible. So the checkpoint file, which
 //! purge relies on, follows only positions that a durable commit has covered.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
-use std::{mem, thread};
+mod course;
+
+use std::mem;
 
 use ogg_connectors::{Apply, CheckpointKey, CheckpointRow, Durability, Publish};
-use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress, Skip, TaskState};
+use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress};
 use ogg_core::login::Login;
-use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
-use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process, Standing};
-use ogg_core::stats::{Counts, Flow};
-use ogg_core::time::Timestamp;
-use ogg_mapping::{Environment, Events, Revision, Standalone, Watch};
+use ogg_core::process::{Outage, Pace, Process, Standing};
+use ogg_mapping::{Environment, Revision, Standalone};
 use ogg_params::ReplicatParams;
 
-use crate::ReplicatError;
-use crate::applier::{Applier, Outcome};
-use crate::batch::Batch;
-use crate::collector::{Collected, Collector, PassedOver, Skips};
-use crate::ddl::Follower;
+use self::course::Course;
+use crate::applier::Applier;
 use crate::discards::DiscardFile;
-use crate::echoes::Echoes;
 use crate::heartbeats::HeartbeatWriter;
-use crate::loading;
 use crate::router::Router;
-
-/// If the rest of a large transaction takes longer than this to come, its locks are given up.
-const STARVED_AFTER: Duration = Duration::from_secs(30);
-
-/// While the target is busy, the trail is looked at this often.
-const READ_AHEAD_PAUSE: Duration = Duration::from_millis(10);
+use crate::{ReplicatError, loading};
 
 pub struct Replicat<'a> {
     process: &'a Process<ReplicatProgress>,
@@ -77,7 +63,7 @@ impl<'a> Replicat<'a> {
             let mut applied = CheckpointRow::default();
 
             let ending = connection.and_then(|mut applier| {
-                let ending = self.follow(&mut applier);
+                let ending = Course::new(&mut self, &mut applier).follow();
                 // Also after an abend, what was applied should show in the checkpoint file.
                 let saved =
                     applier.roll_back().map_err(Into::into).and_then(|()| self.save(&mut applier));
@@ -210,165 +196,6 @@ impl<'a> Replicat<'a> {
         Environment { database: Some(target.database().clone()), ..general }
     }
 
-    /// Returns `Ok` only when asked to stop.
-    fn follow(&mut self, applier: &mut Applier<'a>) -> Result<(), ReplicatError> {
-        let steering = &self.params.process;
-        let mut collector =
-            Collector::new(steering, &self.progress.trail, applier.applied(), self.skips(applier));
-        collector.loading.set(&self.progress.loading);
-        collector.group_operations =
-            steering.group_operations.or_else(|| applier.target().outlet()?.batch_changes());
-        collector.schema_behind = self.progress.schema_behind;
-        collector.echoes = Echoes::new(self.params);
-        collector.watch = Watch::of_replicat(self.params, self.environment(applier.target()));
-        let mut batch = Batch::default();
-        let mut last_work = Instant::now();
-        let mut starved = false;
-        let mut obeyed = None;
-        let mut discarded_up_to = None;
-
-        while !self.process.monitor.stop_requested() {
-            let order = self.process.gate.order()?;
-
-            if order != obeyed && !applier.is_between_parts() {
-                if obeyed.is_some() {
-                    applier.reload()?;
-                }
-                (obeyed, starved) = (order, false);
-                collector.limit = order.map(|order| order.limit);
-                collector.rewind(applier.applied(), self.skips(applier));
-            }
-            let collected = collector.collect(&mut batch)?;
-
-            if let Some(target) = applier.target().shared() {
-                target.set_origin(collector.source_node());
-            }
-            if collected == Collected::UpToStranger {
-                collector.meet(applier.target().shared().map_or(Ok(Vec::new()), |it| it.nodes())?);
-            }
-            let has_work = !batch.transactions.is_empty();
-            let events = collector.events.take_if(|_| collected == Collected::UpToEvents);
-
-            if applier.is_between_parts()
-                && events.as_ref().is_some_and(Events::withholds_transaction)
-            {
-                applier.roll_back()?;
-            }
-
-            // Before the commit, so that no kill loses them, and only once if the batch is read again.
-            if let Some(events) = &events {
-                let end = Some(collector.reached().read.position);
-
-                if mem::replace(&mut discarded_up_to, end) != end {
-                    self.discards.keep_events(events)?;
-                }
-            }
-
-            let outcome = if collected == Collected::Abandoned {
-                starved = false;
-                applier.roll_back().map(|()| Outcome::Applied)?
-            } else if has_work && mem::take(&mut starved) {
-                Outcome::Rewind
-            } else if matches!(collected, Collected::Some | Collected::All) && batch.is_of_backlog()
-            {
-                reading_ahead(&mut collector, || applier.apply(&batch))?
-            } else {
-                applier.apply(&batch)?
-            };
-            if outcome == Outcome::Rewind {
-                collector.rewind(applier.applied(), self.skips(applier));
-                continue;
-            }
-
-            if let Some(due) = &collector.due.take_if(|_| collected == Collected::UpToSchemaChange)
-            {
-                let Self { process, params, discards, progress, .. } = self;
-                Follower { process, params: &params.ddl, discards, progress, applier, due }
-                    .follow()?;
-
-                collector.loading.set(&self.progress.loading);
-                collector.note_step(applier.applied().step);
-            }
-            if let Some(events) = events {
-                self.perform(events, applier)?;
-            }
-            if !applier.is_between_parts() {
-                self.sql.run_due(&mut applier.target())?;
-
-                // Whoever has set a marker is waiting to read what came before it.
-                let is_awaited = batch.heartbeats.iter().any(|(_, beat)| beat.is_marker());
-                applier.publish(if is_awaited { Publish::All } else { Publish::Due })?;
-            }
-
-            if has_work {
-                last_work = Instant::now();
-            } else if !applier.is_between_parts() {
-                applier.move_to(collector.reached(), Durability::Visible)?;
-            } else if applier.is_between_parts() && last_work.elapsed() > STARVED_AFTER {
-                starved = applier.roll_back().map(|()| true)?;
-            }
-            self.show(applier, &batch, collected);
-
-            let skips_end = collected == Collected::UpToSkipsEnd;
-            if skips_end {
-                self.progress.skip = None;
-            }
-            let is_due =
-                self.pace.is_due(Instant::now(), || applier.applied().read != self.progress.read);
-
-            if (skips_end || is_due) && !applier.is_between_parts() {
-                self.save(applier)?;
-                self.report(mem::take(&mut collector.passed_over));
-            }
-            let is_idle = collected == Collected::All && !has_work;
-
-            if let Some(order) = obeyed.filter(|_| collected == Collected::UpToLimit) {
-                applier.move_to(applier.applied(), Durability::Durable)?;
-                self.process.gate.stand(order, standing(applier.applied()));
-            } else if let Some(end) = steering.end
-                && (collected == Collected::UpToEnd || (is_idle && end.is_runtime))
-            {
-                self.process.reach_end(end.time);
-            } else if is_idle && self.progress.task.is_some() && collector.has_read_a_whole_load() {
-                self.progress.task = Some(TaskState::Finished);
-                self.process.log(&Message::info(Code::LOAD_NOTICE, "The load is applied."));
-                self.process.monitor.request_stop();
-            } else if collected == Collected::UpToDeferred {
-                self.process.monitor.pause(PATIENCE);
-            } else if is_idle {
-                collector.wait(PATIENCE);
-            }
-        }
-        self.report(collector.passed_over);
-        Ok(())
-    }
-
-    fn perform(
-        &mut self,
-        events: Events<'_>,
-        applier: &mut Applier<'_>,
-    ) -> Result<(), ReplicatError> {
-        self.save(applier)?;
-
-        let mut discarded = BTreeMap::<_, Counts>::new();
-
-        for (_, table, _) in events.discarded() {
-            discarded.entry(&table.name).or_default().discards += 1;
-        }
-        for (table, counts) in discarded {
-            let flow = Flow { output: None, source: table.clone(), target: table.clone() };
-
-            self.process.monitor.count([(&flow, counts)]);
-            self.process.log(&self.discards.warning(&flow, counts.discards));
-        }
-        Ok(events.perform(self.process)?)
-    }
-
-    fn skips(&self, applier: &Applier<'_>) -> Skips {
-        let next_transaction = self.skip_at == Some(applier.applied().read.position);
-        Skips { range: self.progress.skip, next_transaction }
-    }
-
     fn save(&mut self, applier: &mut Applier<'_>) -> Result<(), ReplicatError> {
         let row = applier.applied();
         applier.move_to(row, Durability::Durable)?;
@@ -384,61 +211,6 @@ impl<'a> Replicat<'a> {
         self.pace = Pace::default();
         Ok(())
     }
-
-    fn show(&self, applier: &Applier<'_>, batch: &Batch, collected: Collected) {
-        let read = applier.applied().read;
-        let mut live = self.process.monitor.live();
-
-        if applier.is_between_parts() {
-            live.records_in_transaction += batch.changes.len() as u64;
-        } else {
-            live.records_in_transaction = 0;
-        }
-        if batch.transactions.last().is_some_and(|last| last.after.is_some()) {
-            live.last_lag = read.time.map(|committed| Timestamp::now().since(committed));
-        }
-        let caught_up = collected == Collected::All
-            && batch.transactions.is_empty()
-            && !applier.is_between_parts();
-        live.activity = match collected {
-            Collected::UpToLimit => Activity::Held,
-            Collected::UpToDeferred => Activity::Deferring,
-            _ if caught_up => Activity::AtEof,
-            _ => Activity::Processing,
-        };
-        live.concerns = Vec::from_iter(self.progress.skip.map(Skip::concern));
-        live.trails = vec![(self.progress.trail.clone(), read)];
-    }
-
-    fn report(&self, PassedOver { applied_before, skipped }: PassedOver) {
-        if applied_before > 0 {
-            let text = format!(
-                "Passed over {applied_before} transactions that were applied before. NOFILTERDUPTRANSACTIONS would apply them again."
-            );
-            self.process.log(&Message::info(Code::DUPLICATES_SKIPPED, text));
-        }
-        if skipped > 0 {
-            self.process.log(&Message::warning(
-                Code::TRANSACTIONS_SKIPPED,
-                format!("Skipped {skipped} transactions, as asked."),
-            ));
-        }
-    }
-}
-
-/// Reads the next batch while the target works on this one.
-fn reading_ahead<T>(collector: &mut Collector<'_>, apply: impl FnOnce() -> T) -> T {
-    thread::scope(|scope| {
-        let (_applying, applied) = mpsc::channel::<()>();
-
-        scope.spawn(move || {
-            while collector.read_ahead()
-                && applied.recv_timeout(READ_AHEAD_PAUSE) == Err(RecvTimeoutError::Timeout)
-            {
-            }
-        });
-        apply()
-    })
 }
 
 fn standing(row: CheckpointRow) -> Standing {
