@@ -113,8 +113,14 @@ impl Rules {
             |row| values::of_target(&mapping.route, &self.read, row).map(Stored::new).collect();
         let mut rows = Vec::from_iter((0..lane.keys.len()).map(|slot| found.get(slot).map(stored)));
 
+        let mut uses_left = vec![0_u32; rows.len()];
+        changes.iter().flat_map(|(.., slots)| slots).for_each(|&slot| uses_left[slot] += 1);
+
         for (at, change, slots) in changes {
-            let cause = match self.judge_change(lane, at, change, slots, &mut rows) {
+            slots.iter().for_each(|&slot| uses_left[slot] -= 1);
+            let is_last = uses_left[slots[1]] == 0;
+
+            let cause = match self.judge_change(lane, (at, is_last), change, slots, &mut rows) {
                 Ok(()) => {
                     lane.counts.count(change.operation);
                     continue;
@@ -134,10 +140,11 @@ impl Rules {
         Ok(())
     }
 
+    /// A change `is_last` if no later one needs the row that it leaves.
     fn judge_change<'r>(
         &self,
         lane: &mut Lane<'_, '_>,
-        at: usize,
+        (at, is_last): (usize, bool),
         change: Images<'r>,
         [old, new]: [usize; 2],
         rows: &mut [Row<'r>],
@@ -149,8 +156,8 @@ impl Rules {
 
         let Some(conflict) = conflict else {
             lane.emit(at, operation, old, modified(route, change));
-            let left = self.changed(route, rows[old].take(), modified(route, change));
-            rows[new] = Some(left).filter(|_| operation != Operation::Delete);
+            let (row, is_needed) = (rows[old].take(), !is_last && operation != Operation::Delete);
+            rows[new] = is_needed.then(|| self.changed(route, row, modified(route, change)));
             return Ok(());
         };
         let groups = &self.groups[conflict as usize];
