@@ -150,6 +150,49 @@ fn a_chain_forwards_unless_it_is_told_not_to() {
 }
 
 #[test]
+fn a_change_of_schema_does_not_come_back() {
+    for engine in ["postgres", "mariadb", "sqlite"] {
+        println!("On {engine}");
+        let server = Engine::named(engine).start();
+        let (east, west) = (server.database("east"), server.database("west"));
+        let (east, west, home) = (&*east, &*west, Home::start());
+        prepare(&[east, west], STOCK);
+
+        for (extract, replicat, trail, from, to) in
+            [("ext1", "rep1", "ea", east, west), ("ext2", "rep2", "eb", west, east)]
+        {
+            ExtractGroup { name: extract, trail, ..ExtractGroup::of(from) }.add(&home);
+            ReplicatGroup { name: replicat, trail, ..ReplicatGroup::of(from, to) }.add(&home);
+
+            let file = home.read(&format!("dirprm/{extract}.prm"));
+            home.params(extract, &file.replace("EXTTRAIL", "DDL INCLUDE MAPPED\nEXTTRAIL"));
+        }
+        home.ggsci("START ER *");
+
+        let steps = [
+            (east, "alter table stock add column price int"),
+            (west, "update stock set price = 1"),
+            (west, "create table extra (id int not null primary key, n int)"),
+            (east, "insert into extra values (1, 1)"),
+            (east, "create index extra_n on extra (n)"),
+            (west, "alter table extra rename to other"),
+            (east, "insert into other values (2, 2)"),
+        ];
+        for (side, step) in steps {
+            side.run(step);
+            home.ggsci("WAIT rep1\nWAIT rep2\nWAIT rep1");
+        }
+        assert_same_tables(east, west, &["stock", "other"]);
+        assert_eq!(west.run("select count(*) from other"), "2");
+
+        for (replicat, count) in [("REP1", 2), ("REP2", 2)] {
+            let report = home.read(&format!("dirrpt/{replicat}.rpt"));
+            assert_eq!(report.matches("Applied: ").count(), count, "{report}");
+        }
+    }
+}
+
+#[test]
 fn rows_that_are_large_on_the_target_alone_are_read_a_few_at_a_time() {
     let server = Postgres::start();
     let (source, target, home) = (server.create("source"), server.create("target"), Home::start());

@@ -135,7 +135,7 @@ fn a_lock_that_is_held_for_long_is_given_way_to_until_it_ends() {
 fn old_tombstones_are_purged_once_nothing_older_can_come() {
     const KEPT: &str = "select k1 from opengg_v_item where opengg_deleted = 1";
 
-    for version in ["postgres", "mariadb"].map(Engine::versions).concat() {
+    for version in ["postgres", "mariadb", "sqlite"].map(Engine::versions).concat() {
         let (server, other) = (version.start(), Postgres::start());
         let (east, west) = (&*server.database("public"), &other.create("west"));
         let home =
@@ -173,12 +173,13 @@ fn old_tombstones_are_purged_once_nothing_older_can_come() {
 }
 
 #[test]
-fn sqlite_is_refused() {
-    let (east, west) = (Sqlite::create("east"), Sqlite::create("west"));
-    prepare(&[&east], ITEM);
+fn sqlite_and_sqlite_converge() {
+    converge(&Sqlite::create("east"), &Sqlite::create("west"));
+}
 
-    let said = Home::empty().ggsci_fails(&replicate("shop", &east, &west, ", BIDIRECTIONAL"));
-    assert_matches("does not work with SQLite", &said);
+#[test]
+fn sqlite_and_postgres_converge() {
+    converge(&Sqlite::create("east"), &Postgres::start().create("west"));
 }
 
 #[test]
@@ -186,14 +187,10 @@ fn a_target_that_cannot_answer_is_refused_before_it_is_made() {
     let (east, home) = (Postgres::start().create("east"), Home::empty());
     east.run(ITEM);
 
-    for (scheme, refusal) in
-        [("sqlite", "does not work with SQLite"), ("file", "only take changes")]
-    {
-        let command = format!("REPLICATE shop FROM {} TO {scheme}:west, BIDIRECTIONAL", east.url());
+    let command = format!("REPLICATE shop FROM {} TO file:west, BIDIRECTIONAL", east.url());
 
-        assert_matches(refusal, &home.ggsci_fails(&command));
-        assert!(!home.path().join("west").exists());
-    }
+    assert_matches("only take changes", &home.ggsci_fails(&command));
+    assert!(!home.path().join("west").exists());
     assert_eq!(east.run("select count(*) from pg_replication_slots"), "0");
 }
 

@@ -16,7 +16,7 @@ fn both_ways(east: &dyn Database, west: &dyn Database, tables: &str) -> Home {
 }
 
 fn on_each_engine(test: impl Fn(&dyn Database, &dyn Database, &dyn Database)) {
-    for engine in ["postgres", "mariadb"] {
+    for engine in ["postgres", "mariadb", "sqlite"] {
         println!("On {engine}");
         let server = Engine::named(engine).start();
         test(&*server.database("east"), &*server.database("west"), &*server.database("copy"));
@@ -26,11 +26,10 @@ fn on_each_engine(test: impl Fn(&dyn Database, &dyn Database, &dyn Database)) {
 #[test]
 fn what_node_2_writes_to_a_new_or_renamed_table_is_not_lost() {
     on_each_engine(|east, west, _| {
-        let tables =
-            "create table item (id int primary key); create table old (id int primary key)";
+        let tables = "create table item (id int not null primary key); create table old (id int not null primary key)";
         let home = both_ways(east, west, tables);
 
-        east.run("create table extra (id int primary key); alter table item rename to thing; drop table old");
+        east.run("create table extra (id int not null primary key); alter table item rename to thing; drop table old");
         home.ggsci("WAIT shop");
         west.run("insert into extra values (2); insert into thing values (2)");
         home.logs("REPLICATE name, BIDIRECTIONAL");
@@ -47,7 +46,7 @@ fn what_node_2_writes_to_a_new_or_renamed_table_is_not_lost() {
 #[test]
 fn a_copy_of_one_side_gets_no_triggers_of_ours() {
     on_each_engine(|east, west, copy| {
-        let home = both_ways(east, west, "create table item (id int primary key)");
+        let home = both_ways(east, west, "create table item (id int not null primary key)");
         home.ggsci(&replicate("copy", west, copy, ""));
 
         east.run("insert into item values (1)");
@@ -85,8 +84,8 @@ fn two_spellings_of_a_key_are_one_row() {
 fn a_migration_on_node_2_is_followed_and_does_not_come_back() {
     on_each_engine(|east, west, _| {
         let tables =
-            "create table item (id int primary key, old int); insert into item values (1, 1);
-                      create table later (id int primary key, n int, code int unique)";
+            "create table item (id int not null primary key, old int); insert into item values (1, 1);
+                      create table later (id int not null primary key, n int, code int unique)";
         prepare(&[east], tables);
         let (home, schema) = (Home::empty(), east.schema());
         home.ggsci(&replicate(
@@ -99,16 +98,16 @@ fn a_migration_on_node_2_is_followed_and_does_not_come_back() {
         // The load makes a table on node 2 that node 1 has already.
         home.ggsci(&format!("ALTER REPLICATION shop, ADD TABLE {schema}.later\n{SETTLE}"));
         west.run(
-            "alter table item add column price int default 5; alter table item drop column old;
+            "alter table item add column price int default 5; alter table item rename column old to was;
              create index item_price on item (price)",
         );
         home.ggsci(&format!("WAIT shop_back\n{RENEW}"));
 
         east.run("update item set price = price + 1; insert into later values (1, 1, 1)");
-        west.run("insert into item values (2, 7)");
+        west.run("insert into item values (2, 2, 7)");
         home.ggsci(SETTLE);
 
-        assert_eq!(east.run("select * from item order by id"), "1|6\n2|7");
+        assert_eq!(east.run("select * from item order by id"), "1|1|6\n2|2|7");
         assert_same_tables(east, west, &["item", "later"]);
         east.run(&format!(
             "drop index item_price {}",
@@ -123,7 +122,8 @@ fn a_migration_on_node_2_is_followed_and_does_not_come_back() {
 fn a_migration_that_rewrites_rows_stops_until_they_are_reloaded() {
     let server = Engine::named("postgres").start();
     let (east, west) = (&*server.database("east"), &*server.database("west"));
-    let tables = "create table item (id int primary key, n int); insert into item values (1, 1)";
+    let tables =
+        "create table item (id int not null primary key, n int); insert into item values (1, 1)";
     let home = both_ways(east, west, tables);
 
     west.run("alter table item alter n type bigint using n * 100");
@@ -148,7 +148,7 @@ fn without_an_event_trigger_a_migration_on_node_2_stops() {
             "grant set on parameter session_replication_role to plain; alter database {name} owner to plain"
         ));
     }
-    east.run("set role plain; create table item (id int primary key, n int)");
+    east.run("set role plain; create table item (id int not null primary key, n int)");
     let [from, to] = [&east, &west].map(|side| side.url_as("plain:pw"));
     home.ggsci(&format!("REPLICATE shop FROM {from} TO {to}, BIDIRECTIONAL"));
 

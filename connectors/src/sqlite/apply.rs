@@ -14,14 +14,15 @@ use rusqlite::{Connection, params_from_iter};
 
 use super::catalog::{Index, Schema, Table};
 use super::database::{Database, checkpoint_table_name};
+use super::ddl::rebuild::rebuilt;
 use super::error::SqliteError;
 use super::writer::Writer;
 use super::{origin, sifting};
 use crate::checkpoint_table::{fenced, move_statement, qualified};
 use crate::schema::{ChangePlan, TargetChange};
 use crate::{
-    Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Result, Route,
-    RouteId, Row, RowSet, Savepoint, TargetColumn, TargetTable, WriteId,
+    Apply, CheckpointKey, CheckpointRow, CheckpointTable, Durability, Heartbeats, Mark, Result,
+    Route, RouteId, Row, RowSet, Savepoint, TargetColumn, TargetTable, WriteId, versions_of,
 };
 
 const CACHE_KIB: i64 = 64 << 10;
@@ -72,7 +73,7 @@ impl SqliteApply {
     }
 
     /// A repair is not told its origin, which is that of the Replicat whose row it moves.
-    fn leave_mark(&mut self) -> Result<()> {
+    fn mark(&mut self) -> Result<Mark> {
         let origin = match self.origin {
             Node::UNKNOWN => {
                 let (mut table, owner) = self.checkpoint_table();
@@ -80,8 +81,11 @@ impl SqliteApply {
             }
             known => known,
         };
-        let mark =
-            crate::Mark { table: self.checkpoint_table.clone(), tag: self.owner.key, origin };
+        Ok(Mark { table: self.checkpoint_table.clone(), tag: self.owner.key, origin })
+    }
+
+    fn leave_mark(&mut self) -> Result<()> {
+        let mark = self.mark()?;
         origin::close(&self.database.connection, &mark)
     }
 
@@ -98,7 +102,7 @@ impl SqliteApply {
         Ok(())
     }
 
-    fn copy_capture_triggers(&self) -> Result<()> {
+    fn drop_trigger_copies(&self) -> Result<()> {
         let connection = &self.database.connection;
         let mut query = connection.prepare("SELECT name FROM sqlite_temp_master")?;
         let copies: Vec<String> =
@@ -107,7 +111,16 @@ impl SqliteApply {
         for name in copies {
             connection.execute_batch(&format!("DROP TRIGGER IF EXISTS temp.{}", quoted(&name)))?;
         }
-        let triggers = self.schema.tables().into_iter().flat_map(|table| &table.triggers);
+        Ok(())
+    }
+
+    fn copy_capture_triggers(&self) -> Result<()> {
+        self.drop_trigger_copies()?;
+        let connection = &self.database.connection;
+        let tables = self.schema.tables();
+        let versions =
+            tables.iter().filter_map(|it| self.schema.table(&versions_of(&it.table_name())));
+        let triggers = tables.iter().copied().chain(versions).flat_map(|table| &table.triggers);
 
         for trigger in triggers.filter(|trigger| trigger.is_ours()) {
             connection.execute_batch(&trigger.sql.replacen("CREATE", "CREATE TEMP", 1))?;
@@ -255,15 +268,22 @@ impl Apply for SqliteApply {
         super::ddl::target::plan(&self.database.connection, &self.schema, change)
     }
 
-    fn change_schema(&mut self, _change: &TargetChange, plan: &ChangePlan) -> Result<()> {
+    fn change_schema(&mut self, change: &TargetChange, plan: &ChangePlan) -> Result<()> {
         self.has_altered = true;
 
         self.guarded(|apply| {
+            let mark = apply.mark()?;
             let connection = &apply.database.connection;
-            let outcome = plan.statements.iter().try_for_each(|sql| connection.execute_batch(sql));
 
-            connection.pragma_update(None, "legacy_alter_table", false)?;
-            outcome?;
+            apply.schema_version = None;
+            apply.drop_trigger_copies()?;
+
+            origin::change_schema(&apply.database, &mark, rebuilt(&change.change, plan), || {
+                let outcome =
+                    plan.statements.iter().try_for_each(|it| connection.execute_batch(it));
+                connection.pragma_update(None, "legacy_alter_table", false)?;
+                Ok(outcome?)
+            })?;
             apply.refresh()
         })
     }

@@ -254,8 +254,9 @@ impl SqliteCapture {
             if let Some(layout) = readable_seed(shape, state, &shapes.schema) {
                 seeds.insert(shape.id, layout);
                 sources.insert(shape.id, Source::new(shape, state.clone()));
-            } else if SeedLayout::of(&shape.definition).is_none()
-                && self.setup.tables.includes(&self.database.definition, [shape.name()])
+            } else if shape.definition.holds_versions()
+                || (SeedLayout::of(&shape.definition).is_none()
+                    && self.setup.tables.includes(&self.database.definition, [shape.name()]))
             {
                 let state = match state {
                     State::Active => verified_state(shape, &shapes, &mut notices)?,

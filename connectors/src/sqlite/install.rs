@@ -4,6 +4,7 @@
 //! speaks of are copied into it, and it can still be read whatever happens to the table next.
 
 use ogg_core::names::{TableName, quoted};
+use ogg_core::origin::VERSION_COLUMN;
 use ogg_core::schema::Derivation;
 use rusqlite::Connection;
 
@@ -33,6 +34,11 @@ pub(super) enum Witness {
     },
 }
 
+/// `renew` at the operator's word, for a caller that has not read the shapes.
+pub(super) fn add(connection: &Connection, name: &TableName) -> Result<Installed> {
+    renew(connection, &Shapes::read(connection)?, name, Witness::Operator)
+}
+
 /// Gives a table triggers that fit it, and logs how it differs from the one that had its last.
 pub(super) fn renew(
     connection: &Connection,
@@ -41,7 +47,10 @@ pub(super) fn renew(
     witness: Witness,
 ) -> Result<Installed> {
     change_log::create(connection)?;
-    let may_be_captured = |it: &&Stored| !it.is_marked_as_ours() || it.sql.contains(SEED_COLUMN);
+    let may_be_captured = |it: &&Stored| {
+        !it.is_marked_as_ours()
+            || [SEED_COLUMN, VERSION_COLUMN].iter().any(|name| it.sql.contains(name))
+    };
     let stored = shapes.schema.table(name).filter(may_be_captured);
     let stored = stored.ok_or_else(|| SqliteError::NoTable(name.clone()))?;
     let impossible = |cause| SqliteError::Impossible { table: stored.table_name(), cause };

@@ -30,6 +30,7 @@ mod snapshot;
 mod sql_text;
 mod triggers;
 mod value;
+mod versioning;
 mod watch;
 mod writer;
 
@@ -40,14 +41,6 @@ use crate::{
     Snapshot, SnapshotRequest,
 };
 use database::Database;
-
-/// A change of schema has no origin mark here, so one that Replicat made would be sent back.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "BIDIRECTIONAL does not work with SQLite. Add the groups of both directions, with \
-     RESOLVECONFLICT, and without DDL in an Extract that reads SQLite."
-)]
-struct NoVersions;
 
 pub(crate) struct Sqlite;
 
@@ -76,8 +69,8 @@ impl Engine for Sqlite {
         Ok(Box::new(schema::SqliteSchema::new(login)))
     }
 
-    fn versioning(&self, _: &Login) -> Result<Box<dyn crate::Versioning>> {
-        Err(crate::Error::fatal(NoVersions))
+    fn versioning(&self, login: &Login) -> Result<Box<dyn crate::Versioning>> {
+        Ok(Box::new(versioning::SqliteVersioning::new(login)))
     }
 
     fn cutover(&self, login: &Login) -> Result<Box<dyn Cutover>> {

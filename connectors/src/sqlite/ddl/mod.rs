@@ -7,7 +7,7 @@
 
 pub(super) mod definition;
 pub(super) mod followers;
-mod rebuild;
+pub(super) mod rebuild;
 pub(super) mod record;
 pub(super) mod target;
 pub(super) mod unfollowed;

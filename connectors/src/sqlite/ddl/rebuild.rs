@@ -1,13 +1,29 @@
 //! Makes a target's table anew with its rows, for the changes that ALTER TABLE cannot make.
 
-use ogg_core::names::quoted;
+use ogg_core::ddl::SchemaChange;
+use ogg_core::names::{TableName, quoted};
 
 use super::definition::Frame;
+use crate::schema::ChangePlan;
 use crate::sqlite::catalog::{Stored, Table};
 use crate::sqlite::sql_text::{Fragment, listed};
+use crate::sqlite::versioning;
 
 /// The table's name while its rows are copied.
 const SET_ASIDE: &str = "_opengg_rebuilt";
+
+/// The names before and after of the table that `plan` makes anew, if it does.
+pub fn rebuilt<'c>(
+    change: &'c SchemaChange,
+    plan: &ChangePlan,
+) -> Option<(&'c TableName, &'c TableName)> {
+    let change = change.table().filter(|_| plan.statements.contains(&drop_of_old()))?;
+    Some((&change.before.as_ref()?.name, &change.after.as_ref()?.name))
+}
+
+fn drop_of_old() -> String {
+    format!("DROP TABLE {SET_ASIDE}")
+}
 
 /// A table as it is to be.
 pub struct Draft {
@@ -83,10 +99,12 @@ impl Draft {
                 listed(values)
             )
         }));
-        statements.push(format!("DROP TABLE {SET_ASIDE}"));
+        statements.push(drop_of_old());
 
+        let names = Vec::from_iter(self.columns.iter().map(|it| quoted(&it.name)));
+        let triggers = stored.triggers.iter().filter(|it| !versioning::would_fail(it, &names));
         let objects =
-            stored.indexes.iter().filter(|it| !dropped.contains(&it.name)).chain(&stored.triggers);
+            stored.indexes.iter().filter(|it| !dropped.contains(&it.name)).chain(triggers);
         statements.extend(objects.filter(|it| !it.is_ours()).map(|it| it.sql.clone()));
         statements
     }

@@ -12,6 +12,7 @@ use crate::sqlite::catalog::{OWN_PREFIX, Schema};
 use crate::sqlite::database::SCHEMA;
 use crate::sqlite::error::SqliteError;
 use crate::sqlite::sql_text::listed;
+use crate::sqlite::versioning::STAMPING_PREFIX;
 use crate::{Problem, Result, SchemaPlan, SchemaRequest, Step};
 
 /// The tables that store a virtual table are made by it.
@@ -47,6 +48,7 @@ impl Object {
 
     fn is_ours(&self) -> bool {
         self.name.starts_with(OWN_PREFIX)
+            || self.name.starts_with(STAMPING_PREFIX)
             || self.sql.contains(crate::checkpoint_table::MARKER_COLUMN)
     }
 }
