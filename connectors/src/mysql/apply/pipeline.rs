@@ -10,14 +10,19 @@ use ogg_core::row::{ImageBuffer, ImageSpan};
 use super::describe::read_shape;
 use super::shared::Locking;
 use crate::checkpoint_table::fenced;
-use crate::mysql::client::{Client, Reply};
-use crate::mysql::error::{MyError, MyResult, code};
+use crate::mysql::client::{Client, Flavor, Reply};
+use crate::mysql::error::{MyError, MyResult, ServerError, code};
 use crate::mysql::rows::RowDecoder;
 use crate::{CheckpointKey, Error, Result, WriteId};
 
 /// The replies to so many fit in the socket's buffers, so neither side can block the other.
 const DUE_MAX: usize = 256;
 const QUEUED_BYTES_MAX: usize = 32 << 10;
+
+/// The SQLSTATE of every broken constraint.
+const CONSTRAINT_STATE: &str = "23000";
+const REFUSED_ROW: &str =
+    "GET DIAGNOSTICS CONDITION 1 @opengg_row = ROW_NUMBER; SELECT @opengg_row";
 
 pub enum Expected {
     Anything,
@@ -26,6 +31,12 @@ pub enum Expected {
     Rows {
         write: WriteId,
         count: Option<usize>,
+    },
+    /// So many rows of a set, from this one on.
+    Inserted {
+        write: WriteId,
+        first: usize,
+        count: usize,
     },
     /// One row, which is kept.
     Lifted(WriteId),
@@ -104,6 +115,12 @@ impl Pipeline {
         {
             let failure = match (self.check(&expected), expected) {
                 (Ok(failure), _) => failure,
+                (Err(MyError::Server(refusal)), Expected::Inserted { write, first, count }) => {
+                    let row = if count == 1 { Some(0) } else { self.refused_row(&refusal)? };
+                    let error = in_write(write, MyError::Server(refusal));
+
+                    Some(row.into_iter().fold(error, |error, row| error.in_row(first + row)))
+                }
                 (
                     Err(error @ MyError::Server(_)),
                     Expected::Rows { write, .. } | Expected::Lifted(write) | Expected::Found(write),
@@ -124,6 +141,22 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Which row of its statement the server has just refused, if it says.
+    fn refused_row(&mut self, refusal: &ServerError) -> MyResult<Option<usize>> {
+        let client = &mut self.client;
+        let keeps_row = client.flavor == Flavor::MariaDb && client.version >= (10, 7, 0);
+
+        let number = match refusal.message.rsplit_once(" at row ") {
+            Some((_, number)) => number.parse().ok(),
+            // A later statement would have replaced the diagnostics.
+            None if keeps_row && self.due.is_empty() && refusal.sqlstate == CONSTRAINT_STATE => {
+                client.execute(REFUSED_ROW)?.first().and_then(|row| row.text(0).parse().ok())
+            }
+            None => None,
+        };
+        Ok(number.and_then(|number: usize| number.checked_sub(1)))
+    }
+
     /// Reads one reply. Gives the failure if it is not as expected.
     fn check(&mut self, expected: &Expected) -> MyResult<Option<Error>> {
         if let Expected::Shape(shape) = expected {
@@ -136,6 +169,10 @@ impl Pipeline {
         Ok(match *expected {
             Expected::CheckpointMoved(ref owner) if found != 1 => Some(fenced(owner)),
             Expected::Lifted(write) if found != 1 => Some(missing(write, 1)),
+            Expected::Inserted { write, count, .. } => {
+                self.changed += found;
+                (count as u64 != found).then(|| missing(write, count))
+            }
             Expected::Rows { write, count } => {
                 self.changed += found;
                 count.filter(|&wanted| wanted as u64 != found).map(|wanted| missing(write, wanted))

@@ -171,13 +171,15 @@ impl Writer {
             && (work == Work::Insert || plan.unique && matches!(work, Work::Update(_)));
 
         let expected = match work {
-            Work::Lift => |write, _| Expected::Lifted(write),
-            Work::Find => |write, _| Expected::Found(write),
+            Work::Insert => |write, first, count| Expected::Inserted { write, first, count },
+            Work::Lift => |write, _, _| Expected::Lifted(write),
+            Work::Find => |write, _, _| Expected::Found(write),
             Work::DeleteByKey | Work::DeleteEqual => {
-                |write, _| Expected::Rows { write, count: None }
+                |write, _, _| Expected::Rows { write, count: None }
             }
-            _ => |write, rows| Expected::Rows { write, count: Some(rows) },
+            _ => |write, _, rows| Expected::Rows { write, count: Some(rows) },
         };
+        let total = rows.len();
         let Self { pipeline, statements, plans, arguments, .. } = self;
 
         if statements.len() >= STATEMENTS_MAX {
@@ -196,7 +198,7 @@ impl Writer {
             }
             let sent = statement.send(&mut pipeline.client, call, arguments);
             sent.map_err(|error| pipeline.fail(write, error))?;
-            pipeline.sent(expected(write, call.rows))?;
+            pipeline.sent(expected(write, total - rows.len(), call.rows))?;
             rows = &rows[call.rows..];
         }
         Ok(())
