@@ -3,7 +3,10 @@
 
 use std::path::Path;
 
-use ogg_testkit::{Database, Engine, Home, Postgres, PostgresDatabase, Scratch, assert_matches};
+use ogg_testkit::{
+    Database, Engine, Home, Installation, Postgres, PostgresDatabase, PostgresOptions, Scratch,
+    assert_matches,
+};
 
 use crate::faults::copy_folder;
 use crate::fixtures::{refused, replicate};
@@ -60,8 +63,13 @@ fn resume_twice(source: &dyn Database, target: &dyn Database, options: &str, loc
     );
 }
 
+/// Before version 14, a table without a key is one chunk.
+fn newest_postgres() -> Postgres {
+    PostgresOptions::of(Installation::all().iter().max_by_key(|it| it.major()).unwrap()).start()
+}
+
 fn resume_on_postgres(tables: &str, options: &str) {
-    let server = Postgres::start();
+    let server = newest_postgres();
     let (source, target) = (server.create("source"), server.create("target"));
     source.run(SOURCE);
     target.run(&format!("{tables}; {LAST}"));
@@ -116,7 +124,7 @@ fn in_a_target_that_filtered_tables_share() {
 
 #[test]
 fn in_mysql_tables_without_an_index() {
-    let server = Postgres::start();
+    let server = newest_postgres();
 
     for (number, engine) in Engine::versions("mariadb").into_iter().enumerate() {
         println!("On {engine}");
