@@ -39,6 +39,14 @@ const CODE_OF_TABLE: &str = code_of!(
            UNION SELECT pg_partition_ancestors($1::oid)) AS family (id)"
 );
 
+/// Spares most tables that query, which costs a third of a millisecond.
+const HAS_ONLY_PLAIN_COLUMNS: &str = "
+    SELECT FROM pg_class c
+    WHERE oid = $1 AND relkind = 'r' AND relchecks = 0 AND NOT (relispartition OR relhastriggers OR relhasrules)
+      AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND (atthasdef OR atttypid >= 16384))
+      AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
+      AND NOT EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = $1)";
+
 /// Only a superuser can store the setting for a role or a database.
 const STANDING: &str = "
     SELECT EXISTS (SELECT FROM pg_roles WHERE rolsuper AND pg_has_role(session_user, oid, 'MEMBER')),
@@ -59,7 +67,12 @@ pub struct Code {
 
 impl Code {
     pub fn of_table(client: &mut Client, oid: u32) -> PgResult<Vec<Self>> {
-        client.query_one(CODE_OF_TABLE, &[&oid.to_string()])?.json(0)
+        let oid = oid.to_string();
+
+        match client.query(HAS_ONLY_PLAIN_COLUMNS, &[&oid])?.is_empty() {
+            true => client.query_one(CODE_OF_TABLE, &[&oid])?.json(0),
+            false => Ok(Vec::new()),
+        }
     }
 
     /// None if there is no such type.
