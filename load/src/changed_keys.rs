@@ -15,7 +15,7 @@ use ogg_core::position::{Csn, Identity};
 use ogg_core::process::PATIENCE;
 use ogg_core::row::{Cell, Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{Column, TableDef, TableId};
-use ogg_core::trail::{Record, TrailError, TrailName, TrailReader};
+use ogg_core::trail::{Entry, Record, TrailError, TrailName, TrailReader};
 use ogg_mapping::Passage;
 
 use crate::sorter::Sorter;
@@ -41,41 +41,56 @@ pub(crate) struct Walked {
 }
 
 impl Stretch {
-    /// Gives every definition, and the records of the stretch's transactions with their CSN. It waits
-    /// for the end to be written. `waiting` is called between transactions and while nothing comes,
-    /// and ends the reading by failing.
+    /// Gives every definition, and the records of the stretch's transactions with their CSN.
     pub(crate) fn walk<E: From<TrailError>>(
         &self,
-        mut waiting: impl FnMut() -> Result<(), E>,
+        waiting: impl FnMut() -> Result<(), E>,
         mut each: impl FnMut(Csn, &Record<'_>) -> Result<(), E>,
     ) -> Result<Walked, E> {
-        let Self { trail, from, after, through } = self;
-        let mut reader = TrailReader::new(trail.clone(), from.trail, from.position);
-        let (mut lineage, mut has_gap) = (None::<Identity>, false);
-        let (mut csn, mut time) = (*after, from.time);
-
-        let position = loop {
-            let Some(entry) = reader.read()? else {
-                waiting()?;
-                reader.wait(PATIENCE);
-                continue;
-            };
-            match &entry.record {
-                Record::Source(source) => {
-                    has_gap |=
-                        lineage.replace(source.lineage).is_some_and(|it| it != source.lineage);
-                }
-                Record::Begin(begin) if begin.csn > *through => break entry.start,
-                Record::Begin(begin) => {
-                    (csn, time) = (begin.csn, Some(begin.committed));
-                    waiting()?;
-                }
-                record if csn > *after || matches!(record, Record::Table(..)) => each(csn, record)?,
-                _ => {}
+        walk(&self.trail, self.from, self.through, waiting, |csn, entry| {
+            match csn > self.after || matches!(entry.record, Record::Table(..)) {
+                true => each(csn, &entry.record),
+                false => Ok(()),
             }
-        };
-        Ok(Walked { end: TrailPoint { trail: reader.identity(), position, time }, has_gap })
+        })
     }
+}
+
+/// Gives the records from `from` on, each with the CSN of its transaction, and waits until one later
+/// than `through` is written. `waiting` is called between transactions and while nothing comes, and
+/// ends the reading by failing.
+pub(crate) fn walk<E: From<TrailError>>(
+    trail: &TrailName,
+    from: TrailPoint,
+    through: Csn,
+    mut waiting: impl FnMut() -> Result<(), E>,
+    mut each: impl FnMut(Csn, &Entry<'_>) -> Result<(), E>,
+) -> Result<Walked, E> {
+    let mut reader = TrailReader::new(trail.clone(), from.trail, from.position);
+    let (mut lineage, mut has_gap) = (None::<Identity>, false);
+    let (mut csn, mut time) = (None, from.time);
+
+    let position = loop {
+        let Some(entry) = reader.read()? else {
+            waiting()?;
+            reader.wait(PATIENCE);
+            continue;
+        };
+        match &entry.record {
+            Record::Source(source) => {
+                has_gap |= lineage.replace(source.lineage).is_some_and(|it| it != source.lineage);
+            }
+            Record::Begin(begin) if begin.csn > through => break entry.start,
+            Record::Begin(begin) => {
+                (csn, time) = (Some(begin.csn), Some(begin.committed));
+                waiting()?;
+            }
+            // A definition may stand before the first transaction.
+            Record::Table(..) => each(csn.unwrap_or(through), &entry)?,
+            _ => csn.map_or(Ok(()), |csn| each(csn, &entry))?,
+        }
+    };
+    Ok(Walked { end: TrailPoint { trail: reader.identity(), position, time }, has_gap })
 }
 
 #[derive(Debug)]
@@ -107,7 +122,7 @@ pub enum Changed {
 }
 
 impl ChangedKeys {
-    /// `waiting` is as for `Stretch::walk`.
+    /// `waiting` is as for `walk`.
     pub fn read<E: From<TrailError> + From<FileError>>(
         stretch: &Stretch,
         spill_folder: &Path,

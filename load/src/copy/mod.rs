@@ -38,6 +38,7 @@ pub use abandon::abandon;
 pub use outlet::discard_snapshot;
 pub use plan::Plan;
 pub use reload::{mark_loading, spare_foreign_rows};
+pub(crate) use reshaped::touched_tables;
 pub use reshaped::{is_load_wanted, is_reloading_by_itself};
 pub(crate) use stamps::restore_stamps;
 pub use way_back::give_up_reload;

@@ -15,12 +15,12 @@ use ogg_core::ddl::{SchemaChange, Subject, TableShape};
 use ogg_core::home::Home;
 use ogg_core::names::{GroupName, TableName};
 use ogg_core::position::{Csn, TrailPosition};
-use ogg_core::process::PATIENCE;
 use ogg_core::time::Timestamp;
-use ogg_core::trail::{Record, TrailReader};
+use ogg_core::trail::Record;
 use serde::{Deserialize, Serialize};
 
 use super::{Load, turn};
+use crate::changed_keys::walk;
 use crate::job::{Ending, Job, Task};
 use crate::stream::require_running;
 use crate::{Error, Result, placing};
@@ -71,6 +71,17 @@ pub fn is_reloading_by_itself(home: &Home, replicat: &GroupName) -> Result<bool>
     let job = Job::load(home, replicat)?;
 
     Ok(is_its && job.is_some_and(|job| job.task == Task::Load && job.ending.is_none()))
+}
+
+/// Those that it changes, by all their names, or that use what it changes.
+pub(crate) fn touched_tables(change: &SchemaChange) -> Vec<&TableName> {
+    match &change.subject {
+        Subject::Table(table) => {
+            table.shapes().flat_map(TableShape::names).chain(&table.partitions).collect()
+        }
+        Subject::Object(object) => object.used_by.iter().collect(),
+        Subject::Unfollowed(_) => Vec::new(),
+    }
 }
 
 impl Load<'_> {
@@ -166,15 +177,7 @@ impl Load<'_> {
     }
 
     fn concerns(&self, change: &SchemaChange) -> bool {
-        let is_wanted = |name: &TableName| self.is_wanted(name);
-
-        match &change.subject {
-            Subject::Table(table) => {
-                table.shapes().flat_map(TableShape::names).chain(&table.partitions).any(is_wanted)
-            }
-            Subject::Object(object) => object.used_by.iter().any(is_wanted),
-            Subject::Unfollowed(_) => false,
-        }
+        touched_tables(change).into_iter().any(|table| self.is_wanted(table))
     }
 
     /// Gives up the rows that earlier attempts have copied.
@@ -229,20 +232,15 @@ impl Load<'_> {
         through: Csn,
         mut each: impl FnMut(&SchemaChange, Csn, TrailPosition),
     ) -> Result<TrailPoint> {
-        let mut reader =
-            TrailReader::new(self.stream.progress.trail.clone(), from.trail, from.position);
-        let (mut csn, mut keep_extract_going) = (through, self.keep_extract_going());
+        let trail = &self.stream.progress.trail;
 
-        let position = loop {
-            match reader.read()?.map(|entry| (entry.record, entry.start)) {
-                Some((Record::Begin(begin), start)) if begin.csn > through => break start,
-                Some((Record::Begin(begin), _)) => csn = begin.csn,
-                Some((Record::Ddl(change), start)) => each(&change, csn, start),
-                Some(_) => {}
-                None => keep_extract_going().map(|()| reader.wait(PATIENCE))?,
+        let walked = walk(trail, from, through, self.keep_extract_going(), |csn, entry| {
+            if let Record::Ddl(change) = &entry.record {
+                each(change, csn, entry.start);
             }
-        };
-        Ok(TrailPoint { trail: reader.identity(), position, time: None })
+            Ok(())
+        })?;
+        Ok(walked.end)
     }
 
     fn mark(&self) -> Result<Csn> {
