@@ -57,3 +57,4 @@ mod two_way;
 mod two_way_changes;
 mod verify;
 mod verify_cutover;
+mod verify_ddl;

@@ -65,6 +65,12 @@ pub enum VerifyError {
     )]
     CannotOvertake { replicat: GroupName, obstacle: String },
     #[error(
+        "REPLICAT {replicat} has abended, and REPAIR cannot bring its tables up to date, as their rows \
+         depend on a change of schema that it has yet to make: {change}. Nothing was changed. Mend what \
+         its report names and start it, or give RELOAD {replicat}, TABLE with the table that it stopped at."
+    )]
+    SchemaBehind { replicat: GroupName, change: String },
+    #[error(
         "{0} has rows that the source lacks, and APPEND asked to keep such rows, so nothing was \
          repaired. Choose other tables with TABLE, or choose this one and add STRICT to delete them."
     )]

@@ -4,6 +4,7 @@
 //! everything in one. REPAIR and CUTOVER take another, and compare only the rows that differed or
 //! that the trail has changed in between.
 
+mod backlog;
 mod baseline;
 mod compare;
 mod cutover;

@@ -14,7 +14,7 @@ use super::mend::mend;
 use super::moment::Moment;
 use super::outcome::Verified;
 use super::plan::{Comparison, Plan};
-use super::{Recheck, Session, Survey};
+use super::{Recheck, Session, Survey, backlog};
 use crate::Result;
 
 pub fn repair(session: &Session<'_>, patterns: &[TablePattern]) -> Result<Verified> {
@@ -37,8 +37,10 @@ fn mend_in(
     mut moment: Moment,
     survey: Option<Survey>,
 ) -> Result<Verified> {
-    let mut plan = session.plan(&mut moment, patterns)?;
     let is_behind = moment.is_behind;
+    // First, since tables that are not defined alike cannot even be compared.
+    let owes_schema_changes = is_behind && backlog::has_schema_changes(session, &moment)?;
+    let mut plan = session.plan(&mut moment, patterns)?;
 
     if is_behind {
         require_overtaking(session, patterns, &plan, &moment)?;
@@ -53,7 +55,16 @@ fn mend_in(
 
     spare_appended_rows(session, &tables, is_behind)?;
     session.work.meter.stage("Repairing rows");
-    mend(&mut moment, &tables)?;
+
+    if owes_schema_changes {
+        backlog::keep_schema_changes(session, moment.places[0].csn)?;
+    }
+    // A Replicat that is left stopped could not be repaired again, unlike one that abends anew.
+    mend(&mut moment, &tables).inspect_err(|_| {
+        if owes_schema_changes {
+            _ = session.work.start(&session.streams[0].group());
+        }
+    })?;
 
     // What was mended is equal now, and all that changed before now is in the trail since the survey.
     if patterns.is_empty() {

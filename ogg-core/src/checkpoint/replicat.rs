@@ -32,7 +32,7 @@ pub struct ReplicatProgress {
     pub reloaded: Vec<(TableName, Identity)>,
     /// When a change of schema last added to `loading`, which asks Manager for a load.
     pub load_wanted: Option<Timestamp>,
-    /// The first load has brought the rows up to this CSN, but not the changes of schema.
+    /// The first load or a repair has brought the rows up to this CSN, but not the changes of schema.
     pub schema_behind: Option<Csn>,
     /// Present for a SPECIALRUN task.
     pub task: Option<TaskState>,
