@@ -319,6 +319,13 @@ fn a_cascade_that_the_binlog_lacks_is_refused_before_anything_is_made() {
     assert_matches("IGNORECASCADES", &home.ggsci_fails(&command));
     assert!(!home.path().join("out").exists());
 
+    // After an XA COMMIT a snapshot takes locks, and this writer must not be in their way.
+    let mut stranger = source.session();
+    stranger.run(
+        "create database other; create table other.busy (n int);
+         xa start 'x'; insert into other.busy values (1); xa end 'x'; xa prepare 'x'; xa commit 'x';
+         begin; insert into other.busy values (2)",
+    );
     home.ggsci(&format!("{command}, IGNORECASCADES"));
     source.run("delete from parent");
     home.ggsci("WAIT lake");

@@ -18,8 +18,9 @@ use super::Load;
 use super::legs::Leg;
 use super::writer::Writer;
 use crate::changed_keys::{Changed, ChangedKeys, Keys, Stretch};
+use crate::job::Work;
 use crate::sorter::Sorter;
-use crate::{Error, Result};
+use crate::{Error, Result, Stream};
 
 /// A table that has no index yet may be read whole for each delete, so each takes many keys.
 const DELETE_BYTES: usize = 16 << 20;
@@ -49,28 +50,32 @@ impl Load<'_> {
         Ok(Changes { keys, stretch, spill_folder, counted: BTreeMap::new() })
     }
 
-    /// To be called again and again while the load waits for it.
     pub(super) fn keep_extract_going(&self) -> impl FnMut() -> Result<()> {
-        let mut checked = Instant::now();
-
-        move || {
-            if checked.elapsed() > EXTRACT_CHECK_INTERVAL {
-                checked = Instant::now();
-                self.stream.upstream.iter().try_for_each(|name| self.keep_going(name))?;
-            }
-            Ok(())
-        }
+        keep_extract_going(self.work, &self.stream)
     }
+}
 
-    /// Starts an Extract or a pump that has abended.
-    fn keep_going(&self, name: &GroupName) -> Result<()> {
-        let group = Group { kind: GroupKind::Extract, name: name.clone() };
+/// To be called again and again while a load waits for it.
+pub(super) fn keep_extract_going(work: &Work, stream: &Stream) -> impl FnMut() -> Result<()> {
+    let mut checked = Instant::now();
 
-        match GroupState::<ExtractProgress>::read(&self.work.home, name)?.map(|it| it.status) {
-            Some(Status::Running | Status::Starting) => Ok(()),
-            Some(Status::Abended) => self.work.start(&group),
-            Some(Status::Stopped) | None => Err(Error::ExtractStopped(group)),
+    move || {
+        if checked.elapsed() > EXTRACT_CHECK_INTERVAL {
+            checked = Instant::now();
+            stream.upstream.iter().try_for_each(|name| keep_going(work, name))?;
         }
+        Ok(())
+    }
+}
+
+/// Starts an Extract or a pump that has abended.
+fn keep_going(work: &Work, name: &GroupName) -> Result<()> {
+    let group = Group { kind: GroupKind::Extract, name: name.clone() };
+
+    match GroupState::<ExtractProgress>::read(&work.home, name)?.map(|it| it.status) {
+        Some(Status::Running | Status::Starting) => Ok(()),
+        Some(Status::Abended) => work.start(&group),
+        Some(Status::Stopped) | None => Err(Error::ExtractStopped(group)),
     }
 }
 

@@ -11,7 +11,7 @@ use std::{fs, mem};
 
 use ogg_connectors::{
     Applied, Apply, ChangeEvent, CheckpointRow, Chunk, Durability, Error as DatabaseError,
-    EventKind, Publish, Route, SnapshotRequest, WriteId,
+    EventKind, Publish, Route, WriteId,
 };
 use ogg_core::checkpoint::TrailPoint;
 use ogg_core::files::{self, OnFile};
@@ -31,10 +31,11 @@ use ogg_mapping::{MappingError, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::legs::streamed;
+use super::mend::keep_extract_going;
 use super::{Loaded, LoadedTable};
 use crate::job::Work;
 use crate::stopped::Stopped;
-use crate::{Error, Replication, Result, Stage, Stream};
+use crate::{Error, Replication, Result, Stage, Stream, placing};
 
 /// Of rows. The outlet commits once for each such piece.
 const PIECE_BYTES: usize = 4 << 20;
@@ -138,9 +139,9 @@ fn store(work: &Work, stream: &Stream, target: &mut dyn Apply) -> Result<Stored>
     let trail_end = trail::synced_point(&stream.progress.trail)?.unwrap_or(nowhere);
 
     meter.stage("Taking a snapshot, once the source's open transactions have ended");
-    let request = SnapshotRequest { readers: 1, positioned: true };
-    let mut snapshot = ogg_connectors::snapshot(&stream.source, request)?;
-    let (csn, lineage) = snapshot.csn.zip(stream.lineage).ok_or(Error::NoPosition)?;
+    let (mut snapshot, csn) =
+        placing::snapshot(&work.home, stream, 1, keep_extract_going(work, stream))?;
+    let lineage = stream.lineage.ok_or(Error::NoPosition)?;
     let (database, reader) = (snapshot.database, snapshot.readers[0].as_mut());
 
     let (mut passages, mut tables) = (stream.passages(&work.home)?, Vec::new());
