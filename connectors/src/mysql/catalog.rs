@@ -11,6 +11,10 @@ use crate::checkpoint_table::{DEFAULT_TABLE, MARKER_COLUMN};
 
 pub const PRIMARY: &str = "PRIMARY";
 
+/// These engines accept FOREIGN KEY, keep only its index, and never cascade.
+const ENGINES_WITHOUT_FOREIGN_KEYS: [&str; 9] =
+    ["ARCHIVE", "Aria", "BLACKHOLE", "CSV", "HEAP", "MEMORY", "MERGE", "MRG_MYISAM", "MyISAM"];
+
 /// Is followed by further conditions.
 const TABLES: &str = "
     SELECT table_schema, table_name, t.engine, e.transactions, table_type = 'SYSTEM VERSIONED'
@@ -18,8 +22,7 @@ const TABLES: &str = "
     LEFT JOIN information_schema.engines e ON e.engine = t.engine
     WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')";
 
-pub const NOT_SYSTEM: &str =
-    "table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')";
+pub const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
 
 const COLUMNS: &str = "
     SELECT column_name, column_type, character_set_name, collation_name, is_nullable, extra
@@ -85,16 +88,21 @@ pub struct Index {
 /// The tables of every database, but for the server's own and OpenGG's.
 pub fn list(client: &mut Client) -> MyResult<Vec<Listed>> {
     let name = |row: &Row| TableName::new(row.text(0), row.text(1));
+    let not_system = format!("table_schema NOT IN ('{}')", SYSTEM_SCHEMAS.join("', '"));
     let marked = client.execute(&format!(
         "SELECT table_schema, table_name FROM information_schema.columns
-         WHERE {NOT_SYSTEM} AND column_name = '{MARKER_COLUMN}'"
+         WHERE {not_system} AND column_name = '{MARKER_COLUMN}'"
     ))?;
     let ours = std::collections::BTreeSet::from_iter(marked.iter().map(name));
 
-    let rows = client.execute(&format!("{TABLES} AND {NOT_SYSTEM}"))?;
+    let rows = client.execute(&format!("{TABLES} AND {not_system}"))?;
     let mut tables = Vec::from_iter(rows.iter().map(listed).filter(|it| !ours.contains(&it.name)));
     tables.sort_by(|left, right| left.name.cmp(&right.name));
     Ok(tables)
+}
+
+pub fn ignores_foreign_keys(engine: &str) -> bool {
+    ENGINES_WITHOUT_FOREIGN_KEYS.iter().any(|known| known.eq_ignore_ascii_case(engine))
 }
 
 fn listed(row: &Row) -> Listed {

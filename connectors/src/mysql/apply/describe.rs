@@ -24,9 +24,8 @@ const TRIGGERS: &str = "
     SELECT trigger_name, action_statement FROM information_schema.triggers
     WHERE event_object_schema = ? AND event_object_table = ?";
 
-const TRIGGERED_TABLES: &str = "
-    SELECT DISTINCT event_object_schema, event_object_table FROM information_schema.triggers
-    WHERE event_object_schema <> 'sys'";
+const TRIGGERED_TABLES: &str =
+    "SELECT DISTINCT event_object_schema, event_object_table FROM information_schema.triggers";
 
 pub struct Described {
     pub table: Table,

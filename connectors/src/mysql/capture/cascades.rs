@@ -9,6 +9,7 @@ use super::error::{BinlogError, BinlogResult};
 use super::lookahead::Doubt;
 use super::rows::Row;
 use super::tables::{Defined, Tables};
+use crate::mysql::catalog::ignores_foreign_keys;
 use crate::mysql::sql_text::same_name;
 
 /// Those of one parent.
@@ -38,7 +39,11 @@ impl Cascades {
         let children = tables.history.children(&parent.name).into_iter();
         let mut children = Vec::from_iter(children.map(|(child, _)| child.table.name.clone()));
         children.dedup();
-        children.retain(|child| tables.matters(child));
+
+        // Under `foreign_key_checks = 0` a key can be made to refer to a table of any engine.
+        let engine = tables.history.get(&parent.name).map(|it| &it.table.engine);
+        let is_ignored = engine.is_some_and(|it| ignores_foreign_keys(it));
+        children.retain(|child| !is_ignored && tables.matters(child));
 
         let mut all = Self { doubts: tables.doubts_about(&parent.name), ..Self::default() };
 

@@ -16,6 +16,7 @@ use super::source::Text;
 use super::statement::KeyChange;
 use super::tables::Tables;
 use crate::mysql::admin::listing::shadowed_by;
+use crate::mysql::catalog::{self, ignores_foreign_keys};
 use crate::mysql::ddl::shape::{self, Named};
 use crate::mysql::ddl::{Alteration, Creation, Exchange, Spec, origin, values};
 
@@ -69,7 +70,7 @@ impl Tables {
             }
             None => None,
         };
-        let is_shadow = self.is_beside_its_table(table);
+        let (spec, is_shadow) = (self.if_keys_hold(table, spec)?, self.is_beside_its_table(table));
         let new =
             self.declare(table, Declared { spec, is_shadow, ..Declared::default() }, text, at)?;
 
@@ -132,7 +133,7 @@ impl Tables {
         }
         let spec = known.filter(|_| text.dialect.sql_mode & FOREIGN_TYPES == 0);
         let spec = spec.and_then(|it| it.with(&alteration.clauses, table, text.dialect));
-        let spec = spec.filter(Spec::has_known_types);
+        let spec = self.if_keys_hold(table, spec.filter(Spec::has_known_types))?;
         let (is_exact, rewritten) = (spec.is_some(), rewritten.filter(|_| !is_selected));
 
         let new = self.declare(table, Declared { spec, rewritten, ..old.clone() }, text, at)?;
@@ -301,6 +302,26 @@ impl Tables {
 
     fn declared(&self, table: &TableName) -> Declared {
         self.history.declared(table).cloned().unwrap_or_default()
+    }
+
+    /// The binlog lacks the engine that a table got by default, so its foreign keys are not to be
+    /// trusted if that may be one which ignores them.
+    fn if_keys_hold(
+        &mut self,
+        table: &TableName,
+        spec: Option<Spec>,
+    ) -> BinlogResult<Option<Spec>> {
+        if spec.as_ref().is_none_or(|it| it.engine().is_some() || it.references().next().is_none())
+        {
+            return Ok(spec);
+        }
+        let client = &mut self.source.client;
+        let usual = client.query_one("SELECT @@global.default_storage_engine", &[])?;
+        let present = catalog::describe(client, table)?;
+
+        let is_in_doubt = ignores_foreign_keys(usual.text(0))
+            || present.is_some_and(|it| ignores_foreign_keys(&it.engine));
+        Ok(spec.filter(|_| !is_in_doubt))
     }
 
     fn is_beside_its_table(&self, name: &TableName) -> bool {

@@ -254,8 +254,8 @@ impl History {
         Ok(())
     }
 
-    /// The rest is from the catalog. After a statement that leaves foreign keys alone, or when a table is first needed. False if
-    /// a key has lost a column, which has then been renamed.
+    /// From the catalog, after a statement that leaves foreign keys alone, or when a table is first
+    /// needed. False if a key has lost a column, which has then been renamed.
     pub fn describe_columns(
         &mut self,
         source: &mut Source,

@@ -9,7 +9,7 @@ use super::column::{ColumnSpec, NewColumn, Position};
 use super::part::{Index, IndexKind, NewPart, PartSpec, Rule};
 use super::spec::{Spec, VERSIONING};
 use super::{Dialect, expression};
-use crate::mysql::catalog::PRIMARY;
+use crate::mysql::catalog::{PRIMARY, ignores_foreign_keys};
 use crate::mysql::client::Flavor;
 use crate::mysql::sql_text::same_name;
 use crate::mysql::types::MyType;
@@ -39,6 +39,10 @@ impl Spec {
                 table,
                 dialect,
             );
+        }
+
+        if after.engine().is_some_and(ignores_foreign_keys) {
+            after.parts.retain(|part| part.rule.reference().is_none());
         }
 
         for clause in clauses {

@@ -219,6 +219,11 @@ impl Spec {
         self.position(name).map(|at| &self.columns[at])
     }
 
+    /// `None` if it was left to the default of the session that created the table.
+    pub fn engine(&self) -> Option<&str> {
+        self.options.0.get(ENGINE).map(|it| it.trim_matches(['\'', '"', '`']))
+    }
+
     /// Each with its name.
     pub fn references(&self) -> impl Iterator<Item = (&String, &Reference)> {
         self.parts.iter().filter_map(|part| Some((&part.name, part.rule.reference()?)))
@@ -301,7 +306,7 @@ impl Spec {
         let indexes = self.parts.iter().filter_map(|part| self.index_in_catalog(part));
         let mut indexes = Vec::from_iter(indexes);
         indexes.sort_by_key(|it| (it.name != catalog::PRIMARY, it.name.to_uppercase()));
-        let engine = self.options.0.get(ENGINE).map_or("InnoDB", |it| it.trim_matches(['\'', '`']));
+        let engine = self.engine().unwrap_or("InnoDB");
 
         catalog::Table {
             name: name.clone(),

@@ -115,6 +115,31 @@ fn cascades_are_those_of_the_keys_at_that_time() {
 }
 
 #[test]
+fn a_key_that_the_engine_ignores_gives_no_cascade() {
+    on_each_flavour("ignored_keys", |database| {
+        let tables = "create table p (id int primary key); insert into p values (1), (2), (3), (4);
+                      create table lax (id int primary key) engine = MyISAM; insert into lax values (1)";
+        let mut tap = Tap::new(database, tables);
+        let key = "foreign key (p) references p (id) on delete cascade";
+
+        let read = tap.after(&format!(
+            "create table c (p int, {key}) engine = MyISAM; delete from p where id = 1;
+             alter table c add {key}; alter table c engine = InnoDB; delete from p where id = 2"
+        ));
+        assert_eq!(read, "delete p 1\ndelete p 2");
+
+        tap.after(&format!("set default_storage_engine = MyISAM; create table d (p int, {key})"));
+        assert_eq!(tap.after("delete from p where id = 3"), "delete p 3");
+
+        tap.after(
+            "set foreign_key_checks = 0;
+             create table e (lax int, foreign key (lax) references lax (id) on delete cascade)",
+        );
+        assert_eq!(tap.after("delete from lax"), "delete lax 1");
+    });
+}
+
+#[test]
 fn a_capture_that_was_killed_reads_again_what_its_memo_lacks() {
     on_each_flavour("killed", |database| {
         let mut tap = Tap::new(database, "create table t (id int primary key)").following_ddl();
