@@ -2,13 +2,14 @@
 //!
 //! The server's tables differ in places from the standards that they are named after. So those of
 //! all but the Unicode forms are asked of the server, 256 codes at a time, as they are needed.
+//! Some have two codes for one character. Only one of them comes back from UTF-8, so the other stops.
 
 use std::collections::HashMap;
 
 use ogg_core::login::Login;
 
 use super::error::{BinlogError, BinlogResult};
-use crate::mysql::client::{Client, Flavor};
+use crate::mysql::client::{Address, Client, Flavor};
 use crate::mysql::error::MyResult;
 
 pub const BINARY_COLLATION: u16 = 63;
@@ -30,6 +31,8 @@ pub struct CharsetId(usize);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Code {
     Char(char),
+    /// The server turns this character back into another code.
+    Twin(char),
     Page(u32),
     /// No character ends with it, and its page has not been asked for.
     Unknown,
@@ -48,6 +51,7 @@ pub struct Charsets {
     by_collation: HashMap<u16, CharsetId>,
     all: Vec<Charset>,
     login: Option<Login>,
+    merges_twins: bool,
     /// Connected when a page is first needed.
     client: Option<Client>,
 }
@@ -55,7 +59,8 @@ pub struct Charsets {
 impl Charsets {
     pub fn of_server(client: &mut Client, login: &Login) -> MyResult<Self> {
         let is_shared = client.flavor == Flavor::MariaDb && client.version >= (10, 10, 0);
-        let mut charsets = Self { login: Some(login.clone()), ..Self::default() };
+        let merges_twins = Address::of(login)?.merges_twin_codes;
+        let mut charsets = Self { login: Some(login.clone()), merges_twins, ..Self::default() };
 
         for row in client.execute(COLLATIONS[usize::from(is_shared)])? {
             charsets.add(row.value(0)?, row.text(1), row.value(2)?);
@@ -92,6 +97,27 @@ impl Charsets {
         text: &'a [u8],
         room: &'a mut Vec<u8>,
     ) -> BinlogResult<&'a [u8]> {
+        self.convert(id, text, room, self.merges_twins)
+    }
+
+    /// The same for a statement or a definition, of which only the characters count.
+    pub fn decode_sql<'a>(
+        &mut self,
+        id: CharsetId,
+        text: &'a [u8],
+        room: &'a mut Vec<u8>,
+    ) -> BinlogResult<&'a [u8]> {
+        self.convert(id, text, room, true)
+    }
+
+    #[inline]
+    fn convert<'a>(
+        &mut self,
+        id: CharsetId,
+        text: &'a [u8],
+        room: &'a mut Vec<u8>,
+        merges_twins: bool,
+    ) -> BinlogResult<&'a [u8]> {
         room.clear();
 
         let decoded = match self.all[id.0].name.as_str() {
@@ -102,22 +128,32 @@ impl Charsets {
             "utf32" => wide(text, room, u32::from_be_bytes),
             "utf16" => utf16(text, room, u16::from_be_bytes),
             "utf16le" => utf16(text, room, u16::from_le_bytes),
-            _ => self.look_up(id, text, room)?.then_some(&room[..]),
+            _ => self.look_up(id, text, room, merges_twins)?.then_some(&room[..]),
         };
         decoded.ok_or_else(|| BinlogError::NotText(self.all[id.0].name.clone()))
     }
 
-    fn look_up(&mut self, id: CharsetId, text: &[u8], out: &mut Vec<u8>) -> BinlogResult<bool> {
+    fn look_up(
+        &mut self,
+        id: CharsetId,
+        text: &[u8],
+        out: &mut Vec<u8>,
+        merges_twins: bool,
+    ) -> BinlogResult<bool> {
         let (mut page, mut start) = (0, 0);
 
         if self.all[id.0].pages.is_empty() {
             self.fetch_page(id, &[])?;
         }
         for (at, &byte) in text.iter().enumerate() {
-            let Charset { pages, char_bytes_max, .. } = &self.all[id.0];
+            let Charset { name, pages, char_bytes_max } = &self.all[id.0];
 
             page = match pages[page][usize::from(byte)] {
-                Code::Char(c) => {
+                Code::Twin(_) if !merges_twins => {
+                    let code = hex::encode_upper(&text[start..=at]);
+                    return Err(BinlogError::TwinCode { charset: name.clone(), code });
+                }
+                Code::Char(c) | Code::Twin(c) => {
                     put_char(c, out);
                     start = at + 1;
                     0
@@ -143,18 +179,22 @@ impl Charsets {
             (client, Some(login)) => client.insert(Client::connect(login)?),
             (None, None) => return Err(BinlogError::NotText(name.clone())),
         };
-        let lead = hex::encode(lead);
+        let lead = hex::encode_upper(lead);
         let conversions = (0..=u8::MAX).map(|byte| {
-            format!("HEX(CONVERT(CONVERT(x'{lead}{byte:02x}' USING {name}) USING utf8mb4))")
+            let there = format!("CONVERT(CONVERT(x'{lead}{byte:02X}' USING {name}) USING utf8mb4)");
+            format!("HEX({there}), HEX(CONVERT({there} USING {name}))")
         });
         let rows = client.execute(&format!("SELECT {}", Vec::from_iter(conversions).join(", ")))?;
 
         let code = |byte: usize| {
-            let text = String::from_utf8(hex::decode(rows.first()?.text(byte)).ok()?).ok()?;
+            let [there, back] = [rows.first()?.text(2 * byte), rows.first()?.text(2 * byte + 1)];
+            let text = String::from_utf8(hex::decode(there).ok()?).ok()?;
             let is_question_mark = lead.is_empty() && byte == usize::from(b'?');
-            text.parse().ok().filter(|&c| c != '?' || is_question_mark)
+            let c = text.parse().ok().filter(|&c| c != '?' || is_question_mark)?;
+
+            Some(if back == format!("{lead}{byte:02X}") { Code::Char(c) } else { Code::Twin(c) })
         };
-        pages.push(std::array::from_fn(|byte| code(byte).map_or(Code::Unknown, Code::Char)));
+        pages.push(std::array::from_fn(|byte| code(byte).unwrap_or(Code::Unknown)));
         Ok(pages.len() - 1)
     }
 }

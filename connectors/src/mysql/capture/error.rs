@@ -145,11 +145,17 @@ pub enum BinlogError {
     )]
     ColumnNotLogged { table: TableName, column: String },
 
-    #[error("Column {column} of {table}, in the row with {key}, has {cause}. Correct it.")]
+    #[error("Column {column} of {table}, in the row with {key}, has {cause}. {}.", .cause.remedy_for_value())]
     BadValue { table: TableName, column: String, key: String, cause: Box<BinlogError> },
 
     #[error("bytes that are no character of Unicode when read as {0}")]
     NotText(String),
+
+    #[error(
+        "the {charset} code {code}, which is the same character in Unicode as another, so that a \
+         target in {charset} would get that other code"
+    )]
+    TwinCode { charset: String, code: String },
 
     #[error("It uses collation number {0}, whose character set the server does not list.")]
     UnknownCollation(u16),
@@ -201,6 +207,21 @@ impl BinlogError {
             column: table.columns.get(column).map_or_else(String::new, |it| it.name.clone()),
             key: Vec::from_iter(key).join(", "),
             cause: self.into(),
+        }
+    }
+
+    /// Whether it lies in one value, and so wants `in_column`.
+    pub fn is_of_value(&self) -> bool {
+        matches!(self, Self::NotText(_) | Self::TwinCode { .. })
+    }
+
+    fn remedy_for_value(&self) -> &'static str {
+        match self {
+            Self::TwinCode { .. } => {
+                "Correct it, or add the option merge-twin-codes=true to this database's address if \
+                 only the character matters"
+            }
+            _ => "Correct it",
         }
     }
 

@@ -185,7 +185,7 @@ impl ImageReader<'_> {
                 Ok(cell) if *is_shown => self.images.push(cell),
                 Ok(_) => {}
                 // The rest of the row is read, since the message needs its key.
-                Err(cause @ BinlogError::NotText(_)) => {
+                Err(cause) if cause.is_of_value() => {
                     self.images.push(Cell::Absent);
                     bad_text.get_or_insert((column, cause));
                 }

@@ -87,7 +87,8 @@ fn form(
     let mut labels = || {
         let Some(charset) = charset else { return malformed("labels have no character set") };
         let decode = |label: &&[u8]| {
-            Ok(String::from_utf8_lossy(charsets.decode(charset, label, &mut Vec::new())?).into())
+            Ok(String::from_utf8_lossy(charsets.decode_sql(charset, label, &mut Vec::new())?)
+                .into())
         };
         logged.labels.iter().map(decode).collect()
     };

@@ -51,7 +51,7 @@ impl Source {
 
         let decoded = match session.client_collation.filter(|_| !query.text.is_ascii()) {
             Some(collation) => {
-                charsets.decode(charsets.of_collation(collation)?, query.text, &mut room)
+                charsets.decode_sql(charsets.of_collation(collation)?, query.text, &mut room)
             }
             None => Ok(query.text),
         };

@@ -15,7 +15,7 @@ use crate::net::{SslMode, TlsOptions, url_options};
 const DEFAULT_PORT: u16 = 3306;
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-const OPTIONS: [&str; 14] = [
+const OPTIONS: [&str; 15] = [
     "host",
     "port",
     "socket",
@@ -24,6 +24,7 @@ const OPTIONS: [&str; 14] = [
     "password",
     "defaults-file",
     "connect-timeout",
+    "merge-twin-codes",
     "ssl",
     "ssl-mode",
     "ssl-verify-server-cert",
@@ -65,6 +66,8 @@ pub struct Address {
     pub password: Secret,
     pub connect_timeout: Duration,
     pub tls: TlsOptions,
+    /// Two codes of a character set that are one character in Unicode may be read as the same.
+    pub merges_twin_codes: bool,
 }
 
 /// The first value offered for an option is the one that counts.
@@ -169,6 +172,7 @@ impl Options {
 
     fn into_address(mut self) -> Result<Address, AddressError> {
         let mode = self.ssl_mode()?;
+        let merges_twin_codes = self.switch("merge-twin-codes")?.unwrap_or(false);
         let mut take = |option| self.0.remove(option);
 
         let port = take("port").map_or(Ok(DEFAULT_PORT), |port| port.parse());
@@ -191,6 +195,7 @@ impl Options {
             user: take("user").or_else(own_name).unwrap_or_default(),
             password: Secret::new(take("password").unwrap_or_default()),
             connect_timeout,
+            merges_twin_codes,
             tls: TlsOptions {
                 mode,
                 root_certificates: take("ssl-ca").map(PathBuf::from),

@@ -7,7 +7,7 @@ use ogg_core::row::{Cell, Image};
 use ogg_core::schema::TableDef;
 
 use crate::mysql::capture::charset::{CharsetId, Charsets};
-use crate::mysql::capture::error::{BinlogError, BinlogResult};
+use crate::mysql::capture::error::BinlogResult;
 use crate::mysql::catalog::{CatalogColumn, Table};
 use crate::mysql::client::Client;
 use crate::mysql::types::MyType;
@@ -71,9 +71,11 @@ impl Decoder<'_> {
                     batcher.images.push(cell);
                     continue;
                 };
-                let text = charsets.decode(*id, bytes, &mut room).map_err(|cause| match cause {
-                    BinlogError::NotText(_) => cause.in_column(self.definition, row, at),
-                    other => other,
+                let text = charsets.decode(*id, bytes, &mut room).map_err(|cause| {
+                    match cause.is_of_value() {
+                        true => cause.in_column(self.definition, row, at),
+                        false => cause,
+                    }
                 })?;
                 batcher.images.push(Cell::Value(text));
             }

@@ -1,5 +1,6 @@
 //! Every type and character set arrives in its canonical form, and the same by a snapshot.
 
+use ogg_core::login::Login;
 use ogg_testkit::{Database, assert_matches};
 
 use super::Tap;
@@ -173,6 +174,24 @@ fn bytes_that_are_no_character_stop_with_their_column_and_key() {
             Tap::new(database, "create table t (note text charset cp1250, id int primary key)");
         tap.stops_after("insert into t values (0x81, 7)", "note .* id = 7, .*cp1250");
         assert_matches("note .* id = 7, .*cp1250", &tap.loaded("t").unwrap_err().to_string());
+    });
+}
+
+#[test]
+fn a_code_that_would_come_back_as_its_twin_stops_unless_only_characters_matter() {
+    on_each_flavour("twins", |database| {
+        let mut tap =
+            Tap::new(database, "create table t (note text charset cp932, id int primary key)");
+        assert_eq!(tap.after("insert into t values (0x81E0, 6)"), "insert t ≒|6");
+
+        let stop = "note .* id = 7, .*cp932 code 8790.*merge-twin-codes=true";
+        tap.database.run("insert into t values (0x8790, 7)");
+        assert_matches(stop, &tap.read().unwrap_err().to_string());
+        assert_matches(stop, &tap.loaded("t").unwrap_err().to_string());
+
+        tap.login = Login::to(tap.database.url() + "?merge-twin-codes=true");
+        assert_eq!(tap.read().unwrap(), "insert t ≒|7");
+        assert_matches(r"≒\|7", &tap.loaded("t").unwrap());
     });
 }
 
