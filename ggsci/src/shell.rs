@@ -10,7 +10,7 @@ use ogg_core::VERSION;
 use ogg_core::files::OnFile;
 use ogg_core::home::Home;
 use ogg_core::login::Secret;
-use ogg_core::names::quoted_if_needed;
+use ogg_core::names::as_pattern;
 use ogg_manager::{CredentialChange, Outcome, Reply, Request, Response, Session};
 
 use ogg_prompt::{Call, Console, Failure, Interpreter, Names, StatusLine, Table};
@@ -267,7 +267,7 @@ fn names(home: &Home, session: &Session, placeholder: &str) -> Option<Vec<String
 
     Some(match ask(request) {
         Outcome::Ok(Reply::Tables(tables)) if placeholder == "schema" => {
-            tables.iter().map(|table| quoted_if_needed(&table.schema)).collect()
+            tables.iter().map(|table| as_pattern(&table.schema)).collect()
         }
         Outcome::Ok(Reply::Tables(tables)) => tables.iter().map(ToString::to_string).collect(),
         Outcome::Ok(Reply::Trails(trails)) => {

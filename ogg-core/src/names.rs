@@ -133,8 +133,13 @@ impl TableName {
 /// In the form that a command or parameter takes, so that a remedy can be pasted.
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}.{}", quoted_if_needed(&self.schema), quoted_if_needed(&self.table)))
+        f.pad(&format!("{}.{}", as_pattern(&self.schema), as_pattern(&self.table)))
     }
+}
+
+/// The part of a pattern that matches `name` and nothing else.
+pub fn as_pattern(name: &str) -> String {
+    quoted_if_needed(name).replace('*', r"\*").replace('?', r"\?")
 }
 
 /// `name` in double quotes, with those inside it doubled. This is also standard SQL.

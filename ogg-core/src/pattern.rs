@@ -1,7 +1,7 @@
 //! Names as operators type them, with quotes and wildcards.
 //!
 //! A name without quotes follows the database's own rule for letter case. One in double quotes
-//! keeps its case. `*` and `?` are wildcards outside quotes only, so any stored name can be written.
+//! keeps its case. `*` and `?` are wildcards in both, unless a backslash stands before them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -160,12 +160,12 @@ impl FromStr for TablePattern {
             match c {
                 '"' if in_quotes && chars.next_if_eq(&'"').is_some() => part.push(Piece::Quoted(c)),
                 '"' => in_quotes = !in_quotes,
-                _ if in_quotes => part.push(Piece::Quoted(c)),
-                '.' => parts.push(NamePattern(std::mem::take(&mut part))),
+                '.' if !in_quotes => parts.push(NamePattern(std::mem::take(&mut part))),
                 '\\' => {
                     let escaped = chars.next_if(|next| matches!(next, '*' | '?'));
                     part.push(Piece::Quoted(escaped.unwrap_or(c)));
                 }
+                _ if in_quotes && !matches!(c, '*' | '?') => part.push(Piece::Quoted(c)),
                 _ => part.push(bare_piece(c)),
             }
         }
@@ -225,17 +225,19 @@ mod tests {
     }
 
     #[test]
-    fn wildcards_work_outside_quotes() {
+    fn wildcards_work_unless_they_are_escaped() {
         assert!(matches("*.*", "Order \"Lines\"", FoldsToLower));
         assert!(matches("shop.s.*e?", "aebec", FoldsToLower));
         assert!(!matches("other.s.*", "item", FoldsToLower));
-        assert!(!matches("s.\"it*\"", "item", FoldsToLower));
+        assert!(matches("s.\"It*\"", "Item", FoldsToLower));
+        assert!(!matches("s.\"It*\"", "item", FoldsToLower));
+        assert!(!matches("s.\"it\\*\"", "item", FoldsToLower));
         assert!(matches("s.it\\*", "it*", FoldsToLower));
     }
 
     #[test]
     fn a_shown_name_reads_back_as_itself() {
-        let name = TableName::new("A.b", "Order \"Lines\" *");
+        let name = TableName::new("A.b?", "Order \"Lines\" * \\* \\");
         let pattern: TablePattern = name.to_string().parse().unwrap();
         assert_eq!(pattern.exact(FoldsToLower), Some(name));
     }

@@ -116,3 +116,23 @@ insert into reading values (1, '2020-03-04', 6);
 select month, share, day - committed::date between 0 and 1 from reading
 -- [expect]
 3|0.8571428571428571|t
+
+-- case: wildcards-work-in-quotes
+-- [both]
+create table "Order" (id int primary key);
+create table "OrderDraft" (id int primary key);
+create table "Why?" (id int primary key);
+create table "Whys" (id int primary key);
+-- [maps]
+MAPEXCLUDE $S."*Draft"
+MAP $S."Ord*", TARGET $T."*";
+MAP $S."Why\?", TARGET $T.*;
+MAP $S.done, TARGET $T.done;
+-- [changes]
+insert into "Order" values (1); insert into "OrderDraft" values (2);
+insert into "Why?" values (3); insert into "Whys" values (4);
+-- [query]
+table "Order" union all table "OrderDraft" union all table "Why?" union all table "Whys" order by 1
+-- [expect]
+1
+3

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ogg_connectors::{Admin, CaptureState, ListedTable, Placement, Problem, Schema, Selection};
-use ogg_core::names::{NameCase, TableName, quoted_if_needed};
+use ogg_core::names::{NameCase, TableName, as_pattern};
 use ogg_core::pattern::TablePattern;
 use ogg_core::schema::DatabaseDef;
 use ogg_core::selection::Patterns;
@@ -49,7 +49,7 @@ impl Statements {
     ) -> Result<Self> {
         let source = admin.database();
         let schemas = place_schemas(scope, source, listed, target, problems)?;
-        let whole = |schema: &String| format!("{}.*", quoted_if_needed(schema));
+        let whole = |schema: &String| format!("{}.*", as_pattern(schema));
         let is_named = |schema: &&String| admin.named_schema().is_none_or(|it| it == *schema);
         let takes_new_schemas =
             scope.tables.is_empty() && admin.named_schema().is_none() && !schemas.is_empty();
@@ -198,7 +198,7 @@ impl Statements {
             if in_schema.clone().any(TablePattern::has_wildcard) {
                 self.maps.push(format!("{name}, TARGET {target}"));
             } else if whole.insert(&name.schema) {
-                let [from, to] = [name, target].map(|it| quoted_if_needed(&it.schema));
+                let [from, to] = [name, target].map(|it| as_pattern(&it.schema));
                 self.maps.push(format!("{from}.*, TARGET {to}.*"));
                 self.mapped_apart.extend(in_schema.cloned());
             }

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use ogg_connectors::{CaptureState, Counter, Problem};
 use ogg_core::home::Home;
 use ogg_core::login::Login;
-use ogg_core::names::{NameCase, TableName, quoted_if_needed};
+use ogg_core::names::{NameCase, TableName, as_pattern};
 use ogg_core::schema::DatabaseDef;
 
 use super::{ParameterFiles, Survey, SurveyedTable};
@@ -133,7 +133,7 @@ impl Mirror {
 
         for (schema, pairs) in schemas {
             let other = &pairs[0].0.schema;
-            let [from, to] = [schema, other].map(|it| quoted_if_needed(it));
+            let [from, to] = [schema, other].map(|it| as_pattern(it));
             _ = writeln!(files.extract, "TABLE {from}.*;");
 
             // A wildcard stays right when a table is dropped or renamed.
