@@ -5,9 +5,9 @@ use ogg_core::pattern::NamePattern;
 
 use crate::error::{Location, SyntaxError};
 use crate::file::{Settings, Statement};
+use crate::login::ENCRYPTION_KEYWORDS;
 
-const OPTIONS: &[&str] =
-    &["PROG", "IPADDR", "PRI", "USER", "PASSWORD", "ENCRYPTKEY", "ALLOW", "DENY"];
+const OPTIONS: &[&str] = &["PROG", "IPADDR", "PRI", "USER", "PASSWORD", "ALLOW", "DENY"];
 const PROGRAMS: &[&str] =
     &["GGSCI", "GUI", "MGR", "MANAGER", "REPLICAT", "COLLECTOR", "SERVER", "*"];
 
@@ -41,8 +41,9 @@ pub(crate) fn rule(
     let cursor = &mut *statement.cursor;
     let (mut program, mut address, mut priority) = (None, None, None);
     let (mut user, mut password, mut allows) = (None, None, None);
+    let keywords = [OPTIONS, ENCRYPTION_KEYWORDS].concat();
 
-    while let Some(option) = cursor.option(OPTIONS)? {
+    while let Some(option) = cursor.option(&keywords)? {
         match option {
             "PROG" => program = program_named(cursor.keyword(PROGRAMS)?),
             "IPADDR" => address = Some(NamePattern::glob(cursor.word("an address")?)),
@@ -53,10 +54,10 @@ pub(crate) fn rule(
             }
             "PASSWORD" => {
                 cursor.conceal();
-                password = Some(Secret::new(cursor.value("a password", OPTIONS)?));
+                password = Some(Secret::new(cursor.value("a password", &keywords)?));
             }
-            "ENCRYPTKEY" => {
-                let problem = "ENCRYPTKEY is not supported. Give the password as it is.";
+            _ if ENCRYPTION_KEYWORDS.contains(&option) => {
+                let problem = format!("{option} is not supported. Give the password as it is.");
                 return Err(cursor.error(problem).unsupported());
             }
             _ if allows.is_some() => return Err(cursor.error("Give ALLOW or DENY only once.")),

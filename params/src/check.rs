@@ -57,11 +57,10 @@ impl Checked {
 
     pub(crate) fn of(reading: Reading, path: &Path, kind: FileKind, depth: Depth) -> Self {
         let Reading { settings, text, mut findings, working, .. } = reading;
-        let is_group = matches!(kind, FileKind::Extract | FileKind::Replicat);
 
         if depth == Depth::Syntax {
             findings.retain(|finding| finding.class == Class::Invalid);
-        } else if is_group && !findings.iter().any(|finding| finding.class.is_error()) {
+        } else if kind.is_group() && !findings.iter().any(|finding| finding.class.is_error()) {
             // What seems to be lacking may be in a statement that could not be read.
             findings.extend(settings.group.lacks(path, kind, false).into_iter().map(Finding::from));
         }

@@ -25,6 +25,7 @@ pub struct Cursor<'a> {
     spans_lines: bool,
     /// The statement's syntax. A line that starts with one of its options goes on with it.
     syntax: &'static str,
+    follows_comma: bool,
     conceals: bool,
 }
 
@@ -35,6 +36,7 @@ impl<'a> Cursor<'a> {
             left_at_taken: text.len(),
             spans_lines: false,
             syntax: "",
+            follows_comma: false,
             conceals: false,
         };
         cursor.skip_gap();
@@ -226,6 +228,11 @@ impl<'a> Cursor<'a> {
         (!hidden).then(|| shown.replace(char::is_control, "\u{fffd}"))
     }
 
+    /// Whether a comma stands between the last token and the next.
+    pub(crate) fn follows_comma(&self) -> bool {
+        self.follows_comma
+    }
+
     pub(crate) fn conceals(&self) -> bool {
         self.conceals
     }
@@ -294,7 +301,7 @@ impl<'a> Cursor<'a> {
 
     fn take(&mut self, length: usize) -> &'a str {
         let (token, rest) = self.rest.split_at(length);
-        (self.rest, self.left_at_taken) = (rest, self.rest.len());
+        (self.rest, self.left_at_taken, self.follows_comma) = (rest, self.rest.len(), false);
         self.skip_gap();
         token
     }
@@ -303,7 +310,7 @@ impl<'a> Cursor<'a> {
         let mut continued = false;
 
         loop {
-            self.rest = self.rest.trim_start_matches(|c| is_blank(c) || c == ',');
+            self.skip_separators();
 
             if self.rest.starts_with("--") {
                 self.skip_line();
@@ -314,7 +321,7 @@ impl<'a> Cursor<'a> {
                 self.rest = &self.rest[1..];
                 // A comment line in the middle does not end a continued statement.
                 continued &= self.rest.trim_start_matches(is_blank).starts_with("--");
-            } else if self.rest.strip_prefix('\n').is_some_and(|it| self.starts_with_option(it)) {
+            } else if self.rest.strip_prefix('\n').is_some_and(|it| self.goes_on_in(it)) {
                 self.rest = &self.rest[1..];
             } else {
                 return;
@@ -322,13 +329,25 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn starts_with_option(&self, line: &'a str) -> bool {
-        let next = Self { rest: line.trim_start_matches(|c| is_blank(c) || c == ','), ..*self };
+    fn skip_separators(&mut self) {
+        let token = self.rest.trim_start_matches(|c| is_blank(c) || c == ',');
+
+        self.follows_comma |= self.rest[..self.rest.len() - token.len()].contains(',');
+        self.rest = token;
+    }
+
+    /// Whether the next `line` belongs to the statement, though no `&` says so.
+    fn goes_on_in(&self, line: &'a str) -> bool {
+        let mut next = Self { rest: line, ..*self };
+        next.skip_separators();
         let mut options =
             self.syntax.split(|c: char| !c.is_ascii_uppercase() && c != '_' && !c.is_ascii_digit());
 
         next.peek().is_some_and(|word| {
-            options.any(|it| it.eq_ignore_ascii_case(word)) && !catalogue::is_parameter(word)
+            let is_option = options.any(|it| it.eq_ignore_ascii_case(word));
+
+            (is_option && !catalogue::is_parameter(word))
+                || (next.follows_comma && !catalogue::may_start_statement(word))
         })
     }
 }

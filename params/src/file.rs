@@ -20,7 +20,7 @@ use crate::login::LOGIN_KEYWORDS;
 use crate::manager::ManagerParams;
 use crate::process::ProcessParams;
 pub(crate) use crate::statement::Statement;
-use crate::statement::{Notes, no_effect};
+use crate::statement::{Notes, no_effect, unknown_opposite};
 use crate::suggest::{closest, did_you_mean};
 use crate::switches::SwitchSettings;
 use crate::text::{Expanded, Source};
@@ -93,7 +93,7 @@ pub(crate) fn read(source: Source, kind: FileKind, settings: Settings) -> Readin
 pub(crate) fn read_expanded(mut text: Expanded, kind: FileKind, mut settings: Settings) -> Reading {
     settings.process.environment = mem::take(&mut text.environment);
 
-    if matches!(kind, FileKind::Extract | FileKind::Replicat) {
+    if kind.is_group() {
         settings.globals.quotes = Globals::quotes_for(&text.sources[0].path);
     }
     let findings = mem::take(&mut text.findings);
@@ -189,6 +189,9 @@ impl Reader<'_> {
 
     /// Names the word only if it looks like a keyword, as it may be part of a broken login.
     fn unknown(&self, cursor: &mut Cursor<'_>, word: &str) -> SyntaxError {
+        if let Some(switch) = catalogue::opposite(None, word, self.kind) {
+            return unknown_opposite(cursor, word, switch);
+        }
         let mut remedy = did_you_mean(word, catalogue::names(self.kind));
         let like_keyword = word.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && word.chars().all(|c| c.is_alphabetic() || c == '_');

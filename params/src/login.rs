@@ -12,7 +12,8 @@ use crate::suggest::closest;
 pub const LOGIN_KEYWORDS: &[&str] =
     &["SOURCEDB", "TARGETDB", "USERID", "PASSWORD", "USERIDALIAS", "DOMAIN"];
 
-const ENCRYPTION_KEYWORDS: &[&str] = &["AES128", "AES192", "AES256", "BLOWFISH", "ENCRYPTKEY"];
+pub(crate) const ENCRYPTION_KEYWORDS: &[&str] =
+    &["AES128", "AES192", "AES256", "BLOWFISH", "ENCRYPTKEY"];
 
 /// Reads `[SOURCEDB database] [USERID user, PASSWORD password | USERIDALIAS alias [DOMAIN domain]]`
 /// in any order, and stops before the first word that is not part of it. Later errors from the
@@ -35,6 +36,10 @@ fn extend_login(
     let mut next = Some(first);
     cursor.conceal();
 
+    // Where the alias holds the address, GoldenGate lets SOURCEDB stand before it with no value.
+    if first.ends_with("DB") {
+        next = cursor.accept_any(&["USERIDALIAS"]).or(next);
+    }
     while let Some(keyword) = next {
         let mut value = match keyword == "TARGETDB" && cursor.accept("LIBFILE") {
             true => handler_address(cursor)?,
@@ -82,6 +87,10 @@ fn extend_login(
 fn handler_address(cursor: &mut Cursor<'_>) -> Result<String, SyntaxError> {
     if !cursor.value("a library", &[])?.to_ascii_lowercase().contains("ggjava") {
         let problem = "OpenGG loads no libraries. Give TARGETDB a URL.";
+        return Err(cursor.error(problem).unsupported());
+    }
+    if cursor.is_done() {
+        let problem = "Name the handler's properties file with SET property=file.";
         return Err(cursor.error(problem).unsupported());
     }
     cursor.keyword(&["SET"])?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ogg_core::remote::{DEFAULT_MANAGER_PORT, RemoteHost};
 
+use crate::catalogue::usage;
 use crate::cursor::Cursor;
 use crate::error::SyntaxError;
 use crate::file::{Settings, Statement};
@@ -26,6 +27,10 @@ const OPTIONS: &[&str] = &[
     "PARAMS",
     "SOCKSPROXY",
     "USER",
+    "CPU",
+    "PRI",
+    "HOMETERM",
+    "PROCESSNAME",
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,7 +78,8 @@ pub(crate) fn options(
                 let seconds: NonZeroU32 = cursor.number("a number of seconds above 0")?;
                 remote.timeout = Duration::from_secs(seconds.get().into());
             }
-            "PORT" | "PARAMS" | "SOCKSPROXY" | "USER" => {
+            "PORT" | "PARAMS" | "SOCKSPROXY" | "USER" | "CPU" | "PRI" | "HOMETERM"
+            | "PROCESSNAME" => {
                 cursor.conceal();
                 let problem = format!(
                     "RMTHOST {option} is not supported. A pump calls Manager's port directly, with \
@@ -89,7 +95,7 @@ pub(crate) fn options(
             }
             _ => {
                 if !option.ends_with("STREAMING") {
-                    cursor.number::<u64>("a number of bytes")?;
+                    usage::take("size", cursor)?;
                 }
                 no_effect = Some("OpenGG sizes its blocks by itself, and always streams them.");
             }

@@ -39,6 +39,16 @@ pub(crate) fn no_effect(at: &Location, what: &str, reason: &str) -> Finding {
     Finding::new(Class::NoEffect, at.clone(), format_args!("{what} has no effect. {reason}"))
 }
 
+/// For the next `word`, which turns `switch` around. Nobody has judged what that does to the data.
+pub(crate) fn unknown_opposite(cursor: &Cursor<'_>, word: &str, switch: &Entry) -> SyntaxError {
+    let problem = format!(
+        "{} is not supported. Remove it if you can do without the opposite of {}.",
+        word.to_ascii_uppercase(),
+        switch.written()
+    );
+    cursor.error_ahead(problem).unsupported()
+}
+
 impl Statement<'_, '_> {
     /// Tells the operator, once for the file, that `what` has no effect.
     pub fn ignored(&mut self, what: &str, reason: &str) {
@@ -80,6 +90,10 @@ impl Statement<'_, '_> {
         if entry.spans_lines() {
             return Ok(());
         }
+        if self.kind == FileKind::Replicat && self.cursor.accept("THREADS") {
+            self.refuse(self.cursor.error("A Replicat has no threads to choose. Remove THREADS."));
+            usage::take("(list)", self.cursor)?;
+        }
         let has_semicolon = self.cursor.accept_symbol(';');
 
         self.cursor.finish().map_err(|error| match self.swallowed() {
@@ -100,12 +114,18 @@ impl Statement<'_, '_> {
 
         if !entry.files.contains(&self.kind) {
             let homes: Vec<_> = entry.files.iter().map(|kind| kind.title()).collect();
-            return Err(self.cursor.error(format_args!(
+            let error = self.cursor.error(format_args!(
                 "{} belongs in {}, not in {}. Move or remove it.",
                 entry.written(),
                 homes.join(" or "),
                 self.kind.title()
-            )));
+            ));
+            // Sites copy switches and tuning between their groups' files. The syntax is sound.
+            let is_copied = self.kind.is_group()
+                && entry.files.iter().any(|kind| kind.is_group())
+                && entry.names_nothing();
+
+            return Err(SyntaxError { is_unsupported: is_copied, ..error });
         }
         let outcome = match entry.support {
             Support::Works { read, syntax } => {
@@ -150,6 +170,9 @@ impl Statement<'_, '_> {
     }
 
     fn unknown_option(&self, word: &str) -> SyntaxError {
+        if let Some(switch) = catalogue::opposite(Some(self.name), word, self.kind) {
+            return unknown_opposite(self.cursor, word, switch);
+        }
         let shown = self.cursor.shown(word).unwrap_or_else(|| "This".to_owned());
         let problem = format!("{shown} is not an option of {} that OpenGG knows.", self.name);
 

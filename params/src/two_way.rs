@@ -45,7 +45,7 @@ fn exclude_tag(
     params: &mut TwoWayParams,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    let tag = statement.cursor.word("a tag")?;
+    let tag = if statement.cursor.is_done() { "" } else { statement.cursor.word("a tag")? };
 
     match u32::from_str_radix(tag, 16) {
         _ if ["+", "00"].contains(&tag) => params.excludes_all_tags = true,

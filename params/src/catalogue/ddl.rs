@@ -98,7 +98,7 @@ pub(super) const REFUSED: &[Family] = &[
         about: "Remove it. Changes of schema are captured and mapped as rows are.",
         forms: &[
             "IGNOREAPPLOPS, GETREPLICATES, NOMAPDERIVED, NOMAPSCHEMAS, NOTAG, USEOWNERFORSESSION, \
-             IGNOREMAPPING, REPLICATEPASSWORD, NOREPLICATEPASSWORD",
+             USELOGINSCHEMA, IGNOREMAPPING, REPLICATEPASSWORD, NOREPLICATEPASSWORD",
             "USEPASSWORDVERIFIERLEVEL n",
         ],
     },

@@ -60,7 +60,7 @@ pub(super) const FAMILIES: &[Family] = &[
         option_of: None,
         about: "Replicat is one process that applies in commit order, a set of rows at a time.",
         forms: &[
-            "INSERTAPPEND, NOINSERTAPPEND, USEDEDICATEDCOORDINATIONTHREAD, \
+            "NOBATCHSQL, INSERTAPPEND, NOINSERTAPPEND, USEDEDICATEDCOORDINATIONTHREAD, \
              NOUSEDEDICATEDCOORDINATIONTHREAD",
             "MAP_PARALLELISM, APPLY_PARALLELISM, MIN_APPLY_PARALLELISM, MAX_APPLY_PARALLELISM, \
              LOOK_AHEAD_TRANSACTIONS, COORDSTATINTERVAL, COORDTIMER n",
@@ -101,13 +101,13 @@ pub(super) const FAMILIES: &[Family] = &[
         forms: &[
             "STATOPTIONS [REPORTDETAIL | NOREPORTDETAIL] [REPORTFETCH | NOREPORTFETCH] \
              [RESETREPORTSTATS | NORESETREPORTSTATS] [REPORTCHARCONV | NOREPORTCHARCONV]",
-            "WARNRATE, PTKMONITORFREQUENCY, PTKIRSTATSFREQUENCY n",
+            "WARNRATE, PTKMONITORFREQUENCY, PTKIRSTATSFREQUENCY, PTKMAXTABLES, PTKTABLEPOLLTIME n",
             "PASSTHRUMESSAGES, NOPASSTHRUMESSAGES",
             "PTKCAPTUREPROCSTATS, PTKCAPTURECACHEMGR, PTKCAPTUREIFT, PTKCAPTURENETWORK, \
-             PTKCAPTUREQUEUESTATS, PTKCAPTURETABLESTATS, PTKSPSTATS [TRUE | FALSE]",
+             PTKCAPTUREQUEUESTATS, PTKCAPTURETABLESTATS, PTKCAPTUREBATCHSQL, PTKSPSTATS [TRUE | FALSE]",
             "LIST, NOLIST, TRACEALLOPEN, NOTCPSOURCETIMER, TCPSOURCETIMER",
             "CMDTRACE [ON | OFF | DETAIL]",
-            "TRACE, TRACE2 [DDL | DDLINCLUDE | DDLONLY] [FILE] [file] [THREADS (list)]",
+            "TRACE, TRACE2, TRACEINIT [DDL | DDLINCLUDE | DDLONLY] [FILE] [file] [THREADS (list)]",
             "TLTRACE [DEBUG] [LEVEL n] [DATA] [DDL] [DDLONLY] [FILE file] [PAUSE]",
         ],
     },
@@ -202,10 +202,12 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "Manager needs no login of its own.",
         forms: &[
             "SOURCEDB, TARGETDB database [USERID user] [USERIDALIAS alias] [DOMAIN name] \
-             [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name] [SYSDBA]",
+             [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name] [SYSDBA] \
+             [SESSIONCHARSET name]",
             "USERID user [PASSWORD password] [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY \
              name] [SYSDBA]",
-            "USERIDALIAS alias [DOMAIN name]",
+            "PASSWORD password [AES128 | AES192 | AES256 | BLOWFISH] [ENCRYPTKEY name] [SYSDBA]",
+            "USERIDALIAS alias [DOMAIN name] [SYSDBA]",
         ],
     },
     Family {
@@ -244,6 +246,12 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         files: GLOBALS,
         option_of: None,
+        about: "It belongs to Manager here. Put it in mgr.prm.",
+        forms: &["UPREPORTMINUTES, UPREPORTHOURS n"],
+    },
+    Family {
+        files: GLOBALS,
+        option_of: None,
         about: "Files with row data can be read by their owner only.",
         forms: &["OUTPUTFILEUMASK n"],
     },
@@ -273,7 +281,7 @@ pub(super) const FAMILIES: &[Family] = &[
         files: EXTRACT,
         option_of: None,
         about: "OpenGG has one trail format.",
-        forms: &["TRAILBYTEORDER {BIGENDIAN | LITTLEENDIAN | NATIVEENDIAN}"],
+        forms: &["TRAILBYTEORDER {BIGENDIAN | LITTLEENDIAN | NATIVEENDIAN}", "ETOLDFORMAT"],
     },
     Family {
         files: REPLICAT,

@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::SyntaxError;
 use crate::file::{Settings, Statement};
+use crate::suggest::closest;
 
 pub use reference::{Explanation, explain, reference};
 
@@ -46,6 +47,10 @@ pub(crate) const ALL: &[FileKind] =
     &[FileKind::Extract, FileKind::Replicat, FileKind::Manager, FileKind::Globals];
 
 impl FileKind {
+    pub(crate) fn is_group(self) -> bool {
+        GROUPS.contains(&self)
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Extract => "an Extract's file",
@@ -118,6 +123,18 @@ impl Entry {
         }
     }
 
+    /// Whether it may stand with nothing after it.
+    fn is_switch(&self) -> bool {
+        let (syntax, name) = (self.syntax(), self.written());
+        syntax.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || rest.starts_with(" ["))
+    }
+
+    /// Whether all that can follow it is keywords and numbers, and so no table, trail or host.
+    pub fn names_nothing(&self) -> bool {
+        let syntax = self.syntax();
+        syntax.split(|c: char| !c.is_ascii_lowercase()).all(|it| ["", "n", "size"].contains(&it))
+    }
+
     pub fn spans_lines(&self) -> bool {
         match self.support {
             Support::Works { syntax: text, .. }
@@ -181,6 +198,33 @@ pub(crate) fn find(word: &str, kind: FileKind) -> Option<&'static Entry> {
 
 pub(crate) fn is_parameter(word: &str) -> bool {
     find(word, FileKind::Extract).is_some()
+}
+
+/// A mistyped parameter counts, so that it is reported and not taken for an argument.
+pub(crate) fn may_start_statement(word: &str) -> bool {
+    let initial = word.chars().next().unwrap_or_default().to_ascii_uppercase();
+    let names = ENTRIES.iter().map(|entry| entry.name.as_str()).chain(["COMMENT"]);
+    let alike = names.filter(|name| name.starts_with(initial) && !name.contains('.'));
+
+    initial == '_' || closest(word, alike).is_some()
+}
+
+/// The switch that `word` is the opposite of. GoldenGate has many more of those than it lists.
+pub(crate) fn opposite(
+    option_of: Option<&str>,
+    word: &str,
+    kind: FileKind,
+) -> Option<&'static Entry> {
+    const PREFIXES: [(&str, &str); 3] =
+        [("NO", ""), ("DISABLE_", "ENABLE_"), ("ENABLE_", "DISABLE_")];
+
+    let word = word.to_ascii_uppercase();
+    let parent = option_of.map(|parameter| format!("{parameter}.")).unwrap_or_default();
+
+    PREFIXES.iter().find_map(|(written, listed)| {
+        let entry = find(&format!("{parent}{listed}{}", word.strip_prefix(written)?), kind)?;
+        (entry.is_switch() && entry.files.contains(&kind)).then_some(entry)
+    })
 }
 
 pub(crate) fn names(kind: FileKind) -> impl Iterator<Item = &'static str> {

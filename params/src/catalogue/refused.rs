@@ -1,6 +1,6 @@
 //! The parameters and options that OpenGG lacks and cannot pass over without changing the outcome.
 
-use super::{EXTRACT, Family, GLOBALS, GROUPS, REPLICAT};
+use super::{EXTRACT, Family, GLOBALS, GROUPS, MANAGER, REPLICAT};
 
 pub(super) const FAMILIES: &[Family] = &[
     Family {
@@ -114,7 +114,10 @@ pub(super) const FAMILIES: &[Family] = &[
         files: GLOBALS,
         option_of: None,
         about: "Move it to each group's file.",
-        forms: &["SCHEMAEXCLUDE, CATALOGEXCLUDE, TABLEEXCLUDE, MAPEXCLUDE name"],
+        forms: &[
+            "SCHEMAEXCLUDE, CATALOGEXCLUDE, TABLEEXCLUDE, MAPEXCLUDE, EXCLUDETAG name",
+            "NODISCARDFILE",
+        ],
     },
     Family {
         files: GROUPS,
@@ -131,9 +134,15 @@ pub(super) const FAMILIES: &[Family] = &[
         about: "Trails describe their own tables, so this file for DEFGEN is not needed. Remove \
                 it.",
         forms: &[
-            "DEFSFILE file [, APPEND | PURGE] [, CHARSET name] [, FORMAT RELEASE name]",
+            "DEFSFILE file [, APPEND | PURGE] [, CHARSET name] [, FORMAT RELEASE name] [NOEXTATTR]",
             "NOEXTATTR, NOCATALOG, EXTATTR",
         ],
+    },
+    Family {
+        files: MANAGER,
+        option_of: None,
+        about: "It starts GoldenGate's monitoring agent, so jagent.prm is not needed. Remove it.",
+        forms: &["COMMAND text"],
     },
     Family {
         files: EXTRACT,

@@ -110,14 +110,6 @@ pub(crate) fn read_switch(
     settings: &mut Settings,
     statement: &mut Statement<'_, '_>,
 ) -> Result<(), SyntaxError> {
-    if statement.cursor.accept("THREADS") {
-        statement
-            .refuse(statement.cursor.error("A Replicat has no threads to choose. Remove THREADS."));
-
-        while !statement.cursor.is_done() {
-            statement.cursor.skip_token();
-        }
-    }
     set_switch(&mut settings.errors, statement.name);
     settings.switches.idle = Some((statement.name, statement.at.clone()));
     Ok(())

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use ogg_core::message::Severity;
 
 use super::{Assignment, Clauses, scan};
-use crate::catalogue::FileKind;
+use crate::catalogue::{FileKind, usage};
 use crate::error::SyntaxError;
 use crate::file::Statement;
 
@@ -101,9 +101,7 @@ fn action(statement: &mut Statement<'_, '_>) -> Result<Option<EventAction>, Synt
         }
         _ => {
             cursor.word("a trace file")?;
-            while cursor.accept_any(&["TRANSACTION", "DDL", "DDLONLY", "PURGE", "APPEND"]).is_some()
-            {
-            }
+            usage::take("[TRANSACTION] [DDL | DDLINCLUDE | DDLONLY] [PURGE | APPEND]", cursor)?;
             statement.ignored("EVENTACTIONS TRACE", "Use Logdump to see the records.");
             return Ok(None);
         }

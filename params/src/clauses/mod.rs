@@ -321,8 +321,16 @@ impl Draft {
         let (cursor, name) = (&*statement.cursor, statement.name);
         let next = cursor.peek().unwrap_or_default();
         let mut foreign = TABLE_CLAUSES.iter().chain(&MAP_CLAUSES);
+        let is_parameter = catalogue::find(next, statement.kind).is_some();
 
-        if cursor.is_done() || catalogue::find(next, statement.kind).is_some() {
+        if is_parameter
+            && cursor.follows_comma()
+            && !["TABLE", "MAP"].contains(&&*next.to_uppercase())
+        {
+            cursor.error_ahead(format_args!(
+                "{next} is a parameter, and no clause. Put it on a line of its own, outside {name}."
+            ))
+        } else if cursor.is_done() || is_parameter {
             cursor.error(format_args!("{name} must end with a semicolon. Add one."))
         } else if let Some(clause) = foreign.find(|it| it.eq_ignore_ascii_case(next)) {
             let home = if self.is_map { "TABLE" } else { "MAP" };

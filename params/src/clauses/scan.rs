@@ -9,6 +9,7 @@ use ogg_expression::{Expression, ExpressionError, Name};
 use crate::cursor::Cursor;
 use crate::error::{Location, SyntaxError};
 use crate::file::Statement;
+use crate::finding::FINDINGS_MAX;
 
 /// Something that can turn out wrong only once a table's definition is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,27 +69,71 @@ pub(super) fn symbol(statement: &mut Statement<'_, '_>, symbol: char) -> Result<
     }
 }
 
-/// Reads one or more items in parentheses. `item` must take something, or fail.
+/// Reads one or more items in parentheses. `item` must take something, or fail. After a faulty
+/// one, those that follow are still read for their own faults.
 pub(super) fn list<T>(
     statement: &mut Statement<'_, '_>,
     mut item: impl FnMut(&mut Statement<'_, '_>) -> Result<T, SyntaxError>,
 ) -> Result<Vec<T>, SyntaxError> {
+    let opening = *statement.cursor;
     symbol(statement, '(')?;
-    let mut items = vec![item(statement)?];
+    let (mut items, mut broken) = (Vec::new(), None);
 
-    while !statement.cursor.accept_symbol(')') {
-        if statement.cursor.is_done() {
-            return Err(statement.cursor.error("A parenthesis is never closed. Add the )."));
+    loop {
+        let mut start = *statement.cursor;
+
+        match item(statement) {
+            Ok(item) => items.push(item),
+            Err(error) => {
+                // Where a parenthesis is missing, nothing says which list an item belongs to.
+                let is_closed = broken.is_some() || skip_parentheses(&mut { opening }).is_ok();
+                statement.notes.faults.extend(broken.replace(error));
+
+                if !is_closed || statement.notes.faults.len() >= FINDINGS_MAX {
+                    break;
+                }
+                skip_item(&mut start, statement.cursor);
+                *statement.cursor = start;
+            }
         }
-        items.push(item(statement)?);
+        if statement.cursor.accept_symbol(')') {
+            break;
+        }
+        if statement.cursor.is_done() {
+            return Err(broken.unwrap_or_else(|| unclosed(statement.cursor)));
+        }
     }
-    Ok(items)
+    broken.map_or(Ok(items), Err)
+}
+
+/// Goes to the first comma after the place where reading has `failed`, or to the end of the list.
+fn skip_item(cursor: &mut Cursor<'_>, failed: &Cursor<'_>) {
+    while !cursor.is_done() && !cursor.rest().starts_with(')') {
+        if cursor.rest().starts_with('(') {
+            _ = skip_parentheses(cursor);
+        } else {
+            cursor.skip_token();
+        }
+        if cursor.follows_comma() && cursor.rest().len() <= failed.rest().len() {
+            return;
+        }
+    }
+}
+
+fn unclosed(cursor: &Cursor<'_>) -> SyntaxError {
+    cursor.error("A parenthesis is never closed. Add the ).")
 }
 
 /// Passes over a list in parentheses, and the lists inside it.
 pub(super) fn skip_list(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxError> {
-    symbol(statement, '(')?;
-    let (cursor, mut depth) = (&mut *statement.cursor, 1_usize);
+    skip_parentheses(statement.cursor)
+}
+
+fn skip_parentheses(cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+    if !cursor.accept_symbol('(') {
+        return Err(cursor.expected("\"(\""));
+    }
+    let mut depth = 1_usize;
 
     while depth > 0 {
         if cursor.accept_symbol('(') {
@@ -96,7 +141,7 @@ pub(super) fn skip_list(statement: &mut Statement<'_, '_>) -> Result<(), SyntaxE
         } else if cursor.accept_symbol(')') {
             depth -= 1;
         } else if cursor.is_done() {
-            return Err(cursor.error("A parenthesis is never closed. Add the )."));
+            return Err(unclosed(cursor));
         } else {
             cursor.skip_token();
         }
@@ -166,6 +211,11 @@ pub(crate) fn table_name(statement: &mut Statement<'_, '_>) -> Result<TablePatte
             "Only plain double quotes can stand around a name. Write the name out, as in \
              public.orders or public.\"Order Lines\".",
         ));
+    }
+    // As in \NODE.$VOLUME.SUBVOLUME.FILE.
+    if word.starts_with('\\') && word.split('.').count() == 4 {
+        let problem = "This is a file of a NonStop source, which OpenGG cannot read. Remove it.";
+        return Err(statement.cursor.error_ahead(problem).unsupported());
     }
     let has_one_part = !outside_quotes().any(|part| part.contains('.'));
 
