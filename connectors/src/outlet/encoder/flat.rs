@@ -5,7 +5,7 @@
 use ogg_core::row::{Cell, Image, Operation};
 
 use super::form::{Form, Misfit};
-use super::{Layout, Stamp, UNAVAILABLE};
+use super::{Field, Layout, Stamp, UNAVAILABLE};
 use crate::outlet::error::OutletError;
 use crate::{ChangeEvent, EventKind};
 
@@ -24,11 +24,14 @@ pub struct FlatTable {
     layout: Layout,
     /// The name and the declared form of each column.
     pub columns: Vec<(String, Form)>,
+    /// For each of the row's own columns the index of its field, if they are in another order.
+    order: Option<Vec<usize>>,
     absent: Vec<u8>,
 }
 
 impl FlatTable {
-    pub fn new(layout: Layout) -> Result<Self, OutletError> {
+    /// `names` are those of the layout's fields, in the order that they are to be written in.
+    pub fn new(layout: Layout, names: &[String]) -> Result<Self, OutletError> {
         let is_ours = |name: &str| OWN_COLUMNS.iter().any(|it| it.0.eq_ignore_ascii_case(name));
 
         if let Some(field) = layout.fields.iter().find(|field| is_ours(&field.name)) {
@@ -38,9 +41,14 @@ impl FlatTable {
             });
         }
         let mut columns = Vec::from(OWN_COLUMNS.map(|(name, form)| (name.to_owned(), form)));
-        columns.extend(layout.fields.iter().map(|field| (field.name.clone(), field.declared())));
+        let mut order = Vec::from_iter(0..layout.fields.len());
+        order.sort_by_cached_key(|&at| names.iter().position(|it| *it == layout.fields[at].name));
 
-        Ok(Self { layout, columns, absent: Vec::new() })
+        let fields = order.iter().map(|&at| &layout.fields[at]);
+        columns.extend(fields.map(|field| (field.name.clone(), field.declared())));
+        let order = (!order.is_sorted()).then_some(order);
+
+        Ok(Self { layout, columns, order, absent: Vec::new() })
     }
 
     /// Gives the cells of the event's rows, each with the index of its column.
@@ -83,14 +91,22 @@ impl FlatTable {
             put(at, value.map(|value| (form, value)))
                 .map_err(|misfit| OutletError::Misfit { column: name.to_owned(), misfit })?;
         }
-        for (at, (field, cell)) in (OWN_COLUMNS.len()..).zip(layout.cells(row, event.before)) {
+        let put_field = |(at, (field, cell)): (usize, (&Field, Cell<'_>))| {
             let cell = match cell {
                 Cell::Value(value) => field.resolve(value).map(Some),
                 Cell::Absent if has_after => Ok(field.stand_in().map(|form| (form, UNAVAILABLE))),
                 Cell::Absent | Cell::Null => Ok(None),
             };
-            cell.and_then(|cell| put(at, cell)).map_err(|misfit| field.misfit(misfit))?;
+            cell.and_then(|cell| put(OWN_COLUMNS.len() + at, cell)).map_err(|it| field.misfit(it))
+        };
+        let cells = layout.cells(row, event.before);
+
+        match &self.order {
+            None => cells.enumerate().try_for_each(put_field),
+            Some(order) => {
+                let cells = Vec::from_iter(cells);
+                order.iter().map(|&at| cells[at]).enumerate().try_for_each(put_field)
+            }
         }
-        Ok(())
     }
 }

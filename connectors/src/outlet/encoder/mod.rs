@@ -205,11 +205,16 @@ impl Layout {
         })
     }
 
-    /// Whether an update gives its row another key.
+    /// Whether an update gives its row another key. Where a table has none, the whole row is the key.
     #[inline]
     pub fn moves_key(&self, before: Image<'_>, after: Image<'_>) -> bool {
+        if before.is_empty() {
+            return false;
+        }
+        let is_keyless = self.key().next().is_none();
         let mut pairs = self.cells(before, after).zip(self.cells(after, before));
-        !before.is_empty() && pairs.any(|((field, old), (_, new))| field.is_key && old != new)
+
+        pairs.any(|((field, old), (_, new))| (field.is_key || is_keyless) && old != new)
     }
 }
 

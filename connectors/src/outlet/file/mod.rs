@@ -49,8 +49,15 @@ pub struct Files {
     escapes_formulas: bool,
     stamp: Stamp,
     tables: HashMap<RouteId, Table>,
-    /// Numbers each set of columns. A file holds rows of one.
-    shapes: HashMap<Columns, usize>,
+    /// By a table's name and its sorted columns, as its partitions can have them in different orders.
+    shapes: HashMap<(TableName, Columns), Shape>,
+}
+
+/// A set of columns. A file holds rows of one.
+struct Shape {
+    number: usize,
+    /// In the order in which they were first met.
+    names: Vec<String>,
 }
 
 struct Table {
@@ -111,15 +118,13 @@ impl Outlet for Files {
         let table = match self.tables.entry(route.id) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let (writer, header, columns) =
-                    prepare(route, event, *style, self.escapes_formulas, group)?;
-                let (shelf, next) = (store.shelf(folder_name(&route.target.name)), shapes.len());
-                new.insert(Table {
-                    shelf,
-                    shape: *shapes.entry(columns).or_insert(next),
-                    header,
-                    writer,
-                })
+                let layout = Layout::new(route, *style);
+                let shape = shape_of(&layout, shapes);
+                let (writer, header) =
+                    prepare(layout, shape, event, *style, self.escapes_formulas, group)?;
+
+                let shelf = store.shelf(folder_name(&route.target.name));
+                new.insert(Table { shelf, shape: shape.number, header, writer })
             }
         };
         stamp.advance(event);
@@ -171,36 +176,41 @@ impl Sink for Files {
     }
 }
 
-/// A table's writer, the header of its files, and the columns that one file is for.
+fn shape_of<'s>(layout: &Layout, known: &'s mut HashMap<(TableName, Columns), Shape>) -> &'s Shape {
+    let mut columns =
+        Vec::from_iter(layout.fields.iter().map(|it| (it.name.clone(), it.declared(), it.logical)));
+    let names = columns.iter().map(|(name, ..)| name.clone()).collect();
+    let new = Shape { number: known.len(), names };
+
+    columns.sort();
+    known.entry((layout.table.clone(), columns)).or_insert(new)
+}
+
+/// A table's writer, and the header of its files.
 fn prepare(
-    route: &Route,
+    layout: Layout,
+    shape: &Shape,
     event: &ChangeEvent<'_>,
     style: Style,
     escapes_formulas: bool,
     group: &GroupName,
-) -> Result<(Writer, Vec<u8>, Columns)> {
-    let layout = Layout::new(route, style);
-    let mut columns =
-        Vec::from_iter(layout.fields.iter().map(|it| (it.name.clone(), it.declared(), it.logical)));
-
+) -> Result<(Writer, Vec<u8>)> {
     Ok(match style.format {
         Format::Debezium | Format::GoldenGate => {
-            // Partitions of one table can have their columns in different orders.
-            columns.sort();
             let name = format!("{}.{}", layout.table.schema, layout.table.table);
             let envelope = Envelope::new(layout, style, &name, event.source, group);
-            (Writer::Json(envelope), Vec::new(), columns)
+            (Writer::Json(envelope), Vec::new())
         }
         Format::Csv => {
-            let flat = FlatTable::new(layout)?;
+            let flat = FlatTable::new(layout, &shape.names)?;
             let header = csv::header(&flat, escapes_formulas);
-            (Writer::Csv(flat), header, columns)
+            (Writer::Csv(flat), header)
         }
         #[cfg(feature = "parquet")]
         Format::Parquet => {
-            let stager = parquet::Stager::new(FlatTable::new(layout)?);
+            let stager = parquet::Stager::new(FlatTable::new(layout, &shape.names)?);
             let header = stager.header();
-            (Writer::Parquet(stager), header, columns)
+            (Writer::Parquet(stager), header)
         }
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => return Err(NO_PARQUET.into()),

@@ -1,4 +1,5 @@
 use std::fs;
+use std::sync::Arc;
 
 use ogg_core::checkpoint::TrailPoint;
 use ogg_core::login::Login;
@@ -124,6 +125,34 @@ fn csv_keeps_null_apart_and_splits_a_change_of_key() {
 "#;
     let found = published(folder.path()).concat().replace("99-0000000000000000000", "");
     assert_eq!(found.replace("2025-03-04T09:20:24.000005Z", "T"), expected);
+}
+
+#[test]
+fn partitions_share_a_file_in_any_order_of_columns_and_a_keyless_update_shows_its_old_row() {
+    let (folder, mut plain) = (tempfile::tempdir().unwrap(), item());
+    let mut turned =
+        Rig::new("item", &[("body", DataType::TEXT, "text"), ("id", DataType::Integer, "integer")]);
+    Arc::make_mut(&mut turned.route.source).key.clear();
+
+    let mut target = open(folder.path(), "format=csv").unwrap();
+    target.create_checkpoint(&at(0)).unwrap();
+    target.begin().unwrap();
+
+    let [one, two, old, new] = [&b"1"[..], b"2", b"old", b"new"].map(Cell::Value);
+    let events = [
+        plain.event(1, INSERT, &[], &[one, old]),
+        turned.event(2, UPDATE, &[old, two], &[new, two]),
+    ];
+
+    for (route, event) in events {
+        target.outlet().unwrap().send(WriteId(0), route, &event).unwrap();
+    }
+    target.commit(Durability::Visible).unwrap();
+    target.outlet().unwrap().publish(Publish::All).unwrap();
+
+    let [file] = &published(folder.path())[..] else { panic!("not one file") };
+    let rows = file.lines().skip(1).map(|row| (&row[1..2], row.split_once(",,").unwrap().1));
+    assert_eq!(Vec::from_iter(rows), [("c", "1,\"old\""), ("d", "2,\"old\""), ("c", "2,\"new\"")]);
 }
 
 #[test]
