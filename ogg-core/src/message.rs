@@ -101,6 +101,7 @@ catalogue! {
     70019 PARAMETERS_CHECKED "A group has checked its parameters, as CHECKPARAMS asks, and stops.",
     70020 SERVER_SILENT "A group has waited long for a database server to answer.",
     70021 SILENCE_ENDED "A group no longer waits for a silent server.",
+    70040 TARGET_NOTICE "Something about the target that the operator should know.",
     70050 RELOAD_NEEDED "A table's filter or columns have changed, and its target needs a reload.",
     70051 EVENT_ACTION "A change has fired EVENTACTIONS.",
     70052 SQLEXEC_FAILED "A SQLEXEC has failed, and ERROR REPORT lets the row go on.",

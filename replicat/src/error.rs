@@ -57,8 +57,8 @@ pub enum ReplicatError {
     },
 
     #[error(
-        "The checkpoint table has no row for {0}, though the group has run before, so this may be \
-         another target. Correct TARGETDB, or say where to go on with ALTER REPLICAT {0}, EXTSEQNO n, EXTRBA n."
+        "The target has no checkpoint for {0}, though the group has run before, so it was removed or \
+         this is another target. Correct TARGETDB, or say where to go on with ALTER REPLICAT {0}, EXTSEQNO n, EXTRBA n."
     )]
     CheckpointRowGone(GroupName),
 

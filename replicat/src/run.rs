@@ -10,6 +10,7 @@ use std::mem;
 use ogg_connectors::{Apply, CheckpointKey, CheckpointRow, Durability, Publish};
 use ogg_core::checkpoint::{CheckpointRowState, ReplicatProgress};
 use ogg_core::login::Login;
+use ogg_core::message::{Code, Message};
 use ogg_core::position::TrailPosition;
 use ogg_core::process::{Outage, Pace, Process, Standing};
 use ogg_mapping::{Environment, Revision, Standalone};
@@ -158,6 +159,9 @@ impl<'a> Replicat<'a> {
 
         let found = target.load_checkpoint()?;
 
+        if let Some(text) = target.outlet().and_then(|outlet| outlet.warning()) {
+            self.process.log(&Message::warning(Code::TARGET_NOTICE, text));
+        }
         if found.is_none() {
             loading::refuse_unfinished_load(&self.login, group, &self.progress)?;
         }

@@ -95,6 +95,13 @@ fn a_restart_goes_on_from_the_checkpoint_in_kafka() {
     source.run("update counter set n = 2");
     home.ggsci("START rep1\nWAIT rep1");
     assert_eq!(by_key(&kafka.read("counter"), "/op"), r#"{"id":1} cu"#);
+
+    // The mock does not tell a topic's settings, and an empty topic is what retention would leave.
+    assert_eq!(home.read("ggserr.log").contains("DescribeConfigs"), kafka.is_mock());
+    home.ggsci("STOP rep1");
+    let emptied = format!("{}&checkpoint_prefix=emptied", kafka.url());
+    home.params("rep1", &format!("REPLICAT rep1\nTARGETDB {emptied}\nMAP main.*, TARGET *.*;"));
+    assert_matches("no checkpoint for REP1", &start_and_abend(&home, "rep1"));
 }
 
 #[test]
@@ -158,6 +165,20 @@ fn a_table_that_would_share_a_topic_is_refused_also_after_a_restart() {
     source.run(r#"insert into "a.b".c values (1)"#);
     let said = start_and_abend(&home, "rep1");
     assert_matches(r#""a\.b"\.c would share topic a\.b\.c with a\."b\.c""#, &said);
+
+    // Rows (2, 1) and (1, 2) would both have the key 2_1.
+    source.run(
+        "create table a.p (id int, r int, primary key (id, r)) partition by list (r);
+         create table a.p1 partition of a.p for values in (1);
+         create table a.p2 (r int not null, id int not null);
+         alter table a.p attach partition a.p2 for values in (2)",
+    );
+    home.ggsci(&format!("DBLOGIN SOURCEDB {}\nADD TRANDATA a.p", source.url()));
+    let address = kafka.url() + "&format=goldengate";
+    add_outlet(&home, "rep2", &address, "MAP a.p, TARGET *.*;");
+
+    source.run("insert into a.p values (2, 1), (1, 2)");
+    assert_matches(r"\(r, id\) in different orders", &start_and_abend(&home, "rep2"));
 }
 
 #[test]

@@ -42,6 +42,11 @@ pub trait Outlet {
     /// Lets consumers have committed events that are held back. Call it between transactions.
     fn publish(&mut self, which: Publish) -> Result<()>;
 
+    /// What the operator should know about where the checkpoint is kept, once that has been loaded.
+    fn warning(&self) -> Option<String> {
+        None
+    }
+
     /// How many changes to commit together, if it gains nothing from the largest batches.
     fn batch_changes(&self) -> Option<NonZeroUsize> {
         None

@@ -282,6 +282,9 @@ fn the_target_is_restored_from_older_and_older_backups() {
     assert_eq!(target.run("select id from item"), "1");
 
     offline(before_the_group.path(), server.data_folder());
-    assert_matches("no row for REP1, though the group has run", &home.ggsci_fails("START rep1"));
+    assert_matches(
+        "no checkpoint for REP1, though the group has run",
+        &home.ggsci_fails("START rep1"),
+    );
     assert_eq!(target.run("select id from item"), "");
 }

@@ -30,22 +30,33 @@ pub struct Checkpoint {
     pub ambiguous: BTreeMap<String, TableName>,
 }
 
-/// Creates the topic if it is missing, and makes sure that it keeps its last record for good.
-pub fn prepare_topic(producer: &Producer, topic: &str) -> Result<()> {
-    producer.ensure_topic(topic, true)?;
-    let settings = producer.settings_of(topic)?;
-
-    Ok(settings.map_or(Ok(()), |settings| check_retention(topic, &settings))?)
+/// Whether the topic is known to keep its last record for good.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retention {
+    Lasting,
+    /// That loses no change: a group that has run before stops if it finds no checkpoint.
+    Unknown,
 }
 
-fn check_retention(topic: &str, settings: &HashMap<String, String>) -> Result<(), KafkaFault> {
+/// Creates the topic if it is missing, and refuses one that is known to drop its last record.
+pub fn prepare_topic(producer: &Producer, topic: &str) -> Result<Retention> {
+    producer.ensure_topic(topic, true)?;
+    Ok(check_retention(topic, &producer.settings_of(topic)?)?)
+}
+
+fn check_retention(
+    topic: &str,
+    settings: &HashMap<String, String>,
+) -> Result<Retention, KafkaFault> {
     let topic = topic.to_owned();
     let is_unlimited = |name| settings.get(name).is_some_and(|limit| limit == "-1");
 
     match settings.get("cleanup.policy") {
-        None => Err(KafkaFault::CheckpointUnchecked(topic)),
-        Some(policy) if !policy.contains("delete") => Ok(()),
-        Some(_) if is_unlimited("retention.ms") && is_unlimited("retention.bytes") => Ok(()),
+        None => Ok(Retention::Unknown),
+        Some(policy) if !policy.contains("delete") => Ok(Retention::Lasting),
+        Some(_) if is_unlimited("retention.ms") && is_unlimited("retention.bytes") => {
+            Ok(Retention::Lasting)
+        }
         Some(policy) => Err(KafkaFault::CheckpointExpires { topic, policy: policy.clone() }),
     }
 }
@@ -127,13 +138,13 @@ mod tests {
             let settings = limits.into_iter().chain(policy.map(|it| ("cleanup.policy", it)));
             let settings = settings.map(|(name, value)| (name.into(), value.into())).collect();
 
-            check_retention("t", &settings).err().map(|it| it.to_string()).unwrap_or_default()
+            check_retention("t", &settings).map_err(|it| it.to_string())
         };
 
-        assert_eq!(verdict(Some("compact"), "1000", "1000"), "");
-        assert_eq!(verdict(Some("delete"), "-1", "-1"), "");
-        assert!(verdict(Some("delete"), "-1", "1000").contains("to compact"));
-        assert!(verdict(Some("compact,delete"), "1000", "-1").contains("to compact"));
-        assert!(verdict(None, "-1", "-1").contains("DescribeConfigs"));
+        assert_eq!(verdict(Some("compact"), "1000", "1000"), Ok(Retention::Lasting));
+        assert_eq!(verdict(Some("delete"), "-1", "-1"), Ok(Retention::Lasting));
+        assert!(verdict(Some("delete"), "-1", "1000").unwrap_err().contains("to compact"));
+        assert!(verdict(Some("compact,delete"), "1000", "-1").unwrap_err().contains("to compact"));
+        assert_eq!(verdict(None, "-1", "-1"), Ok(Retention::Unknown));
     }
 }

@@ -36,6 +36,12 @@ pub enum KafkaFault {
          other. Give {table} another TARGET."
     )]
     TopicsCollide { table: Box<TableName>, earlier: Box<TableName>, topic: String },
+    #[error(
+        "The partitions or tables in topic {topic} have their key's columns ({columns}) in different \
+         orders, so ${{primaryKeys}} could give two rows one key. Name each column in the template of \
+         the key, with ${{columnValue[name]}}."
+    )]
+    KeyOrdersDiffer { topic: String, columns: String },
 
     #[error("Kafka at {brokers} does not answer: {cause}.")]
     Away { brokers: String, cause: String },
@@ -74,11 +80,6 @@ pub enum KafkaFault {
          remove it. Set that topic's cleanup.policy to compact."
     )]
     CheckpointExpires { topic: String, policy: String },
-    #[error(
-        "The settings of topic {0} cannot be read, so retention might remove the checkpoint in it. \
-         Allow this login DescribeConfigs on that topic."
-    )]
-    CheckpointUnchecked(String),
 }
 
 impl From<KafkaFault> for Error {

@@ -9,8 +9,8 @@ mod error;
 mod producer;
 mod template;
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use ogg_core::names::{GroupName, TableName};
@@ -20,7 +20,7 @@ use super::encoder::{Envelope, Format, Layout, Stamp, Style};
 use super::settings::{Settings, bad};
 use super::{ChangeEvent, EventKind, Outlet, Publish, Sink, unsent};
 use crate::{CheckpointKey, CheckpointRow, Durability, Error, Result, Route, RouteId, WriteId};
-use checkpoint::Checkpoint;
+use checkpoint::{Checkpoint, Retention};
 use error::KafkaFault;
 use producer::{Producer, Record};
 use template::{KeyTemplate, Names};
@@ -37,6 +37,7 @@ pub struct Topics {
     producer: Producer,
     /// Also the producer's transactional id.
     checkpoint_topic: String,
+    retention: Retention,
     naming: Naming,
     has_tombstones: bool,
     tables: HashMap<RouteId, Table>,
@@ -57,6 +58,8 @@ struct Naming {
     owners: HashMap<String, TableName>,
     /// The checkpoint keeps these, as the table that meets one may come in a later run.
     ambiguous: BTreeMap<String, TableName>,
+    /// By a topic and the columns of a key from a template, the order that they have had in this run.
+    key_orders: HashMap<(String, BTreeSet<String>), Vec<String>>,
 }
 
 struct Table {
@@ -90,11 +93,20 @@ impl Topics {
             template::legal(&format!("{prefix}.{}.{}", owner.group.lower(), owner.key));
         let has_tombstones = settings.take_flag("tombstones", true)?;
 
-        let (group, owners) = (owner.group.clone(), HashMap::default());
+        let naming = Naming {
+            group: owner.group.clone(),
+            style,
+            topic,
+            key,
+            owners: HashMap::default(),
+            ambiguous: BTreeMap::new(),
+            key_orders: HashMap::default(),
+        };
         Ok(Self {
             producer: Producer::connect(config::of(&settings)?, &checkpoint_topic)?,
             checkpoint_topic,
-            naming: Naming { group, style, topic, key, owners, ambiguous: BTreeMap::new() },
+            retention: Retention::Unknown,
+            naming,
             has_tombstones,
             tables: HashMap::default(),
             stamp: Stamp::new(style.format),
@@ -174,12 +186,23 @@ impl Outlet for Topics {
     fn publish(&mut self, _: Publish) -> Result<()> {
         Ok(())
     }
+
+    fn warning(&self) -> Option<String> {
+        (self.retention == Retention::Unknown).then(|| {
+            format!(
+                "The settings of topic {} cannot be read. If retention removes the checkpoint in \
+                 it, Replicat will not start. See that its cleanup.policy is compact, or allow this \
+                 login DescribeConfigs on it.",
+                self.checkpoint_topic
+            )
+        })
+    }
 }
 
 impl Sink for Topics {
     fn take_over(&mut self) -> Result<Option<CheckpointRow>> {
         self.producer.fence()?;
-        checkpoint::prepare_topic(&self.producer, &self.checkpoint_topic)?;
+        self.retention = checkpoint::prepare_topic(&self.producer, &self.checkpoint_topic)?;
 
         Ok(checkpoint::read(&self.producer, &self.checkpoint_topic)?.map(|last| {
             self.naming.ambiguous = last.ambiguous;
@@ -238,8 +261,22 @@ impl Naming {
             None if layout.key().next().is_none() => Key::None,
             None => Key::Debezium,
         };
+        if let Key::Template(template) = &key {
+            self.check_key_order(&topic, template.columns())?;
+        }
         let envelope = Envelope::new(layout, self.style, &topic, event.source, &self.group);
         Ok(Table { topic, envelope, key })
+    }
+
+    /// Such a key has values alone, so nothing but their order says which is which.
+    fn check_key_order(&mut self, topic: &str, columns: Vec<String>) -> Result<()> {
+        let alike = (topic.to_owned(), columns.iter().cloned().collect());
+
+        if *self.key_orders.entry(alike).or_insert_with(|| columns.clone()) != columns {
+            let (topic, columns) = (topic.to_owned(), columns.join(", "));
+            return Err(KafkaFault::KeyOrdersDiffer { topic, columns }.into());
+        }
+        Ok(())
     }
 }
 

@@ -140,8 +140,8 @@ impl Producer {
         self.await_topic(topic, cause).map(drop)
     }
 
-    /// None of them if this login may not see them, and `None` if the brokers have no such thing.
-    pub fn settings_of(&self, topic: &str) -> Result<Option<HashMap<String, String>>> {
+    /// None of them if this login may not see them, or the brokers cannot tell.
+    pub fn settings_of(&self, topic: &str) -> Result<HashMap<String, String>> {
         // Any broker can say, so the one that has just answered is asked, and not the controller.
         let cluster = || self.client.client().fetch_metadata(Some(topic), PATIENCE);
         let broker = self.attempt("look up a topic", cluster)?.orig_broker_id();
@@ -155,9 +155,13 @@ impl Producer {
         match futures_executor::block_on(asked) {
             Ok(topics) => {
                 let entries = topics.into_iter().flatten().flat_map(|topic| topic.entries);
-                Ok(Some(entries.filter_map(|it| Some((it.name, it.value?))).collect()))
+                Ok(entries.filter_map(|it| Some((it.name, it.value?))).collect())
             }
-            Err(KafkaError::AdminOp(Code::UnsupportedFeature)) => Ok(None),
+            Err(KafkaError::AdminOp(
+                Code::UnsupportedFeature
+                | Code::TopicAuthorizationFailed
+                | Code::ClusterAuthorizationFailed,
+            )) => Ok(HashMap::new()),
             Err(error) => Err(self.fault("describe a topic", &error).into()),
         }
     }

@@ -126,6 +126,15 @@ impl KeyTemplate {
         Ok((!pieces.is_empty()).then_some(Self { pieces, has_whole_key }))
     }
 
+    /// In the order in which a key has their values.
+    pub fn columns(&self) -> Vec<String> {
+        let name = |piece: &Piece| match piece {
+            Piece::Column(field, _) => Some(field.name.clone()),
+            Piece::Text(_) => None,
+        };
+        self.pieces.iter().filter_map(name).collect()
+    }
+
     #[inline]
     pub fn write(
         &self,
