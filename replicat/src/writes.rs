@@ -449,10 +449,14 @@ impl<'a> Writes<'a> {
     }
 }
 
-/// Whether a table's inserts are unlikely to need a unique value that its other changes free.
+/// Whether a table's inserts may go before its other changes: those cannot take a new row for one of
+/// their own, and are unlikely to free a unique value that it needs.
 fn inserts_stand_alone(mapping: &Mapping, net: &Net<'_>) -> bool {
     let mut others = PHASES.into_iter().filter(|&action| action != Action::Insert);
-    mapping.route.target.unique_keys.len() <= 1 || others.all(|it| net.rows(it).is_empty())
+    let route = &mapping.route;
+
+    (route.unique && route.target.unique_keys.len() <= 1)
+        || others.all(|it| net.rows(it).is_empty())
 }
 
 /// The mappings whose targets a truncate empties, which are counted.

@@ -51,3 +51,22 @@ set sql_mode = '';
 insert into shirt values (7, 'no such');
 -- [stops]
 shirt.*id = 7.*size
+
+-- case: under conflict rules, a new row is not taken for the one whose key it gets
+-- [both]
+create table stock (id int primary key, n int);
+insert into stock values (1, 1);
+-- [source]
+create table item (id int primary key, note text);
+insert into item values (1, 'old');
+-- [target]
+create table item (id int, note text);
+insert into item values (1, 'old');
+-- [maps]
+MAP $S.stock, TARGET $T.stock, RESOLVECONFLICT (UPDATEROWEXISTS, (DEFAULT, OVERWRITE));
+MAP $S.item, TARGET $T.item, KEYCOLS (id);
+MAP $S.done, TARGET $T.done;
+-- [changes]
+update stock set n = 2;
+update item set id = 2;
+insert into item values (1, 'new');
