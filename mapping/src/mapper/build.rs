@@ -97,7 +97,8 @@ impl Statement<'_> {
 
         if source.key.is_empty() || !source.key.iter().all(is_read) {
             for (output, is_wanted) in mapper.outputs.iter().zip(&mut mapper.in_before) {
-                *is_wanted |= output.formula().is_none();
+                *is_wanted |=
+                    output.formula().is_none() || (source.full_before && !output.varies());
             }
         }
         if !self.clauses.conflicts.is_empty() {

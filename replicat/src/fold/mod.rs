@@ -32,6 +32,7 @@ const TWINS_COMPARED_MAX: usize = 64;
 pub struct Unlogged(pub usize);
 
 /// One row's history so far.
+#[derive(Default)]
 struct Life<'a> {
     /// The key that the target knows it by. `None` if it was inserted here.
     origin: Option<ImageSpan>,
@@ -39,10 +40,24 @@ struct Life<'a> {
     key: Option<ImageSpan>,
     /// `None` after a delete.
     newest: Option<Image<'a>>,
+    /// The before image that came with `newest`.
+    before: Image<'a>,
     /// Where to find the cells that `newest` lacks, as an index of `Fold::older`.
     older: Option<u32>,
     /// The next living row with the same key.
     twin: Option<u32>,
+}
+
+impl Life<'_> {
+    /// Whether `image` can show this row as it is now.
+    #[inline]
+    fn agrees_with(&self, image: Image<'_>) -> bool {
+        let newest = self.newest.unwrap_or_default();
+        let known = newest.padded().zip(self.before.padded()).map(|(new, old)| new.or(old));
+
+        image == newest
+            || image.cells().zip(known).all(|(one, other)| one.or(other) == other.or(one))
+    }
 }
 
 /// The living rows with one key.
@@ -89,13 +104,7 @@ impl<'a> Fold<'a> {
         after: Image<'a>,
     ) -> Result<(), Unlogged> {
         if operation == Operation::Insert {
-            self.lives.push(Life {
-                origin: None,
-                key: None,
-                newest: Some(after),
-                older: None,
-                twin: None,
-            });
+            self.lives.push(Life { newest: Some(after), ..Life::default() });
             return Ok(());
         }
         self.index_inserts()?;
@@ -103,13 +112,7 @@ impl<'a> Fold<'a> {
         let old_key = self.store_key(if before.is_empty() { after } else { before }.padded())?;
         let slot_hash = self.hash(old_key);
         let at = self.take_living(old_key, slot_hash, before).unwrap_or_else(|| {
-            self.lives.push(Life {
-                origin: Some(old_key),
-                key: None,
-                newest: None,
-                older: None,
-                twin: None,
-            });
+            self.lives.push(Life { origin: Some(old_key), ..Life::default() });
             self.indexed = self.lives.len();
             self.lives.len() - 1
         });
@@ -119,6 +122,7 @@ impl<'a> Fold<'a> {
             return Ok(());
         }
         let life = &mut self.lives[at];
+        life.before = before;
         life.older =
             life.newest.replace(after).filter(|_| !is_complete(self.route, after)).map(|earlier| {
                 self.older.push((earlier, life.older));
@@ -244,8 +248,7 @@ impl<'a> Fold<'a> {
 
         let shown = twins.clone().find(|&(_, at)| {
             let life = &lives[at];
-            (life.twin.is_none() && is_targets(at))
-                || agree(before, life.newest.unwrap_or_default())
+            (life.twin.is_none() && is_targets(at)) || life.agrees_with(before)
         });
         let Some((previous, at)) = shown.or_else(|| twins.find(|&(_, at)| is_targets(at))) else {
             self.has_doubts = true;
@@ -288,13 +291,6 @@ impl<'a> Fold<'a> {
         }
         merged.build(cells)
     }
-}
-
-/// Whether two images can be of one row at one time.
-#[inline]
-fn agree(one: Image<'_>, other: Image<'_>) -> bool {
-    one == other
-        || one.cells().zip(other.cells()).all(|(one, other)| one.or(other) == other.or(one))
 }
 
 /// Stores the image that has the matched cells of `cells`, and no others.

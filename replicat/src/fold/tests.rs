@@ -196,11 +196,13 @@ fn rows_that_share_a_key_for_a_moment_are_not_taken_for_each_other() {
     let setting =
         Setting { keyed: true, full_before: true, own_column: false, lift_updates: false };
     let route = route(setting);
-    let cells = |row: &'static str| Vec::from_iter(row.as_bytes().chunks(1).map(Cell::Value));
+    let cell = |digit: &'static [u8]| if digit == b"-" { Cell::Absent } else { Cell::Value(digit) };
+    let cells = |row: &'static str| Vec::from_iter(row.as_bytes().chunks(1).map(cell));
     let table = |rows: &[&'static str]| {
         Vec::from_iter(rows.iter().map(|row| StoredRow { cells: cells(row), own: 0 }))
     };
-    let cases: [(&[_], &[_], &[_]); 4] = [
+    let cases: [(&[_], &[_], &[_]); 5] = [
+        (&["101", "202"], &[(Update, "101", "20-"), (Update, "202", "30-")], &["201", "302"]),
         (&["111"], &[(Insert, "", "122"), (Delete, "111", "")], &["122"]),
         (&[], &[(Insert, "", "111"), (Insert, "", "122"), (Delete, "111", "")], &["122"]),
         (&["111", "222"], &[(Update, "111", "211"), (Update, "222", "122")], &["122", "211"]),
