@@ -60,14 +60,12 @@ impl Mapper {
     /// A cascade would also find the rows that another table has put in the same output.
     pub(crate) fn check_shared_cascades(
         &self,
-        other_source: impl FnOnce() -> Option<String>,
+        other_source: impl FnOnce() -> Result<Option<String>>,
     ) -> Result<()> {
         let key = self.source.cascading_keys.first().filter(|_| self.takes_cascades());
-        let Some((key, other)) = key.and_then(|key| Some((key, other_source()?))) else {
-            return Ok(());
-        };
-        let obstacle =
-            format!("its rows share a target with those of {other}, unless that is excluded");
+        let Some(key) = key else { return Ok(()) };
+        let Some(other) = other_source()? else { return Ok(()) };
+        let obstacle = format!("its rows may share a target with those of {other}");
 
         Err(refusal(&self.source, key, obstacle))
     }

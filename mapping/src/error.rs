@@ -103,6 +103,12 @@ pub enum MappingError {
     )]
     LooseCascade { table: TableName, key: String },
 
+    #[error(
+        "{at}: GETREPLICATES or IGNOREREPLICATES holds for this MAP and not for the one before it, but \
+         Replicat takes or leaves whole transactions. Put the switch above every MAP, or in Extract's file."
+    )]
+    MixedReplicates { at: Location },
+
     /// A clause does not fit a table's definition.
     #[error("{at}: for table {table}: {problem}")]
     Clause { at: Location, table: TableName, problem: String },
@@ -178,6 +184,7 @@ impl MappingError {
             Self::NoTarget { at, .. }
             | Self::NamesCollide { at, .. }
             | Self::UnknownColumn { at, .. }
+            | Self::MixedReplicates { at }
             | Self::Clause { at, .. }
             | Self::NeedsLogging { at, .. }
             | Self::TwoTables { at, .. }

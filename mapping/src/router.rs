@@ -56,6 +56,8 @@ impl<'a> Router<'a> {
     /// Looks at the target tables that the MAPs can be seen to lead to, so that a missing table,
     /// column or right fails the start rather than the first change.
     pub fn check_targets(&self, mut target: &mut dyn Apply) -> Result<()> {
+        self.check_replicates()?;
+
         let case = target.database().name_case;
         let case_blind = DatabaseDef { name_case: NameCase::Ignored, ..target.database().clone() };
         let folded = |name: &TableName| {
@@ -108,6 +110,15 @@ impl<'a> Router<'a> {
         Ok(())
     }
 
+    fn check_replicates(&self) -> Result<()> {
+        let differ = |maps: &&[MapSpec]| maps[0].switches.replicates != maps[1].switches.replicates;
+
+        match self.params.maps.windows(2).find(differ) {
+            Some(maps) => Err(MappingError::MixedReplicates { at: maps[1].at.clone() }.into()),
+            None => Ok(()),
+        }
+    }
+
     pub fn resolve(
         &mut self,
         source: &DatabaseDef,
@@ -149,13 +160,30 @@ impl<'a> Router<'a> {
             found.iter().flat_map(|mapping| mapping.route.target.ancestors.clone()).collect();
         found.retain(|mapping| !covered.contains(&mapping.route.target.name));
 
-        for Mapping { mapper, flow, .. } in &found {
-            mapper.check_shared_cascades(|| {
-                let own = Sources::new(source, table.names());
-                self.other_source(&own, target.database(), &flow.target)
+        for mapping in &found {
+            mapping.mapper.check_shared_cascades(|| {
+                self.sharer(mapping, &Sources::new(source, table.names()), target.database())
             })?;
         }
         Ok(found.into_iter().map(Arc::new).collect())
+    }
+
+    /// In words, whatever else may put rows in the target of `mapping`.
+    fn sharer(
+        &self,
+        mapping: &Mapping,
+        own: &Sources<'_>,
+        database: &DatabaseDef,
+    ) -> Result<Option<String>> {
+        let labelled = |column| format!("other sources, which column {column} tells apart");
+        let in_group = self.other_source(own, database, &mapping.flow.target);
+
+        match (in_group.or_else(|| mapping.label().map(labelled)), &self.neighbours) {
+            (None, Some(neighbours)) => {
+                Ok(neighbours.rival(mapping, own.database, database)?.map(|(name, _)| name))
+            }
+            (found, _) => Ok(found),
+        }
     }
 
     /// Whether a MAP or an exclusion speaks of the table, even if none of its rows are applied.

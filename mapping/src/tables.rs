@@ -119,7 +119,7 @@ impl<'a> Tables<'a> {
 
             let renamed = names[names.len() - 1].clone();
             mapper.check_shared_cascades(|| {
-                self.other_source(&Sources::new(database, table.names()), &renamed)
+                Ok(self.other_source(&Sources::new(database, table.names()), &renamed))
             })?;
 
             Ok(Captured { mapper, matched, renamed, takes_truncates })

@@ -536,8 +536,8 @@ impl Tables {
         if let Some(same) =
             known.filter(|it| it.definition == definition && it.source.database == source.database)
         {
-            self.by_id.insert(id, same.clone());
-            return Some(false);
+            let last = self.by_id.insert(id, same.clone());
+            return Some(last.is_some_and(|it| !Arc::ptr_eq(&it, same)));
         }
         let table = Arc::new(SourceTable { number: self.count, source, definition });
         self.count += 1;

@@ -8,7 +8,7 @@ use ogg_params::ReplicatParams;
 
 #[derive(Debug, Default)]
 pub struct Echoes {
-    /// What GETREPLICATES or IGNOREREPLICATES says, if every MAP has the same.
+    /// What GETREPLICATES or IGNOREREPLICATES says. Every MAP has the same.
     takes_replicates: Option<bool>,
     /// The nodes that the target is.
     own: Vec<Node>,
@@ -18,13 +18,8 @@ pub struct Echoes {
 
 impl Echoes {
     pub fn new(params: &ReplicatParams) -> Self {
-        let mut switches = params.maps.iter().map(|map| map.switches.replicates);
-        let first = switches.next().flatten();
-
-        Self {
-            takes_replicates: first.filter(|_| switches.all(|it| it == first)),
-            ..Self::default()
-        }
+        let takes_replicates = params.maps.first().and_then(|map| map.switches.replicates);
+        Self { takes_replicates, ..Self::default() }
     }
 
     /// Whether the target must be asked what it is, as an Extract may have been added to it since.

@@ -124,6 +124,12 @@ fn a_cascade_that_cannot_be_repeated_exactly_stops() {
             "source.town .* share a target",
         ),
         (
+            format!(
+                "EXACTCASCADES\nMAPEXCLUDE source.roads\nMAP source.road, TARGET main.roads, COLMAP (USEDEFAULTS, site = 'north');\n{all}"
+            ),
+            "source.road .* which column site tells apart",
+        ),
+        (
             format!("MAPEXCLUDE source.town\n{all}"),
             "source.road .* through source.town, which is not",
         ),
@@ -135,6 +141,7 @@ fn a_cascade_that_cannot_be_repeated_exactly_stops() {
     let (source, target) = (server.database("source"), target_server.database("target"));
     prepare(&[&*source, &*target], tables);
     source.run(keys);
+    target.run("create table roads (site text not null, id int not null, town int, primary key (site, id))");
 
     let home = Home::start();
     ExtractGroup::of(&*source).add(&home);
@@ -150,6 +157,11 @@ fn a_cascade_that_cannot_be_repeated_exactly_stops() {
         start_with(&maps);
         assert_matches(refusal, &home.abends("rep1"));
     }
+    ReplicatGroup { name: "rep2", ..ReplicatGroup::of(&*source, &*target) }.add(&home);
+    start_with(&format!("EXACTCASCADES\n{all}"));
+    assert_matches("share a target with those of REPLICAT REP2", &home.abends("rep1"));
+
+    home.ggsci(&format!("DBLOGIN SOURCEDB {}\nDELETE REPLICAT rep2", target.url()));
     start_with(&format!("EXACTCASCADES\n{all}"));
     target.shows("select count(*) from road", "0");
 }

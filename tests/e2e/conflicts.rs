@@ -147,6 +147,13 @@ fn a_chain_forwards_unless_it_is_told_not_to() {
     middle.run("begin; update stock set amount = 9; insert into skipped values (1); commit");
     catch_up(&middle, &last);
     assert_eq!(last.run("select sum(amount) from stock"), "5");
+
+    let mixed = home
+        .read("dirprm/rep2.prm")
+        .replace("MAP public.done", "IGNOREREPLICATES\nMAP public.done");
+    home.params("rep2", &mixed);
+    home.try_ggsci("STOP REPLICAT rep2\nSTART REPLICAT rep2");
+    assert_matches("above every MAP", &home.abends("rep2"));
 }
 
 #[test]

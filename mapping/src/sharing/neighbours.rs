@@ -30,8 +30,7 @@ impl Neighbours {
     pub fn of(process: &Process<ReplicatProgress>, params: &ReplicatParams) -> Self {
         let (home, own) = (process.home.clone(), process.group.name.clone());
         let login = credentials::resolve(&home, &params.login).ok();
-        let is_at_risk =
-            |map: &MapSpec| map.switches.truncates == Some(true) && !map.clauses.filters.is_empty();
+        let is_at_risk = |map: &MapSpec| !map.clauses.filters.is_empty();
 
         let owners = |login| {
             let mut admin = ogg_connectors::admin(login)?;
@@ -67,7 +66,24 @@ impl Neighbours {
         source: &DatabaseDef,
         database: &DatabaseDef,
     ) -> Result<()> {
+        let Some((other, remedy)) = self.rival(mapping, source, database)? else { return Ok(()) };
         let (table, target) = (&mapping.flow.source, &mapping.flow.target);
+
+        let problem = format!(
+            "it was truncated, but {target} may also hold the rows of {other}. If it does, \
+             delete this group's rows from it, and pass the truncate with IGNORETRUNCATES. If not, {remedy}."
+        );
+        Err(MappingError::Clause { at: mapping.spec.at.clone(), table: table.clone(), problem }
+            .into())
+    }
+
+    /// A group that may write the target of `mapping` too, and what to do if it does not.
+    pub(crate) fn rival(
+        &self,
+        mapping: &Mapping,
+        source: &DatabaseDef,
+        database: &DatabaseDef,
+    ) -> Result<Option<(String, &'static str)>> {
         let groups = self.home.groups().map_err(|error| MappingError::State(error.into()))?;
         let others =
             groups.into_iter().filter(|it| it.kind == GroupKind::Replicat && it.name != self.own);
@@ -75,27 +91,22 @@ impl Neighbours {
         let writes_it = |params: ReplicatParams| {
             let nothing = Sources::new(source, std::iter::empty());
             Router::new(&params, Environment::default())
-                .other_source(&nothing, database, target)
+                .other_source(&nothing, database, &mapping.flow.target)
                 .is_some()
         };
         let neighbour =
             others.map(|it| it.name).find(|name| self.params_if_here(name).is_some_and(writes_it));
 
-        let (other, remedy) = match (neighbour, &self.stranger) {
-            (Some(name), _) => {
-                (format!("REPLICAT {name}"), "keep the table out of that group with MAPEXCLUDE")
-            }
+        Ok(match (neighbour, &self.stranger) {
+            (Some(name), _) => Some((
+                format!("REPLICAT {name}"),
+                "keep the table out of that group with MAPEXCLUDE",
+            )),
             (None, Some(stranger)) if mapping.mapper.is_filtered() => {
-                (stranger.clone(), "give this group a checkpoint table of its own")
+                Some((stranger.clone(), "give this group a checkpoint table of its own"))
             }
-            _ => return Ok(()),
-        };
-        let problem = format!(
-            "it was truncated, but {target} may also hold the rows of {other}. If it does, \
-             delete this group's rows from it, and pass the truncate with IGNORETRUNCATES. If not, {remedy}."
-        );
-        Err(MappingError::Clause { at: mapping.spec.at.clone(), table: table.clone(), problem }
-            .into())
+            _ => None,
+        })
     }
 
     /// Those of a group that applies changes to our database. One that cannot be read cannot run.
