@@ -134,10 +134,13 @@ impl<'a> Replicat<'a> {
 
         let mut row = found;
         if self.progress.row == CheckpointRowState::Overruled {
-            (row.read, row.step) = (self.progress.read, None);
+            row.read = self.progress.read;
+
+            // After a rewind, the transaction that was begun is still the first that is not passed over.
+            row.step.take_if(|_| row.read.position > found.read.position);
         }
         if options.apply_duplicates {
-            row.applied = None;
+            (row.applied, row.step) = (None, None);
         }
         let mut applier = self.applier(target, found);
         applier.move_to(row, Durability::Durable)?;

@@ -433,6 +433,34 @@ fn a_mysql_target_is_altered_once_whatever_is_killed_meanwhile() {
     }
 }
 
+/// A MySQL target has committed the part of a transaction that comes before a change of schema.
+#[test]
+fn a_transaction_that_stopped_after_its_change_of_schema_can_be_rewound() {
+    let (postgres, mysql) = (Postgres::start(), Mysql::start());
+    let (source, target, home) = (postgres.create("shop"), mysql.create("shop"), Home::empty());
+    source.run(
+        "create table log (n int); create table item (id int primary key); insert into item values (1)",
+    );
+    home.ggsci(&replicate("shop", &source, &target, ""));
+    source.run("insert into log values (1)");
+    home.ggsci("WAIT shop");
+
+    target.run("delete from item");
+    source.run(
+        "begin; insert into log values (2); alter table item add n int; update item set n = 1; commit",
+    );
+    home.abends("rshop");
+
+    home.ggsci("ALTER REPLICAT rshop, EXTSEQNO 0, EXTRBA 0");
+    home.try_ggsci("START REPLICAT rshop");
+    assert_matches("found no such row", &home.abends("rshop"));
+    assert_eq!(target.run("select n from log order by n"), "1\n2");
+
+    target.run("insert into item (id) values (1)");
+    home.ggsci("START REPLICAT rshop\nWAIT shop");
+    assert_same_tables(&source, &target, &["item", "log"]);
+}
+
 #[test]
 fn changes_pass_a_pump_and_a_colmap() {
     let (source, target) = pair(&Postgres::start(), "pumped");
