@@ -47,3 +47,19 @@ select * from log
 1|one|blue|7|01
 1|one
 11|n
+
+-- case: a-renamed-label-reaches-columns-that-have-it-through-other-types
+-- [replicate]
+create type mood as enum ('sad');
+create domain feeling as mood;
+create type diary as (day int, mood mood);
+create table person (id int primary key, feeling feeling);
+create table book (id int primary key, page diary);
+insert into person values (1, 'sad');
+insert into book values (1, (1, 'sad'));
+-- [changes]
+alter type mood rename value 'sad' to 'blue';
+-- [query]
+select feeling, page from person, book
+-- [expect]
+blue|(1,blue)

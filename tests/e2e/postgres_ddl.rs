@@ -346,7 +346,13 @@ fn changes_pass_along_a_chain_and_the_trigger_goes_with_its_last_replication() {
     assert_same_rows(&source, &further);
     assert_same_rows(&source, &beside);
 
-    home.ggsci("DELETE REPLICATION three");
+    // Functions of another version are replaced as Extract starts.
+    home.ggsci("DELETE REPLICATION three\nSTOP REPLICATION one");
+    source.run(
+        "comment on event trigger opengg_ddl_end is 'another';
+         create or replace function opengg_ddl.on_ddl() returns event_trigger language plpgsql as 'begin end'",
+    );
+    home.ggsci("START REPLICATION one\nWAIT one");
     source.run("alter table note add n int default 1");
     assert_followed(&home, &source, &target);
 
@@ -396,6 +402,15 @@ fn tables_and_columns_are_followed_without_a_superuser() {
     // No row follows these.
     as_app("alter table thing add d int default 5; alter table fresh rename n to m");
     assert_followed(&home, &source, &target);
+
+    // The rewrite lies after a message that is older than the catalog.
+    home.ggsci("STOP EXTRACT *");
+    as_app(
+        "alter table thing drop d; insert into thing values (5);
+         alter table thing add luck float8 default random(); insert into thing values (6)",
+    );
+    home.ggsci("START EXTRACT *\nWAIT one");
+    assert_same_rows(&source, &target);
 
     // No catalog has the name that the column had for this row.
     home.ggsci("STOP EXTRACT *");

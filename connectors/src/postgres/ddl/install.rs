@@ -31,6 +31,25 @@ const STANDING: &str = "
     WHERE n.nspname = 'opengg_ddl'
     GROUP BY n.nspowner";
 
+const HAS_CODE: &str = "
+    SELECT FROM pg_event_trigger
+    WHERE evtname = 'opengg_ddl_end' AND obj_description(oid, 'pg_event_trigger') = $1";
+
+/// Whatever is new must belong to the schema's owner too.
+const MAKE_WAY_FOR_CODE: &str = "
+    DO $$
+    DECLARE
+        name name;
+    BEGIN
+        PERFORM set_config('role', pg_get_userbyid(nspowner), true) FROM pg_namespace WHERE nspname = 'opengg_ddl';
+
+        FOR name IN SELECT evtname FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+                    WHERE pronamespace = 'opengg_ddl'::regnamespace
+        LOOP
+            EXECUTE format('DROP EVENT TRIGGER %I', name);
+        END LOOP;
+    END $$";
+
 /// A dump that is restored elsewhere brings the patterns, but no slots.
 const FORGET_THE_GONE: &str = "
     DELETE FROM opengg_ddl.patterns
@@ -100,7 +119,7 @@ pub fn follow(client: &mut Client, name: &str, tables: &Selection) -> PgResult<O
 
         match standing(client)? {
             Standing::Absent => install(client)?,
-            Standing::Working => {}
+            Standing::Working => renew_code(client)?,
             Standing::Broken => return Err(PgError::DdlTriggerBroken),
             Standing::Foreign => return Ok(()),
         }
@@ -124,24 +143,39 @@ fn install(client: &mut Client) -> PgResult<()> {
         Publication::create(client)?;
     }
     client.execute(include_str!("sql/tables.sql"))?;
-    client.execute(&format!(
-        "CREATE FUNCTION {SCHEMA}.read_parts(oid) RETURNS TABLE (part text, link text, definition jsonb)
-         LANGUAGE plpgsql STABLE AS $parts$
-         #variable_conflict use_column
-         BEGIN RETURN QUERY {PARTS}; END $parts$"
-    ))?;
-    client.execute(&format!(
-        "CREATE FUNCTION {SCHEMA}.code_of(oid, oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $code$
-         BEGIN RETURN ({CODE_OF_OBJECT}); END $code$"
-    ))?;
+    renew_code(client)
+}
 
-    for script in [
+/// Gives the trigger this version's functions, unless it has them. They are replaced in place, so a
+/// statement that is running them goes on.
+fn renew_code(client: &mut Client) -> PgResult<()> {
+    let read_parts = format!(
+        "CREATE OR REPLACE FUNCTION {SCHEMA}.read_parts(oid)
+         RETURNS TABLE (part text, link text, definition jsonb) LANGUAGE plpgsql STABLE AS $parts$
+         #variable_conflict use_column
+         BEGIN RETURN QUERY {PARTS}; END $parts$;"
+    );
+    let code_of = format!(
+        "CREATE OR REPLACE FUNCTION {SCHEMA}.code_of(oid, oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $code$
+         BEGIN RETURN ({CODE_OF_OBJECT}); END $code$;"
+    );
+    let code = [
+        &read_parts,
+        &code_of,
         include_str!("sql/definitions.sql"),
         include_str!("sql/listing.sql"),
         include_str!("sql/trigger.sql"),
         include_str!("sql/activate.sql"),
-    ] {
-        client.execute(script)?;
+    ]
+    .join("\n");
+    let digest = format!("{:08x}", crc32fast::hash(code.as_bytes()));
+
+    if client.query(HAS_CODE, &[&digest])?.is_empty() {
+        client.execute(MAKE_WAY_FOR_CODE)?;
+        client.execute(&code)?;
+        client.execute(&format!(
+            "COMMENT ON EVENT TRIGGER opengg_ddl_end IS '{digest}'; RESET ROLE"
+        ))?;
     }
     Ok(())
 }

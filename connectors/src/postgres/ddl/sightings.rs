@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ogg_core::ddl::{RowEffect, SchemaChange, TableChange};
+use ogg_core::ddl::{RowEffect, SchemaChange, Subject, TableChange};
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 use serde::{Deserialize, Serialize};
@@ -276,7 +276,12 @@ impl Sighter<'_> {
         if !last.iter().chain([&table]).any(|it| self.selects(client, it)) {
             return Ok(Vec::new());
         }
-        if !table.has_columns_of(relation) {
+        let is_outdated = !table.has_columns_of(relation);
+
+        // Today's file tells of a rewrite only this once, and not whether it lies before the message.
+        let hides_rewrite = is_outdated && last.as_ref().is_some_and(|it| it.file != table.file);
+
+        if is_outdated {
             table.columns = number_columns(relation, last.as_ref(), basis)
                 .ok_or_else(|| PgError::ColumnsInDoubt(relation.name.clone()))?;
         }
@@ -307,7 +312,13 @@ impl Sighter<'_> {
                 moved.map(|(name, it)| Sighting { name, ..it.clone() }),
             )?);
         }
-        changes.extend(self.tell(client, relation.oid, Some(table))?);
+        let mut change = self.tell(client, relation.oid, Some(table))?;
+
+        if hides_rewrite && let Some(SchemaChange { subject: Subject::Table(it), .. }) = &mut change
+        {
+            it.rows = RowEffect::Unlogged;
+        }
+        changes.extend(change);
         Ok(changes)
     }
 

@@ -6,7 +6,7 @@ use ogg_core::ddl::{ColumnShape, TableChange, TableShape};
 use ogg_core::names::{TableName, quoted, quoted_if_needed};
 use ogg_core::schema::{DataType, Derivation};
 
-use super::{Planner, changed_options, reach};
+use super::{Planner, reach};
 use crate::Problem;
 use crate::checkpoint_table::qualified;
 use crate::postgres::ddl::definition::{ColumnDefinition, Definition};
@@ -185,7 +185,7 @@ impl Planner<'_> {
             }
             (_, Some(sequence), Some(own)) if !new.identity.is_empty() => {
                 let earlier = old.sequence.map(|it| it.options).unwrap_or_default();
-                let options = changed_options(&earlier, &sequence.options).join(" ");
+                let options = self.changed_options(&own.name, &earlier, &sequence.options)?;
                 let renamed = TableName::new(&table.name.schema, &sequence.name.table);
 
                 self.run(clause(&format!("SET GENERATED {}", when_generated(&new.identity))));

@@ -172,6 +172,28 @@ impl Planner<'_> {
         owner.map_or(Ok(()), |owner| self.give(kind, name, owner))
     }
 
+    /// Those of a sequence's options that differ. Its value is not followed, and may lie below a new minimum.
+    fn changed_options(
+        &mut self,
+        sequence: &TableName,
+        before: &[String],
+        after: &[String],
+    ) -> PgResult<String> {
+        const IS_BELOW: &str = "
+            SELECT FROM pg_sequences
+            WHERE (schemaname, sequencename) = ($1, $2) AND coalesce(last_value, start_value) < $3";
+
+        let mut changed =
+            Vec::from_iter(after.iter().filter(|it| !before.contains(it)).map(String::as_str));
+
+        if let Some(minimum) = changed.iter().find_map(|it| it.strip_prefix("MINVALUE "))
+            && self.holds(IS_BELOW, &[&sequence.schema, &sequence.table, minimum])?
+        {
+            changed.push("RESTART");
+        }
+        Ok(changed.join(" "))
+    }
+
     fn rename(&mut self, kind: &str, from: &TableName, to: &TableName) -> PgResult<()> {
         let moved = TableName::new(&to.schema, &from.table);
 
@@ -189,16 +211,4 @@ impl Planner<'_> {
 /// A table for ALTER TABLE, with or without those that inherit from it.
 fn reach(table: &TableName, is_alone: bool) -> String {
     format!("{}{}", if is_alone { "ONLY " } else { "" }, qualified(table))
-}
-
-/// Those of a sequence's options that differ. Its value is not followed, and may lie outside new bounds.
-fn changed_options(before: &[String], after: &[String]) -> Vec<String> {
-    let mut changed: Vec<_> = after.iter().filter(|it| !before.contains(it)).cloned().collect();
-
-    if changed.iter().any(|it| it.starts_with("MINVALUE"))
-        && !changed.iter().any(|it| it.starts_with("AS "))
-    {
-        changed.push("RESTART".to_owned());
-    }
-    changed
 }

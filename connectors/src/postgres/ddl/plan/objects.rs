@@ -3,7 +3,7 @@
 use ogg_core::ddl::ObjectChange;
 use ogg_core::names::{TableName, quoted};
 
-use super::{Planner, changed_options};
+use super::Planner;
 use crate::checkpoint_table::qualified;
 use crate::postgres::ddl::definition::{Member, Object, ObjectForm};
 use crate::postgres::ddl::native::NativeObject;
@@ -45,7 +45,7 @@ impl Planner<'_> {
                 self.require_trust(name, new.code)?;
                 self.provide(&new.needs)?;
                 self.rename(new.form.sql_name(), from, name)?;
-                self.alter_object(name, &old.form, &new.form);
+                self.alter_object(name, &old.form, &new.form)?;
 
                 // A sequence that a column owns goes with its table.
                 let owner = new
@@ -129,7 +129,12 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn alter_object(&mut self, name: &TableName, before: &ObjectForm, after: &ObjectForm) {
+    fn alter_object(
+        &mut self,
+        name: &TableName,
+        before: &ObjectForm,
+        after: &ObjectForm,
+    ) -> PgResult<()> {
         let clauses = match (before, after) {
             (ObjectForm::Enum { labels: old }, ObjectForm::Enum { labels: new }) => {
                 new_labels(old, new)
@@ -162,13 +167,14 @@ impl Planner<'_> {
                 ObjectForm::Sequence { options: old, .. },
                 ObjectForm::Sequence { options: new, .. },
             ) => Vec::from_iter(
-                Some(changed_options(old, new).join(" ")).filter(|it| !it.is_empty()),
+                Some(self.changed_options(name, old, new)?).filter(|it| !it.is_empty()),
             ),
             _ => Vec::new(),
         };
         for clause in clauses {
             self.run(format!("ALTER {} {} {clause}", after.sql_name(), qualified(name)));
         }
+        Ok(())
     }
 
     fn member(&self, member: &Member) -> String {

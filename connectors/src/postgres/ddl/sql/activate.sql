@@ -32,25 +32,12 @@ BEGIN
                         REVOKE ALL ON ALL FUNCTIONS IN SCHEMA opengg_ddl FROM %1$s;
                         REVOKE ALL ON SCHEMA opengg_ddl FROM %1$s', each.role);
     END LOOP;
-
-    FOR each IN SELECT unnest('{patterns,parts,objects,marks,changes}'::text[]) AS name LOOP
-        EXECUTE format('CREATE TRIGGER refuse_strangers BEFORE INSERT OR UPDATE OR DELETE ON opengg_ddl.%1$I
-                        EXECUTE FUNCTION opengg_ddl.refuse_strangers();
-                        ALTER TABLE opengg_ddl.%1$I ENABLE ALWAYS TRIGGER refuse_strangers', each.name);
-
-        -- A publication of the user's own may take in all tables.
-        IF each.name <> 'changes' THEN
-            EXECUTE format('ALTER TABLE opengg_ddl.%I REPLICA IDENTITY FULL', each.name);
-        END IF;
-    END LOOP;
 END $$;
 
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA opengg_ddl FROM PUBLIC;
 REVOKE ALL ON ALL TABLES IN SCHEMA opengg_ddl FROM PUBLIC;
 REVOKE CREATE ON SCHEMA opengg_ddl FROM PUBLIC;
 GRANT SELECT ON ALL TABLES IN SCHEMA opengg_ddl TO PUBLIC;
-
-ALTER PUBLICATION opengg ADD TABLE opengg_ddl.changes;
 
 -- They fire in the order of their names. ALWAYS, so that what a Replicat runs here is followed too.
 CREATE EVENT TRIGGER opengg_ddl_caller ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION opengg_ddl.note_caller();

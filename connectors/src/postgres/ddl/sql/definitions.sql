@@ -1,12 +1,12 @@
 -- Reading definitions. Each function looks only at the objects that it is given.
 
-CREATE FUNCTION opengg_ddl.name_of(schema oid, name name) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.name_of(schema oid, name name) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN jsonb_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = schema), 'table', name);
 END $$;
 
 -- NULL for what is gone, temporary, an extension's, or of a kind that is not followed.
-CREATE FUNCTION opengg_ddl.read_object(class oid, object oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.read_object(class oid, object oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF object < 16384 OR EXISTS (
         SELECT FROM pg_depend WHERE classid = class AND objid = object AND deptype IN ('e', 'i')
@@ -67,7 +67,7 @@ BEGIN
 END $$;
 
 -- The types, sequences and extensions that an object stands on, each after those that it needs itself.
-CREATE FUNCTION opengg_ddl.needs_of(class oid, object oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.needs_of(class oid, object oid) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
         WITH RECURSIVE needed (class_id, id, depth) AS (
@@ -100,7 +100,7 @@ BEGIN
 END $$;
 
 -- A table's parts as one definition. NULL if there are none.
-CREATE FUNCTION opengg_ddl.whole(parts opengg_ddl.parts[]) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.whole(parts opengg_ddl.parts[]) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     RETURN (SELECT definition FROM unnest(parts) WHERE part = 'table') || jsonb_build_object('parts', (
         SELECT coalesce(jsonb_agg(definition ORDER BY definition -> 'id'), '[]')
@@ -109,7 +109,7 @@ END $$;
 
 -- Stores a table's definition as it is now. Both are read at one moment, so whatever differs is this
 -- transaction's doing.
-CREATE FUNCTION opengg_ddl.store_table(subject oid, OUT before jsonb, OUT after jsonb) LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.store_table(subject oid, OUT before jsonb, OUT after jsonb) LANGUAGE plpgsql AS $$
 DECLARE
     stored opengg_ddl.parts[];
     present opengg_ddl.parts[];
@@ -133,14 +133,14 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION opengg_ddl.is_published(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.is_published(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM pg_publication_rel
                    WHERE prrelid = subject AND prpubid = (SELECT oid FROM pg_publication WHERE pubname = 'opengg'));
 END $$;
 
 -- Whether a table is the application's: not temporary, the server's or OpenGG's.
-CREATE FUNCTION opengg_ddl.is_ordinary(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.is_ordinary(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM pg_class
                    WHERE oid = subject AND oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't')
@@ -148,7 +148,7 @@ BEGIN
 END $$;
 
 -- Whether an Extract that follows DDL selects a table, by its own name or an ancestor's.
-CREATE FUNCTION opengg_ddl.is_wanted(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.is_wanted(subject oid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM (SELECT subject UNION SELECT pg_partition_ancestors(subject)) AS family (id),

@@ -1,17 +1,17 @@
 -- Keeping tables published, and their updates and deletes working.
 
-CREATE FUNCTION opengg_ddl.has_mark(subject oid, VARIADIC wanted text[]) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.has_mark(subject oid, VARIADIC wanted text[]) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM opengg_ddl.marks WHERE relation = subject AND mark = ANY (wanted));
 END $$;
 
-CREATE FUNCTION opengg_ddl.set_mark(subject oid, wanted text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.set_mark(subject oid, wanted text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO opengg_ddl.marks SELECT subject, wanted WHERE NOT opengg_ddl.has_mark(subject, wanted);
 END $$;
 
 -- Runs a statement of our own, which the trigger is not to report.
-CREATE FUNCTION opengg_ddl.run(statement text, subject oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.run(statement text, subject oid) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('opengg.own_statement', 'on', true);
     EXECUTE format(statement, subject::regclass);
@@ -20,7 +20,7 @@ END $$;
 
 -- Gives a table that is or will be published a replica identity, and takes back a FULL one of ours
 -- once it has a key. False if no identity would let its updates work.
-CREATE FUNCTION opengg_ddl.mend_identity(subject oid) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.mend_identity(subject oid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     identity "char" := (SELECT relreplident FROM pg_class WHERE oid = subject);
     has_primary_key boolean;
@@ -51,7 +51,7 @@ BEGIN
     RETURN true;
 END $$;
 
-CREATE FUNCTION opengg_ddl.run_soon(statement text, subject oid) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.run_soon(statement text, subject oid) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM opengg_ddl.run(statement, subject);
     RETURN true;
@@ -64,7 +64,7 @@ END $$;
 -- Any open transaction that has created a table holds the publication, and may itself be waiting for
 -- this one. Then the table's entry is removed as ALTER PUBLICATION would: it is one row and what that
 -- depends on. Only an owner who may not write the catalog has to wait.
-CREATE FUNCTION opengg_ddl.unpublish(subject oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.unpublish(subject oid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     statement CONSTANT text := 'ALTER PUBLICATION opengg DROP TABLE ONLY %s';
 BEGIN
@@ -86,7 +86,7 @@ END $$;
 -- Publishes a table that should be, and says what became of its capture:
 --   resumed  it is captured, after a time in which it was not
 --   barred   it is no longer captured, or never was, as that would make its updates fail
-CREATE FUNCTION opengg_ddl.keep_captured(subject oid, is_new boolean) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.keep_captured(subject oid, is_new boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     was_published boolean := opengg_ddl.is_published(subject);
     was_barred boolean := opengg_ddl.has_mark(subject, 'barred');
@@ -128,7 +128,7 @@ END $$;
 
 -- The tables that a statement may be about to change as no published one can be: by SET UNLOGGED, or
 -- by SET EXPRESSION on a virtual column. Before it runs, only its text says what it will do.
-CREATE FUNCTION opengg_ddl.in_the_way(statement text) RETURNS SETOF oid LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.in_the_way(statement text) RETURNS SETOF oid LANGUAGE plpgsql AS $$
 DECLARE
     -- Nobody can forge this, as long as the trigger that sets it has just run.
     caller jsonb := (SELECT current_setting('opengg.caller') FROM pg_event_trigger
@@ -155,7 +155,7 @@ BEGIN
 END $$;
 
 -- Takes those tables out of the publication. They come back after the statement, if they can.
-CREATE FUNCTION opengg_ddl.make_way(stack text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.make_way(stack text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     -- The stack has the name of a function in SQL, but not its text.
     statement text := concat_ws(';', current_query(), stack, (
@@ -181,7 +181,7 @@ BEGIN
 END $$;
 
 -- Begins to keep the definitions of tables and objects that were there before anyone followed them.
-CREATE FUNCTION opengg_ddl.take_stock(subjects oid[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.take_stock(subjects oid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     subject oid;
 BEGIN
@@ -197,7 +197,7 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE FUNCTION opengg_ddl.take_stock_of_all() RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.take_stock_of_all() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM opengg_ddl.take_stock(ARRAY(
         SELECT oid FROM (SELECT oid, relpersistence FROM pg_class c

@@ -72,3 +72,21 @@ BEGIN
     END IF;
     RETURN NULL;
 END $$;
+
+DO $$
+DECLARE
+    each record;
+BEGIN
+    FOR each IN SELECT unnest('{patterns,parts,objects,marks,changes}'::text[]) AS name LOOP
+        EXECUTE format('CREATE TRIGGER refuse_strangers BEFORE INSERT OR UPDATE OR DELETE ON opengg_ddl.%1$I
+                        EXECUTE FUNCTION opengg_ddl.refuse_strangers();
+                        ALTER TABLE opengg_ddl.%1$I ENABLE ALWAYS TRIGGER refuse_strangers', each.name);
+
+        -- A publication of the user's own may take in all tables.
+        IF each.name <> 'changes' THEN
+            EXECUTE format('ALTER TABLE opengg_ddl.%I REPLICA IDENTITY FULL', each.name);
+        END IF;
+    END LOOP;
+END $$;
+
+ALTER PUBLICATION opengg ADD TABLE opengg_ddl.changes;

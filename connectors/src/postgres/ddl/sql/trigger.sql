@@ -4,7 +4,7 @@
 -- Its calls for one statement pass hints to each other in settings, which any user can set. A hint
 -- only says where to look: every definition comes from the catalog.
 
-CREATE FUNCTION opengg_ddl.log(entry jsonb, subject oid DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.log(entry jsonb, subject oid DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     place tid;
 BEGIN
@@ -15,7 +15,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION opengg_ddl.take_hints(name text) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.take_hints(name text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     hints text := nullif(current_setting('opengg.' || name, true), '');
 BEGIN
@@ -23,7 +23,7 @@ BEGIN
     RETURN coalesce(hints, '[]');
 END $$;
 
-CREATE FUNCTION opengg_ddl.add_hints(name text, hints jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.add_hints(name text, hints jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     hints := opengg_ddl.take_hints(name) || coalesce(hints, '[]');
     PERFORM set_config('opengg.' || name, hints::text, true);
@@ -33,7 +33,7 @@ END $$;
 --
 -- Planning a query runs the constant parts of its table's indexes, checks and statistics. So the table
 -- must be this statement's own, and nothing may stand on it but its row type and its TOAST table.
-CREATE FUNCTION opengg_ddl.read_rows(subject oid) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.read_rows(subject oid) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     cells text := (
         SELECT string_agg(format('CASE WHEN num_nulls(%I) = 0 THEN format(''%%s'', %1$I) END', attname),
@@ -62,7 +62,7 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 
 -- Logs what has changed in a table, with `facts` of the statement. False if nothing has.
-CREATE FUNCTION opengg_ddl.follow_table(subject oid, tag text, facts jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.follow_table(subject oid, tag text, facts jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     is_new boolean := NOT EXISTS (SELECT FROM opengg_ddl.parts WHERE relation = subject);
     change record;
@@ -115,7 +115,7 @@ BEGIN
 END $$;
 
 -- The same for a type, a sequence, a view or an unlogged table.
-CREATE FUNCTION opengg_ddl.follow_object(class_id oid, id oid) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.follow_object(class_id oid, id oid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     before jsonb;
     after jsonb;
@@ -131,10 +131,17 @@ BEGIN
     DELETE FROM opengg_ddl.objects WHERE object = id AND class = class_id AND definition = before;
     INSERT INTO opengg_ddl.objects SELECT class_id, id, after WHERE after IS NOT NULL;
 
+    -- Also through arrays, domains, ranges and composite types.
     users := ARRAY(
-        SELECT DISTINCT objid FROM pg_depend
-        WHERE refclassid = 'pg_type'::regclass AND classid = 'pg_class'::regclass AND refclassid = class_id
-          AND refobjid = ANY (ARRAY[id, (SELECT typarray FROM pg_type WHERE oid = id)]));
+        WITH RECURSIVE standing (catalog, item) AS (
+            SELECT class_id, id
+            UNION
+            SELECT CASE WHEN c.relkind = 'c' THEN refclassid ELSE classid END,
+                   CASE WHEN c.relkind = 'c' THEN c.reltype ELSE objid END
+            FROM standing JOIN pg_depend ON (refclassid, refobjid) = (catalog, item)
+            LEFT JOIN pg_class c ON c.oid = objid AND classid = 'pg_class'::regclass
+            WHERE catalog = 'pg_type'::regclass)
+        SELECT item FROM standing WHERE catalog = 'pg_class'::regclass AND catalog <> class_id);
 
     PERFORM opengg_ddl.log(jsonb_build_object('object', jsonb_build_object(
         'before', before, 'after', after,
@@ -154,7 +161,7 @@ END $$;
 
 -- Follows a table, then those below it: all of them if it has changed, and else those that it has
 -- gained or lost.
-CREATE FUNCTION opengg_ddl.follow_family(subject oid, tag text, rewrites jsonb, facts jsonb)
+CREATE OR REPLACE FUNCTION opengg_ddl.follow_family(subject oid, tag text, rewrites jsonb, facts jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     rewrite jsonb := (SELECT jsonb_agg(hint -> 1) FROM jsonb_array_elements(rewrites) AS hint
@@ -176,7 +183,7 @@ BEGIN
 END $$;
 
 -- The tables and objects whose definitions may differ when this object's does.
-CREATE FUNCTION opengg_ddl.touched_by(class oid, object oid) RETURNS TABLE (is_table boolean, class_id oid, id oid)
+CREATE OR REPLACE FUNCTION opengg_ddl.touched_by(class oid, object oid) RETURNS TABLE (is_table boolean, class_id oid, id oid)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     relations CONSTANT oid := 'pg_class'::regclass;
@@ -220,7 +227,7 @@ BEGIN
 END $$;
 
 -- What has been dropped, as hints: the table or object to look at, and what to report.
-CREATE FUNCTION opengg_ddl.note_drops() RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.note_drops() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM opengg_ddl.add_hints('touched', jsonb_agg(DISTINCT jsonb_build_array(is_table, class::int8, id::int8)))
     FROM pg_event_trigger_dropped_objects() AS gone, LATERAL (
@@ -243,7 +250,7 @@ BEGIN
       AND object_type !~ '^(table|index|type|sequence|view|materialized view|default value|schema|publication|domain|composite)';
 END $$;
 
-CREATE FUNCTION opengg_ddl.follow_statement(tag text, stack text, touched jsonb)
+CREATE OR REPLACE FUNCTION opengg_ddl.follow_statement(tag text, stack text, touched jsonb)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     rewrites jsonb := opengg_ddl.take_hints('rewritten');
@@ -293,7 +300,7 @@ BEGIN
 END $$;
 
 -- Leaves a statement's tables to Extract. Their rows may no longer fit, so their reload begins here.
-CREATE FUNCTION opengg_ddl.give_up(touched jsonb, cause text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.give_up(touched jsonb, cause text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     subject oid;
     stored jsonb;
@@ -314,13 +321,13 @@ BEGIN
 END $$;
 
 -- With the caller's rights and settings, which the function below does not see.
-CREATE FUNCTION opengg_ddl.note_caller() RETURNS event_trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.note_caller() RETURNS event_trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_catalog.set_config('opengg.caller', pg_catalog.jsonb_build_array(
         current_user, pg_catalog.current_schemas(false))::pg_catalog.text, true);
 END $$;
 
-CREATE FUNCTION opengg_ddl.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
 DECLARE
     stack text;
     touched jsonb := '[]';
@@ -358,7 +365,7 @@ BEGIN
 END $$;
 
 -- For Extract: does what the trigger could not, for one table. Its rows count as rewritten.
-CREATE FUNCTION opengg_ddl.settle(subject oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION opengg_ddl.settle(subject oid) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF opengg_ddl.follow_family(subject, '', '[[0, 0]]', '{}') THEN
         PERFORM opengg_ddl.log('{"end": []}');
