@@ -119,6 +119,34 @@ fn a_migration_on_node_2_is_followed_and_does_not_come_back() {
 }
 
 #[test]
+fn a_key_whose_name_the_other_side_has_given_to_another_stops() {
+    let server = Engine::named("mariadb").start();
+    let (east, west) = (&*server.database("east"), &*server.database("west"));
+    let home = both_ways(east, west, "create table item (id int primary key, a int, b int)");
+
+    home.ggsci("STOP REPLICATION shop");
+    east.run("create unique index same on item (a); create unique index clash on item (a, b)");
+    west.run("create unique index same on item (a); create unique index clash on item (b)");
+    home.try_ggsci(SETTLE);
+
+    assert_matches("Duplicate key name .clash", &home.abends("rshop"));
+}
+
+#[test]
+fn neither_cutover_nor_a_new_minimum_gives_a_sequence_the_other_sides_numbers() {
+    let server = Engine::named("postgres").start();
+    let (east, west) = (&*server.database("east"), &*server.database("west"));
+    let home = both_ways(east, west, "create table item (id serial primary key)");
+
+    east.run("insert into item select from generate_series(1, 10)");
+    home.ggsci("CUTOVER shop, QUIET 0");
+    east.run("alter sequence item_id_seq minvalue 0");
+    home.ggsci("WAIT shop");
+
+    assert_eq!(west.run("select n > 19, n % 2 from nextval('item_id_seq') n"), "t|0");
+}
+
+#[test]
 fn a_migration_that_rewrites_rows_stops_until_they_are_reloaded() {
     let server = Engine::named("postgres").start();
     let (east, west) = (&*server.database("east"), &*server.database("west"));
@@ -154,6 +182,18 @@ fn without_an_event_trigger_a_migration_on_node_2_stops() {
 
     east.run("alter table item add column price int");
     home.ggsci(SETTLE);
+
+    // The way back sees this change too, and must not ask for a reload of its own.
+    home.params("rshop", &(home.read("dirprm/rshop.prm") + "DDLOPTIONS NORELOAD"));
+    home.ggsci("STOP rshop\nSTART rshop");
+    east.run(
+        "alter table item alter price type numeric(8, 2); insert into item values (1, 1, 1.5)",
+    );
+    home.ggsci(SETTLE);
+    west.run("update item set price = 2.5");
+    home.ggsci(SETTLE);
+    assert_eq!(east.run("select price from item"), "2.50");
+
     west.run("alter table item drop column n");
     home.try_ggsci("WAIT shop_back");
     assert_matches("not followed: .*DROP COLUMN n", &home.abends("rshopbac"));

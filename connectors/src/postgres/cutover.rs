@@ -212,8 +212,12 @@ impl Cutover for PostgresCutover {
             return Ok(false);
         }
         let last = self.last_values(&found)?.pop().unwrap_or_default();
-        if (counter.last - last).signum() == sequence.value::<i128>(3)?.signum() {
-            let values = [&qualified(&name_at(sequence, 0)), &counter.last.to_string()];
+        let (distance, step) = (counter.last - last, sequence.value::<i128>(3)?);
+
+        if distance.signum() == step.signum() {
+            // In whole steps, so that the sequences of a two-way pair keep their own numbers.
+            let steps = (distance + step - step.signum()) / step;
+            let values = [&qualified(&name_at(sequence, 0)), &(last + steps * step).to_string()];
             self.client
                 .query("SELECT setval($1, $2), txid_current()", &values.map(String::as_str))?;
         }

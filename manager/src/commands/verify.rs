@@ -30,9 +30,7 @@ pub fn carry_out(context: &Context, request: VerifyRequest) -> Result<Reply> {
 
     match run_after_own_loads(context, &replicat, &task, timeout)? {
         Finished::Verified(verified) => Ok(Reply::Verified(verified)),
-        Finished::CutOver(answer) => {
-            replication::keep_counters_apart(context, &replicat).map(|()| Reply::CutOver(answer))
-        }
+        Finished::CutOver(answer) => Ok(Reply::CutOver(answer)),
         _ => Err(Error::Bug),
     }
 }

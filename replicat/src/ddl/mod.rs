@@ -200,7 +200,7 @@ impl Follower<'_, '_> {
                 Ok(plan) => return Ok(Some(plan)),
                 Err(refusal) => refusal,
             };
-            if self.has_already(&change.change, &refusal.cause) {
+            if self.has_already(&change.change, &refusal.cause)? {
                 self.note(format_args!("The target has this already: {}.", change.change));
                 return Ok(None);
             }

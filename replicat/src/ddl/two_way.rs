@@ -7,7 +7,9 @@
 use std::collections::BTreeSet;
 
 use ogg_connectors::TargetTable;
-use ogg_core::ddl::{Part, PartKind, RowEffect, SchemaChange, Subject, TableChange, TableShape};
+use ogg_core::ddl::{
+    ColumnShape, Part, PartKind, RowEffect, SchemaChange, Subject, TableChange, TableShape,
+};
 use ogg_core::message::Code;
 use ogg_mapping::Delivery;
 
@@ -45,37 +47,60 @@ impl Follower<'_, '_> {
     }
 
     /// Whether the target has refused something new only because it has that already.
-    pub(super) fn has_already(&self, change: &SchemaChange, cause: &ogg_connectors::Error) -> bool {
-        let only_adds = match &change.subject {
-            Subject::Table(change) => only_adds_parts(change),
-            Subject::Object(change) => change.before.is_none(),
-            Subject::Unfollowed(_) => false,
+    pub(super) fn has_already(
+        &mut self,
+        change: &SchemaChange,
+        cause: &ogg_connectors::Error,
+    ) -> Result<bool> {
+        if !(self.applier.is_two_way() && cause.is_name_taken()) {
+            return Ok(false);
+        }
+        let Some(change @ TableChange { after: Some(after), .. }) = change.table() else {
+            return Ok(matches!(&change.subject, Subject::Object(it) if it.before.is_none()));
         };
-        self.applier.is_two_way() && only_adds && cause.is_name_taken()
+        let Some(table) = self.applier.target().describe(&after.name)? else { return Ok(false) };
+
+        // The name may be that of another index. Only a plain one can be told by more.
+        let has = |part: &&Part| !part.is_plain || has_index_for(&table, after, part);
+        Ok(only_adds_parts(change) && change.added_parts().iter().all(has))
     }
 
     /// For a change that DDL excludes. It may be the echo of one that the target has made, which the
     /// source could not mark, and then the target's table is no longer as the change found it.
     pub(super) fn require_alike(&mut self) -> Result<()> {
-        let (change, source) = (&*self.due.change, &self.due.source.database);
+        let change = &*self.due.change;
         let Some(TableChange { before: Some(_), rows, .. }) =
-            change.table().filter(|_| self.applier.is_two_way() && !self.params.no_reload)
+            change.table().filter(|_| self.applier.is_two_way())
         else {
             return Ok(());
         };
-        if *rows == RowEffect::Unlogged {
-            let cause = format!("The log lacks what this change has done to the rows: {change}.");
-            return Err(self.stop_for_reload(&cause));
+        if !self.params.no_reload {
+            self.require_made(*rows)?;
         }
+        let text =
+            format!("This change is not followed, so see that both sides have it: {change}.");
+        self.warn(Code::DDL_NOT_FOLLOWED, text);
+        Ok(())
+    }
+
+    fn require_made(&mut self, rows: RowEffect) -> Result<()> {
+        let (change, source) = (&*self.due.change, &self.due.source.database);
         let routed = self.applier.route(source, change, false);
         let routed = routed.map_err(|cause| self.stop(cause, &[]))?;
 
         for mapped in routed.deliveries.iter().filter_map(|it| it.change.as_ref()?.table()) {
-            let Some(before) = &mapped.before else { continue };
+            let (Some(before), after) = (&mapped.before, mapped.after.as_ref()) else { continue };
             let Some(table) = self.applier.target().describe(&before.name)? else { continue };
             let is_kept = |it: &TableShape| it.name == before.name && has_columns_of(&table, it);
+            let is_typed = |it: &TableShape| is_kept(it) && has_types_of(&table, it);
+            let is_echo = after.is_some_and(is_typed) && !is_typed(before);
 
-            if is_kept(before) && !mapped.after.as_ref().is_some_and(is_kept) {
+            if rows == RowEffect::Unlogged && !is_echo {
+                let cause =
+                    format!("The log lacks what this change has done to the rows: {change}.");
+                return Err(self.stop_for_reload(&cause));
+            }
+            if is_kept(before) && !after.is_some_and(is_kept) {
                 let cause = format!(
                     "Both sides write, and this change of schema is not followed: {change}. Make it on \
                      the target too."
@@ -83,22 +108,34 @@ impl Follower<'_, '_> {
                 return Err(self.stop(cause, &[]));
             }
         }
-        let text =
-            format!("This change is not followed, so see that both sides have it: {change}.");
-        self.warn(Code::DDL_NOT_FOLLOWED, text);
         Ok(())
     }
 }
 
+/// A new primary key also makes its columns NOT NULL.
 fn only_adds_parts(change: &TableChange) -> bool {
     let (Some(before), Some(after)) = (&change.before, &change.after) else { return false };
+    let added = change.added_parts();
 
+    let is_keyed = |&(old, new): &(&ColumnShape, &ColumnShape)| {
+        (old.name() == new.name() && old.has_type_of(new) && old.has_default_of(new))
+            && added
+                .iter()
+                .any(|it| it.kind == PartKind::PrimaryKey && it.columns.contains(&new.id))
+    };
     before.name == after.name
         && change.rows == RowEffect::Kept
         && change.added_columns().len() + change.dropped_columns().len() == 0
-        && change.changed_columns().iter().all(|(old, new)| old.name() == new.name())
+        && change.changed_columns().iter().all(is_keyed)
         && change.dropped_parts().is_empty()
-        && !change.added_parts().is_empty()
+        && !added.is_empty()
+}
+
+fn has_types_of(table: &TargetTable, shape: &TableShape) -> bool {
+    shape.columns.iter().all(|ColumnShape { outline, .. }| {
+        let mut columns = table.columns.iter().map(|it| &it.column);
+        columns.any(|it| it.name == outline.name && it.native == outline.native)
+    })
 }
 
 /// By their names, in any letter case.

@@ -27,7 +27,6 @@ use crate::error::{Error, Result};
 use crate::job::Controls;
 use crate::{LoadOptions, ReplicationReply, ReplicationRequest, home_lock};
 pub use info::{describe_by_name, loading_notices};
-pub use two_way::keep_counters_apart;
 pub use way_back::reverse;
 
 pub fn carry_out(context: &Context, request: ReplicationRequest) -> Result<ReplicationReply> {

@@ -254,18 +254,6 @@ fn share_counters(context: &Context, forth: &Forth, side: u8) -> Result<()> {
     Ok(())
 }
 
-/// CUTOVER moves the target's sequences to the source's numbers, and so must be followed by this.
-pub fn keep_counters_apart(context: &Context, replicat: &ogg_core::names::GroupName) -> Result<()> {
-    let home = &context.home;
-    let Some(Replication { name, partner: Some(partner), .. }) =
-        Replication::of_replicat(home, replicat)?
-    else {
-        return Ok(());
-    };
-    let forth = Forth::read(home, &name)?;
-    share_counters(context, &forth, side_of_source(&forth.replication, &find(home, &partner)?))
-}
-
 /// From the replication's source.
 fn remove_versions(home: &Home, name: &ReplicationName) -> Result<()> {
     let replication = find(home, name)?;
