@@ -352,6 +352,14 @@ fn cutover_compares_definitions_across_postgres_versions_and_renames() {
             "foreign key own",
         ],
         [
+            "alter table a.item alter name set default 'b'",
+            "'b'",
+            "'c'",
+            "alter table a.item alter name drop default",
+            "default of column name",
+        ],
+        ["alter table a.item no force row level security", "no ", "", "select", "row security"],
+        [
             "create policy mine on a.item using (name in ('a', 'b'))",
             "'b'",
             "'c'",

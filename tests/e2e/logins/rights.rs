@@ -154,7 +154,7 @@ fn on_mariadb_and_mysql() {
         "select, trigger, show view, execute, create, drop, insert, update, delete,
                              create view, create routine";
     const OF_TARGET: &str = "select, insert, update, delete, trigger, create, drop, alter, index,
-                             references, create view, create routine";
+                             references, create view, show view, create routine";
     const LEFTOVERS: &str = "
         select table_name from information_schema.tables where table_schema = database()
             and table_name rlike '^(opengg|gg)_' and table_name <> 'opengg_conflicts'

@@ -7,7 +7,8 @@ use crate::postgres::client::Client;
 use crate::postgres::error::PgResult;
 use crate::{Inventory, Result, SchemaObject};
 
-const PARTICULAR_KINDS: [&str; 3] = ["type", "extension", "sequence of column"];
+const PARTICULAR_KINDS: [&str; 4] =
+    ["type", "extension", "sequence of column", "default of column"];
 
 const OBJECTS: &str = r"
     WITH found (class, object, kind, namespace, name, part_of, columns, definition, expression) AS (
@@ -57,6 +58,15 @@ const OBJECTS: &str = r"
         SELECT r.tableoid, r.oid, 'rule', relnamespace, rulename, ev_class, NULL, pg_get_ruledef(r.oid), ''
         FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE ev_type <> '1'
         UNION ALL
+        SELECT d.tableoid, d.oid, 'default of column', relnamespace, attname, adrelid, NULL, '', pg_get_expr(adbin, adrelid)
+        FROM pg_attrdef d
+        JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+        JOIN pg_class c ON c.oid = adrelid
+        WHERE relkind IN ('r', 'p') AND NOT relispartition AND attgenerated = ''
+        UNION ALL
+        SELECT tableoid, oid, 'setting', relnamespace, 'row security', oid, NULL, relforcerowsecurity::text, ''
+        FROM pg_class WHERE relrowsecurity
+        UNION ALL
         SELECT p.tableoid, p.oid, 'policy', relnamespace, polname, polrelid, NULL,
                concat_ws(' ', polcmd, polpermissive, relrowsecurity, polqual IS NULL,
                          ARRAY(SELECT rolname FROM pg_roles WHERE oid = ANY (polroles) ORDER BY 1)),
@@ -77,7 +87,8 @@ const OBJECTS: &str = r"
                concat_ws(' ', ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
                          ARRAY(SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
                                WHERE attrelid = typrelid AND NOT attisdropped ORDER BY attnum),
-                         format_type(nullif(typbasetype, 0), typtypmod), typnotnull), ''
+                         format_type(nullif(typbasetype, 0), typtypmod), typnotnull,
+                         (SELECT count(*) FROM pg_constraint WHERE contypid = t.oid AND contype = 'c')), ''
         FROM pg_type t
         WHERE typtype IN ('d', 'e', 'r') OR typrelid IN (SELECT oid FROM pg_class WHERE relkind = 'c')
         UNION ALL
