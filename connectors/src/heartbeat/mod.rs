@@ -22,7 +22,7 @@ pub use objects::HeartbeatObject;
 pub use seed::{HeartbeatSettings, Seed};
 pub(crate) use seed::{SEED_COLUMN, SeedLayout};
 
-const DEFAULT_TABLE: &str = "gg_heartbeat";
+pub(crate) const DEFAULT_TABLE: &str = "gg_heartbeat";
 
 /// Leaves room for the suffixes within the shortest limit of any engine.
 const NAME_BYTES_MAX: usize = 48;

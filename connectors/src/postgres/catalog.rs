@@ -274,9 +274,20 @@ pub fn describe_oid(client: &mut Client, oid: u32) -> PgResult<Option<Table>> {
 }
 
 /// The checkpoint table of a Replicat that names none: in the login's own schema, else in `public`.
+/// Once the login has tables of ours in `public`, a schema that comes later does not move it.
 pub fn default_checkpoint_table(client: &mut Client) -> PgResult<TableName> {
-    const SCHEMA: &str = "SELECT coalesce((SELECT nspname FROM pg_namespace WHERE nspname = current_user), 'public')";
-    Ok(TableName::new(client.query_one(SCHEMA, &[])?.text(0), DEFAULT_TABLE))
+    const SCHEMA: &str = "
+        SELECT coalesce((
+            SELECT nspname FROM pg_namespace n
+            WHERE nspname IN (current_user, 'public')
+            ORDER BY EXISTS (SELECT FROM pg_class
+                             WHERE relname IN ($1, $2, $3) AND relnamespace = n.oid
+                               AND (nspname = current_user OR pg_get_userbyid(relowner) = current_user)) DESC,
+                     nspname = 'public'
+            LIMIT 1), 'public')";
+    let ours = [DEFAULT_TABLE, crate::ledger::LEDGER_TABLE, crate::heartbeat::DEFAULT_TABLE];
+
+    Ok(TableName::new(client.query_one(SCHEMA, &ours)?.text(0), DEFAULT_TABLE))
 }
 
 /// Adds the remedy when a login may not create or use its checkpoint or heartbeat tables.
