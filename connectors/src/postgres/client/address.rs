@@ -181,6 +181,10 @@ impl Options {
     fn offer_address(&mut self, address: &str) -> Result<(), AddressError> {
         match (address.split_once("://"), address.split_once('@')) {
             (Some((_, url)), _) => self.offer_url(url),
+            // As libpq's `host=... password=...`, which no later error may repeat.
+            (None, _) if address.split('?').take(1).any(|start| start.contains('=')) => {
+                Err(AddressError::Malformed("start"))
+            }
             (None, Some((database, _))) if database.contains(':') => {
                 Err(AddressError::Malformed("start"))
             }
@@ -347,6 +351,7 @@ mod tests {
             assert_eq!(parsed(address).unwrap(), expected);
         }
         assert_eq!(parsed("postgres://h/d?sslmod=require"), Err(AddressError::UnknownOption));
+        assert_eq!(parsed("host=h password=p@ss"), Err(AddressError::Malformed("start")));
     }
 
     #[test]
