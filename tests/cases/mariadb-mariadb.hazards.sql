@@ -52,7 +52,7 @@ insert into shirt values (7, 'no such');
 -- [stops]
 shirt.*id = 7.*size
 
--- case: under conflict rules, a new row is not taken for the one whose key it gets
+-- case: under-conflict-rules-a-new-row-is-not-taken-for-the-one-whose-key-it-gets
 -- [both]
 create table stock (id int primary key, n int);
 insert into stock values (1, 1);

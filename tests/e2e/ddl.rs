@@ -458,7 +458,7 @@ fn a_transaction_that_stopped_after_its_change_of_schema_can_be_rewound() {
 
     target.run("insert into item (id) values (1)");
     home.ggsci("START REPLICAT rshop\nWAIT shop");
-    assert_same_tables(&source, &target, &["item", "log"]);
+    assert_eq!(target.run("select id, item.n, log.n from item, log order by 3"), "1|1|1\n1|1|2");
 }
 
 #[test]
