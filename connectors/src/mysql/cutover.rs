@@ -7,7 +7,7 @@ use ogg_core::position::Csn;
 use super::admin::settings;
 use super::client::{Client, Flavor};
 use super::error::{MyResult, code};
-use super::snapshot::end_of_binlog;
+use super::snapshot::{end_of_binlog, ticks};
 use super::{catalog, extracted};
 use crate::checkpoint_table::qualified;
 use crate::marker::{self, MARKER_TABLE};
@@ -111,12 +111,14 @@ impl Cutover for MysqlCutover {
     fn remove_marker(&mut self) -> Result<()> {
         let table = self.marker_table();
 
-        if !settings::is_read_only(&mut self.0)?
-            && !catalog::columns(&mut self.0, &table)?.is_empty()
-        {
+        if settings::is_read_only(&mut self.0)? {
+            return Ok(());
+        }
+        if !catalog::columns(&mut self.0, &table)?.is_empty() {
             self.0.execute(&format!("DROP TABLE {}", qualified(&table)))?;
         }
-        Ok(())
+        ticks::clear_away(&mut self.0)?;
+        Ok(self.0.execute("DO release_lock('opengg_ticks')").map(drop)?)
     }
 
     fn counters(&mut self, schemas: &[String]) -> Result<Vec<Counter>> {

@@ -151,6 +151,11 @@ pub enum MyError {
     )]
     CannotLock(Vec<String>),
 
+    #[error(
+        "The source is too busy for a snapshot to be tied to its binlog, so a new one is needed."
+    )]
+    CannotPlace,
+
     #[error("Column {column} cannot hold {value}: {misfit}")]
     Misfit { column: String, value: String, misfit: Misfit },
 
@@ -207,6 +212,7 @@ impl MyError {
                 | Self::Lost(_)
                 | Self::TargetAltered
                 | Self::FailedOver
+                | Self::CannotPlace
                 | Self::SourceAltered(_),
                 _,
             ) => Fault::Passing,

@@ -10,6 +10,7 @@ use crate::mysql::capture::remembered::{Remembered, refusal_of_kind};
 use crate::mysql::catalog;
 use crate::mysql::client::Client;
 use crate::mysql::error::MyError;
+use crate::mysql::snapshot::ticks;
 use crate::{CaptureState, ListedTable};
 
 const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
@@ -19,7 +20,9 @@ const SHADOW_SUFFIXES: [&str; 5] = ["_gho", "_ghc", "_del", "_new", "_old"];
 
 /// As far as its name tells.
 pub fn is_of_application(name: &TableName) -> bool {
-    !SYSTEM_SCHEMAS.contains(&name.schema.as_str()) && !name.table.starts_with("opengg_stage_")
+    let is_transient =
+        ["opengg_stage_", ticks::TABLE_PREFIX].iter().any(|it| name.table.starts_with(it));
+    !SYSTEM_SCHEMAS.contains(&name.schema.as_str()) && !is_transient
 }
 
 /// The table that an online schema change would keep this one beside.

@@ -1,12 +1,14 @@
 //! Consistent views, and their place in the binlog, without FLUSH TABLES WITH READ LOCK.
 //!
 //! MariaDB tells the position of each view, so it needs no lock: sessions that took theirs at the same
-//! position share one. MySQL does not, and among XA transactions MariaDB can be wrong, so there writes
-//! to the chosen tables are held off while the views are taken.
+//! position share one. On MySQL the position is found by ticks. Where those cannot be written, and among
+//! XA transactions, either can be wrong, so writes to the chosen tables are held off while the views are
+//! taken. That is the last resort: the server ends a deadlock with such a lock at the application's cost.
 
 mod chunks;
 mod reader;
 mod texts;
+pub mod ticks;
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -30,7 +32,7 @@ use crate::{Among, Reader, Result, Selection, Snapshot, SnapshotRequest};
 const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY; SAVEPOINT opened";
 const RELEASE_TABLES: &str = "ROLLBACK TO SAVEPOINT opened";
 
-/// On a busy MariaDB, after so many tries, fewer readers will do.
+/// On a busy server, after so many tries, fewer readers will do.
 const TRIES_MAX: usize = 50;
 
 /// The application queues behind our wish for the lock, so that is given up after a second.
@@ -77,7 +79,7 @@ pub fn take(
         _ if !can_share && request.positioned => return Err(MyError::NoBinlog.into()),
         _ if !can_share => clients[0].execute(BEGIN).map(|_| None)?,
         Flavor::MariaDb => Some(begin_together(&mut clients)?),
-        Flavor::MySql => None,
+        Flavor::MySql => ticks::begin(login, &mut clients)?,
     };
     let needs_lock = request.positioned && (told.is_none() || has_committed_xa(&mut clients[0])?);
 
@@ -106,25 +108,36 @@ fn begin_together(clients: &mut Vec<Client>) -> MyResult<Csn> {
     loop {
         let places = on_all(clients, &format!("{BEGIN}; SHOW STATUS LIKE 'binlog_snapshot%'"))?;
         let places = places.iter().map(|rows| match &rows[..] {
-            [file, offset] => csn_at(file.text(1), offset.text(1)),
+            [file, offset] => csn_at(file.text(1), offset.text(1)).map(Some),
             _ => Err(MyError::NoBinlog),
         });
         let places = places.collect::<MyResult<Vec<_>>>()?;
 
-        let sharing = |place: &Csn| places.iter().filter(|other| *other == place).count();
-        let commonest = places.iter().copied().max_by_key(sharing).ok_or(MyError::NoBinlog)?;
-        tries += 1;
-
-        if sharing(&commonest) == places.len() || tries >= TRIES_MAX {
-            let mut places = places.iter();
-            clients.retain(|_| places.next() == Some(&commonest));
-            return Ok(commonest);
+        if let Some(place) = keep_sharing(clients, &places, &mut tries) {
+            return Ok(place);
         }
     }
 }
 
-/// MariaDB's position can be past an XA COMMIT that its view does not have yet. The count includes
-/// those that are under way.
+/// Gives the commonest of the sessions' `places`, once all have it or enough `tries` have had one.
+fn keep_sharing(
+    clients: &mut Vec<Client>,
+    places: &[Option<Csn>],
+    tries: &mut usize,
+) -> Option<Csn> {
+    let sharing = |place: &Csn| places.iter().flatten().filter(|other| *other == place).count();
+    let commonest = places.iter().flatten().copied().max_by_key(sharing)?;
+    *tries += 1;
+
+    (sharing(&commonest) == places.len() || *tries >= TRIES_MAX).then(|| {
+        let mut places = places.iter();
+        clients.retain(|_| places.next() == Some(&Some(commonest)));
+        commonest
+    })
+}
+
+/// A position can be past an XA COMMIT that its view does not have yet. The count includes those that
+/// are under way.
 fn has_committed_xa(client: &mut Client) -> MyResult<bool> {
     Ok(client.query_one("SHOW GLOBAL STATUS LIKE 'Com_xa_commit'", &[])?.text(1) != "0")
 }

@@ -8,9 +8,9 @@ use ogg_connectors::{Chunk, Reader, Snapshot, SnapshotRequest, SnapshotTable};
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::row::{Image, ImageBuffer};
-use ogg_testkit::{Database, Mysql, MysqlDatabase};
+use ogg_testkit::{Database, Mysql, MysqlDatabase, MysqlOptions};
 
-use crate::rig::{on_every_version, rows, shown};
+use crate::rig::{flavours, on_every_version, rows, shown};
 use crate::target::image;
 
 const DIGITS: &str = "create table digit (n int primary key); insert into digit values (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);";
@@ -64,6 +64,59 @@ fn a_position_is_exact_among_xa_commits() {
     }
     // Without a lock, only one position in some thousands is wrong.
     assert_eq!(database.run("show global status like 'Com_unlock_tables'"), "Com_unlock_tables|40");
+}
+
+/// A lock on both tables would deadlock with these transactions, and could not be had at all while
+/// the idle one is open.
+#[test]
+fn a_position_is_exact_and_fails_no_transaction_of_the_application() {
+    let database = MysqlOptions::of(flavours().last().unwrap()).start().create("busy");
+    database.run(
+            "create table a (n int auto_increment primary key); create table b like a; create table idle like a",
+        );
+    let (is_done, mut idle) = (AtomicBool::new(false), database.session());
+    idle.run("begin; insert into idle values ()");
+
+    let write = |[first, second]: [&str; 2]| {
+        let both = format!(
+            "begin; insert into {first} values (); insert into {second} values (); commit;"
+        );
+        while !is_done.load(Ordering::Relaxed) {
+            database.run(&(both.repeat(50) + "flush binary logs"));
+        }
+    };
+    let count = |()| {
+        let Snapshot { csn, mut readers, .. } = snapshot(&database, 2, true);
+        let table = describe(&mut *readers[0], &database, "a");
+        let counts = readers.iter_mut().map(|it| rows(&mut **it, &table, &[Chunk::WHOLE]).len());
+
+        (csn.unwrap().to_string(), Vec::from_iter(counts))
+    };
+    let counts = thread::scope(|scope| {
+        for order in [["a", "b"], ["b", "a"], ["b", "a"]] {
+            scope.spawn(move || write(order));
+        }
+        database.shows("select count(*) > 0 from a", "1");
+        let taken = std::panic::catch_unwind(AssertUnwindSafe(|| [(); 10].map(count)));
+        is_done.store(true, Ordering::Relaxed);
+        taken.unwrap()
+    });
+
+    let files = database.run("show binary logs");
+    let files = files.lines().map(|file| file.split('|').next().unwrap());
+    let events = database
+        .run(&String::from_iter(files.map(|file| format!("show binlog events in '{file}';"))));
+    let inserts = events.lines().filter(|event| event.ends_with("(busy.a)")).map(|event| {
+        let cells = Vec::from_iter(event.split('|'));
+        format!("{}:{:0>12}", cells[0].rsplit('.').next().unwrap(), cells[1])
+    });
+    let inserts = Vec::from_iter(inserts);
+
+    for (csn, counts) in counts {
+        let logged = inserts.partition_point(|place| *place < csn);
+        assert!(counts.iter().all(|&rows| rows == logged), "{csn}: {counts:?} for {logged}");
+    }
+    assert_eq!(database.run("show tables"), "a\nb\nidle");
 }
 
 #[test]
