@@ -7,7 +7,7 @@ use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 use serde::{Deserialize, Serialize};
 
-use crate::{Among, Problem, Result, Selection};
+use crate::{Among, CaptureState, ListedTable, Problem, Result, Selection};
 
 pub trait Cutover: Send {
     /// On a source: commits a marker, which every capture of the database gives as a transaction with
@@ -51,9 +51,26 @@ pub trait Cutover: Send {
     /// and the rows of unlogged tables.
     fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Problem>>;
 
-    /// On a source: who has written and not yet committed, each in a few words, as far as this
-    /// login can see. OpenGG's own sessions are left out.
+    /// On a source: why it may lack what the application has committed, as a replica that is behind.
+    fn arrears(&mut self) -> Result<Vec<Problem>> {
+        Ok(Vec::new())
+    }
+
+    /// On a source: who has written and not yet committed, each in a few words. OpenGG's own sessions
+    /// are left out. It fails if this login cannot see them.
     fn writers(&mut self) -> Result<Vec<String>>;
+}
+
+/// A problem for each of `tables` that cannot be captured.
+pub(crate) fn uncapturable(tables: Vec<ListedTable>) -> Vec<Problem> {
+    let problems = tables.into_iter().filter_map(|table| {
+        let CaptureState::Impossible(cause) = table.capture else { return None };
+        Some(Problem::new(
+            format!("The rows of {} are not copied, as {cause}.", table.name),
+            "Fill or rebuild it in the target yourself.",
+        ))
+    });
+    problems.collect()
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -152,8 +152,9 @@ fn a_login_is_told_what_it_lacks_and_leaves_nothing_behind() {
     assert_matches("Any routines and triggers of source are left out", &said);
 
     source.run("set global read_only = 1");
-    assert_matches("Grant the login SLAVE MONITOR", &home.try_ggsci("CUTOVER shop").text);
-    source.run("grant slave monitor on *.* to plain@'%'");
+    let said = home.ggsci_fails("CUTOVER shop, IGNOREUNCOPIED");
+    source.run(assert_matches("GRANT SLAVE MONITOR [^;]*", &said));
+    source.run(assert_matches("GRANT PROCESS [^;]*", &said));
     assert_matches("trigger noted.*cannot list them.*NO", &home.ggsci_fails("CUTOVER shop"));
     home.ggsci("CUTOVER shop, QUIET 0, IGNOREUNCOPIED");
     source.run("set global read_only = 0");

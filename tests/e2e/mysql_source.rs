@@ -5,7 +5,7 @@ use ogg_testkit::{
     assert_same_tables, prepare, wait_for,
 };
 
-use crate::fixtures::{TABLES, refused, start_and_abend, write};
+use crate::fixtures::{TABLES, refused, replicate, start_and_abend, write};
 
 #[test]
 fn an_extract_is_moved_past_a_stop_by_offset_and_back_by_gtid() {
@@ -51,6 +51,24 @@ fn a_stopped_extract_is_warned_of_expiry_and_leaves_nothing_behind() {
     let login = format!("DBLOGIN SOURCEDB {}", source.url());
     let said = home.ggsci(&format!("{login}\nUNREGISTER EXTRACT ext1\nDELETE EXTRACT ext1"));
     assert!(!said.contains("WARNING"), "{said}");
+}
+
+#[test]
+fn cutover_names_what_is_not_copied() {
+    let server = Mysql::start();
+    let (source, target) = (server.create("source"), Sqlite::create("target"));
+    source.run(
+        "create table item (id int primary key);
+         create table dated (id int primary key) with system versioning; insert into dated values (1)",
+    );
+    let home = Home::empty();
+    home.ggsci(&replicate("shop", &source, &target, ""));
+
+    assert_matches(
+        "rows of source.dated are not copied",
+        &home.ggsci_fails("CUTOVER shop, QUIET 0"),
+    );
+    home.ggsci("CUTOVER shop, QUIET 0, IGNOREUNCOPIED");
 }
 
 #[test]
@@ -100,7 +118,8 @@ fn a_replication_goes_on_at_a_replica_and_then_at_its_promotion() {
         replica.catch_up_with(&primary);
 
         second.run("stop replica");
-        assert_matches("replica that has stopped", &home.ggsci_fails("CUTOVER shop"));
+        let said = home.ggsci_fails("CUTOVER shop, IGNOREUNCOPIED");
+        assert_matches("replica that has stopped", &said);
         first.run("insert into event values (-1); insert into event values (-2)");
         replica.promote();
 

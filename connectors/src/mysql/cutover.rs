@@ -4,19 +4,20 @@ use ogg_core::login::Login;
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
 
-use super::admin::settings;
+use super::admin::{listing, settings};
 use super::client::{Client, Flavor};
-use super::error::{MyResult, code};
+use super::error::{MyError, MyResult, code};
 use super::snapshot::{end_of_binlog, ticks};
 use super::{catalog, extracted};
 use crate::checkpoint_table::qualified;
+use crate::cutover::uncapturable;
 use crate::marker::{self, MARKER_TABLE};
 use crate::{Among, Counter, Cutover, Problem, Result};
 
 const NEXT_NUMBERS: &str = "
     SELECT table_schema, table_name, auto_increment, table_type = 'SEQUENCE'
     FROM information_schema.tables
-    WHERE (auto_increment > 1 OR table_type = 'SEQUENCE') AND table_schema NOT IN ('mysql', 'sys')
+    WHERE auto_increment > 1 OR table_type = 'SEQUENCE'
     ORDER BY 1, 2";
 
 const NEXT_NUMBER: &str = "
@@ -67,10 +68,19 @@ impl MysqlCutover {
     }
 }
 
-/// The oldest first. Empty without the PROCESS right.
+fn missing_right(client: &Client, right: &str, to_see: &str) -> MyError {
+    MyError::MissingRight {
+        problem: format!("On the source, {} may not see {to_see}", client.user),
+        grant: format!("GRANT {right} ON *.* TO {}", client.account()),
+    }
+}
+
+/// The oldest first.
 pub fn open_writers(client: &mut Client) -> MyResult<Vec<String>> {
     let rows = match client.execute(WRITERS) {
-        Err(error) if error.is(code::NO_GLOBAL_RIGHT) => Vec::new(),
+        Err(error) if error.is(code::NO_GLOBAL_RIGHT) => {
+            return Err(missing_right(client, "PROCESS", "who is still writing"));
+        }
         rows => rows?,
     };
     let described = rows.iter().map(|row| match row.text(0) {
@@ -176,13 +186,24 @@ impl Cutover for MysqlCutover {
         Ok(Vec::new())
     }
 
-    fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Problem>> {
-        let lags = match settings::replica_lags(&mut self.0) {
+    fn uncopied(&mut self, schemas: &[String]) -> Result<Vec<Problem>> {
+        let mut tables = listing::list(&mut self.0)?;
+        tables.retain(|table| schemas.contains(&table.name.schema));
+        Ok(uncapturable(tables))
+    }
+
+    fn arrears(&mut self) -> Result<Vec<Problem>> {
+        let client = &mut self.0;
+
+        let lags = match settings::replica_lags(client) {
             Err(error) if error.is(code::NO_GLOBAL_RIGHT) => {
-                let cause = "The source is read-only, and may be a replica that is behind.";
-                let problem =
-                    Problem::new(cause, "Grant the login SLAVE MONITOR, so that it can see.");
-                return Ok(Vec::from_iter(settings::is_read_only(&mut self.0)?.then_some(problem)));
+                let right = match client.flavor {
+                    Flavor::MariaDb => "SLAVE MONITOR",
+                    Flavor::MySql => "REPLICATION CLIENT",
+                };
+                let unseen = missing_right(client, right, "whether it is a replica that is behind");
+                let may_be_replica = settings::may_be_replica(client)?;
+                return Ok(Vec::from_iter(may_be_replica.then(|| Problem::of(unseen))));
             }
             lags => lags?,
         };

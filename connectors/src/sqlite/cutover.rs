@@ -11,8 +11,9 @@ use super::install::{self, Witness};
 use super::shape::Shapes;
 use super::sql_text::Fragment;
 use crate::checkpoint_table::qualified;
+use crate::cutover::uncapturable;
 use crate::marker::{self, MARKER_TABLE};
-use crate::{CaptureState, Counter, Cutover, Problem, Result};
+use crate::{Counter, Cutover, Problem, Result};
 
 pub(super) struct SqliteCutover {
     pub database: Database,
@@ -113,15 +114,7 @@ impl Cutover for SqliteCutover {
     fn uncopied(&mut self, _schemas: &[String]) -> Result<Vec<Problem>> {
         let tables =
             self.database.read(|connection| Shapes::read(connection)?.listed(connection))?;
-
-        let uncopied = tables.into_iter().filter_map(|table| {
-            let CaptureState::Impossible(cause) = table.capture else { return None };
-            Some(Problem::new(
-                format!("The rows of {} are not copied, as {cause}.", table.name),
-                "Fill or rebuild it in the target yourself.",
-            ))
-        });
-        Ok(uncopied.collect())
+        Ok(uncapturable(tables))
     }
 
     fn writers(&mut self) -> Result<Vec<String>> {

@@ -7,13 +7,11 @@ use ogg_core::names::TableName;
 use super::settings::Filters;
 use crate::mysql::capture::error::{BinlogError, BinlogResult};
 use crate::mysql::capture::remembered::{Remembered, refusal_of_kind};
-use crate::mysql::catalog;
+use crate::mysql::catalog::{self, SYSTEM_SCHEMAS};
 use crate::mysql::client::Client;
 use crate::mysql::error::MyError;
 use crate::mysql::snapshot::ticks;
 use crate::{CaptureState, ListedTable};
-
-const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
 
 /// Of the tables that gh-ost and pt-online-schema-change work with.
 const SHADOW_SUFFIXES: [&str; 5] = ["_gho", "_ghc", "_del", "_new", "_old"];

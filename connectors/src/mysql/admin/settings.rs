@@ -34,6 +34,11 @@ impl Variables {
     fn get(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
+
+    /// Only MariaDB tells.
+    fn has_replicated(&self) -> bool {
+        !self.get("gtid_slave_pos").is_empty()
+    }
 }
 
 /// For set-up. A session can still choose otherwise, which its events then show.
@@ -73,9 +78,7 @@ fn gap_in_log(client: &mut Client, variables: &Variables) -> MyResult<Option<Str
         return Ok(None);
     }
     let is_replica = match replica_lags(client) {
-        Err(error) if error.is(code::NO_GLOBAL_RIGHT) => {
-            !variables.get("gtid_slave_pos").is_empty()
-        }
+        Err(error) if error.is(code::NO_GLOBAL_RIGHT) => variables.has_replicated(),
         lags => !lags?.is_empty(),
     };
     Ok((is_replica || variables.get("wsrep_on") == "ON").then(|| {
@@ -97,6 +100,11 @@ pub fn identity(client: &mut Client) -> MyResult<String> {
 pub fn is_read_only(client: &mut Client) -> MyResult<bool> {
     let settings = client.query_one("SELECT @@read_only, @@innodb_read_only", &[])?;
     Ok(!matches!(settings.text(0), "0" | "OFF") || settings.flag(1))
+}
+
+/// As far as a login can tell that may not ask for `replica_lags`.
+pub fn may_be_replica(client: &mut Client) -> MyResult<bool> {
+    Ok(is_read_only(client)? || Variables::read(client)?.has_replicated())
 }
 
 /// For each source that this server is a replica of: how many seconds it is behind, if it knows.

@@ -1,4 +1,5 @@
 use ogg_connectors::Cutover;
+use ogg_core::login::Login;
 use ogg_testkit::{Database, Sqlite, assert_matches};
 
 use crate::rig::{login, newest, servers};
@@ -77,8 +78,14 @@ fn uncopied_data_and_open_writers_are_named() {
         "^The source has large objects[^|]*[|]Table public.cache is unlogged[^|]*$",
         &causes.join("|"),
     );
-    assert_matches(
-        r"^a transaction \(pid \d+, user postgres, name psql\)$",
-        &cutover.writers().unwrap().concat(),
-    );
+
+    // It takes no right to see another role's transaction.
+    database.run("create role onlooker login password 'sesame'");
+    let login = Login::to(database.url_as("onlooker:sesame"));
+    let mut onlooker = ogg_connectors::cutover(&login).unwrap();
+
+    for writers in [cutover.writers(), onlooker.writers()] {
+        let expected = r"^a transaction \(pid \d+, user postgres, name psql\)$";
+        assert_matches(expected, &writers.unwrap().concat());
+    }
 }

@@ -51,8 +51,8 @@ fn check(work: &Work, options: &CutoverOptions, answer: &mut CutOver) -> Result<
     let mut source = ogg_connectors::cutover(&session.streams[0].source)?;
     let source = source.as_mut();
 
-    // A snapshot might wait for them without end.
-    answer.obstacles = writers(source)?;
+    // A snapshot might wait for open transactions without end.
+    answer.obstacles = changes_to_come(source)?;
     if !answer.obstacles.is_empty() {
         return Ok(());
     }
@@ -89,7 +89,7 @@ fn check(work: &Work, options: &CutoverOptions, answer: &mut CutOver) -> Result<
 
     session.work.meter.stage("Checking that the source is quiet");
     thread::sleep(options.quiet.saturating_sub(taken.elapsed()));
-    answer.obstacles.extend(writers(source)?);
+    answer.obstacles.extend(changes_to_come(source)?);
 
     let (stream, mut patience) = (&session.streams[0], session.patience(&session.streams[0]));
     let now = crate::placing::mark(&work.home, stream, || patience.check())?;
@@ -109,10 +109,17 @@ fn check(work: &Work, options: &CutoverOptions, answer: &mut CutOver) -> Result<
     Ok(())
 }
 
-fn writers(source: &mut dyn Cutover) -> Result<Vec<String>> {
+/// Those that the source's log does not have yet. No option waives them.
+fn changes_to_come(source: &mut dyn Cutover) -> Result<Vec<String>> {
     let open =
         |who| format!("The source has a transaction open that has written: {who}. End it first.");
-    Ok(source.writers()?.into_iter().map(open).collect())
+    let mut obstacles = Vec::from_iter(source.arrears()?.iter().map(ToString::to_string));
+
+    match source.writers() {
+        Ok(writers) => obstacles.extend(writers.into_iter().map(open)),
+        Err(unseen) => obstacles.push(unseen.to_string()),
+    }
+    Ok(obstacles)
 }
 
 fn own_feeds(plan: &Plan) -> impl Iterator<Item = &Feed> {
