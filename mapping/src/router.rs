@@ -296,6 +296,18 @@ fn adds_to(earlier: &MapSpec, later: &MapSpec) -> bool {
 
     later.switches.duplicate_targets
         || (!later.source.has_wildcard() && effect(earlier) != effect(later))
+        || (later.source.repeats(&earlier.source) && share_changes(earlier, later))
+}
+
+/// Whether each takes a part of the changes, by its operations or by its filters.
+fn share_changes(one: &MapSpec, other: &MapSpec) -> bool {
+    let [a, b] = [one.switches, other.switches];
+    let overlap = (a.inserts && b.inserts) || (a.updates && b.updates) || (a.deletes && b.deletes);
+
+    let [first, second] =
+        [one, other].map(|it| Vec::from_iter(it.clauses.filters.iter().map(ToString::to_string)));
+
+    !overlap || (!first.is_empty() && !second.is_empty() && first != second)
 }
 
 fn check_target(spec: &MapSpec, name: TableName, target: &mut dyn Apply) -> Result<()> {

@@ -71,12 +71,13 @@ impl<'a> Tables<'a> {
             };
             *takes_truncates |= truncates;
 
-            // The switches of a statement that names the table are never passed over.
+            // Only a wildcard's switches are passed over, and not for those of the same wildcard.
             let yields = |loser: &TableSpec, winner: &TableSpec| {
                 let operations = |it: &TableSpec| {
                     (it.switches.inserts, it.switches.updates, it.switches.deletes)
                 };
-                loser.pattern.has_wildcard() || operations(loser) == operations(winner)
+                (loser.pattern.has_wildcard() && !loser.pattern.repeats(&winner.pattern))
+                    || operations(loser) == operations(winner)
             };
 
             match (rival.clauses.to_string(), spec.clauses.to_string()) {

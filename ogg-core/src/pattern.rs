@@ -126,6 +126,11 @@ impl TablePattern {
         self.schema.has_wildcard() || self.table.has_wildcard()
     }
 
+    /// Whether the two are written alike, but for letter case.
+    pub fn repeats(&self, other: &Self) -> bool {
+        self.text.eq_ignore_ascii_case(&other.text)
+    }
+
     /// Whether this names `table` of the database called `database`.
     pub fn matches(&self, database: &str, table: &TableName, case: NameCase) -> bool {
         self.database.as_ref().is_none_or(|part| part.matches(database, case))

@@ -136,3 +136,19 @@ table "Order" union all table "OrderDraft" union all table "Why?" union all tabl
 -- [expect]
 1
 3
+
+-- case: one-wildcard-twice-shares-the-changes
+-- [both]
+create table item (id int primary key, n int);
+-- [maps]
+IGNOREUPDATES
+MAP $S.*, TARGET $T.*;
+GETUPDATES
+IGNOREINSERTS
+IGNOREDELETES
+MAP $S.*, TARGET $T.*, FILTER (@RANGE (1, 2));
+MAP $S.*, TARGET $T.*, FILTER (@RANGE (2, 2));
+-- [changes]
+insert into item select n, n from generate_series(1, 20) n;
+update item set n = 3;
+delete from item where id = 1;
