@@ -43,6 +43,14 @@ const HARMLESS: [&str; 7] = [
     "format.schemadirectory",
 ];
 
+/// The fields that every event has, as the files of GoldenGate 21 and later list them.
+const META_COLUMNS: &str = "${objectname[table]},${optype[op_type]},${timestamp[op_ts]},\
+                            ${currenttimestamp[current_ts]},${position[pos]}";
+
+/// Those that may follow them, each with the setting that adds it.
+const OPTIONAL_META_COLUMNS: [(&str, &str); 2] =
+    [(",${primarykeycolumns[primary_keys]}", "primary_keys"), (",${alltokens[tokens]}", "tokens")];
+
 pub fn read(path: &Path) -> Result<Pairs, OutletError> {
     let bytes = fs::read(path).on_file("read", path)?;
 
@@ -92,6 +100,19 @@ pub fn of_handler(path: &Path) -> Result<Pairs, OutletError> {
                 // GoldenGate finds it on the class path, which has the folder of this file.
                 let beside = files::folder_of(path).join(value);
                 pairs.extend(read(if beside.exists() { &beside } else { Path::new(value) })?);
+            }
+            ("format.metacolumnstemplate", ..) => {
+                let mut fields = value.replace(' ', "");
+
+                for (field, setting) in OPTIONAL_META_COLUMNS {
+                    if fields.contains(field) {
+                        fields = fields.replace(field, "");
+                        pairs.push((setting.to_owned(), "true".to_owned()));
+                    }
+                }
+                if fields != META_COLUMNS {
+                    return Err(refuse(format!("OpenGG has only {prefix}{given}={META_COLUMNS}.")));
+                }
             }
             (_, _, Some(only)) if value.eq_ignore_ascii_case(only) => {}
             (_, _, Some(only)) => {
@@ -174,6 +195,13 @@ mod tests {
         let expected = "format=goldengate tombstones=false bootstrap.servers=a:1,b:2 client.id=é\\ \
                         topic=${tableName}";
         assert_eq!(found.unwrap(), expected);
+
+        let listed = settings(
+            "gg.handler.k.format=json\ngg.handler.k.format.metaColumnsTemplate=${objectname[table]},\
+             ${optype[op_type]},${timestamp[op_ts]}, ${currenttimestamp[current_ts]},\
+             ${position[pos]},${primarykeycolumns[primary_keys]}",
+        );
+        assert_eq!(listed.unwrap(), "format=goldengate tombstones=false primary_keys=true");
     }
 
     #[test]
@@ -183,6 +211,7 @@ mod tests {
             ("gg.handler.k.format=avro_op", "format=json"),
             ("gg.handler.k.format=json\ngg.handler.k.mode=tx", "mode=op"),
             ("gg.handler.k.format=json\ngg.handler.k.format.insertOpKey=X", "insertOpKey"),
+            ("gg.handler.k.format=json\ngg.handler.k.format.metaColumnsTemplate=${xid}", "op_ts"),
         ] {
             assert!(settings(lines).unwrap_err().contains(named), "{lines}");
         }

@@ -37,11 +37,11 @@ pub enum KafkaFault {
     )]
     TopicsCollide { table: Box<TableName>, earlier: Box<TableName>, topic: String },
     #[error(
-        "The partitions or tables in topic {topic} have their key's columns ({columns}) in different \
+        "The partitions or sources of {table} have their key's columns ({columns}) in different \
          orders, so ${{primaryKeys}} could give two rows one key. Name each column in the template of \
          the key, with ${{columnValue[name]}}."
     )]
-    KeyOrdersDiffer { topic: String, columns: String },
+    KeyOrdersDiffer { table: TableName, columns: String },
 
     #[error("Kafka at {brokers} does not answer: {cause}.")]
     Away { brokers: String, cause: String },

@@ -58,8 +58,8 @@ struct Naming {
     owners: HashMap<String, TableName>,
     /// The checkpoint keeps these, as the table that meets one may come in a later run.
     ambiguous: BTreeMap<String, TableName>,
-    /// By a topic and the columns of a key from a template, the order that they have had in this run.
-    key_orders: HashMap<(String, BTreeSet<String>), Vec<String>>,
+    /// By a table and the columns of a key from a template, the order that they have had in this run.
+    key_orders: HashMap<(TableName, BTreeSet<String>), Vec<String>>,
 }
 
 struct Table {
@@ -262,19 +262,19 @@ impl Naming {
             None => Key::Debezium,
         };
         if let Key::Template(template) = &key {
-            self.check_key_order(&topic, template.columns())?;
+            self.check_key_order(&layout.table, template.columns())?;
         }
         let envelope = Envelope::new(layout, self.style, &topic, event.source, &self.group);
         Ok(Table { topic, envelope, key })
     }
 
     /// Such a key has values alone, so nothing but their order says which is which.
-    fn check_key_order(&mut self, topic: &str, columns: Vec<String>) -> Result<()> {
-        let alike = (topic.to_owned(), columns.iter().cloned().collect());
+    fn check_key_order(&mut self, table: &TableName, columns: Vec<String>) -> Result<()> {
+        let alike = (table.clone(), columns.iter().cloned().collect());
 
         if *self.key_orders.entry(alike).or_insert_with(|| columns.clone()) != columns {
-            let (topic, columns) = (topic.to_owned(), columns.join(", "));
-            return Err(KafkaFault::KeyOrdersDiffer { topic, columns }.into());
+            let (table, columns) = (table.clone(), columns.join(", "));
+            return Err(KafkaFault::KeyOrdersDiffer { table, columns }.into());
         }
         Ok(())
     }

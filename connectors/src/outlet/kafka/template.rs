@@ -200,17 +200,18 @@ fn words(template: &str, names: &Names<'_>) -> Result<Vec<Word>> {
 fn word(keyword: &str, names: &Names<'_>) -> Result<Option<Word>> {
     let TableName { schema, table } = names.table;
     let call = keyword.strip_suffix(']').and_then(|it| it.split_once('['));
+    let (keyword, argument) = call.unwrap_or((keyword, ""));
 
-    Ok(Some(match call.unwrap_or((keyword, "")) {
-        ("catalogName", "") => Word::Text(names.catalog.to_owned()),
-        ("schemaName", "") => Word::Text(schema.clone()),
-        ("tableName", "") => Word::Text(table.clone()),
-        ("fullyQualifiedTableName", "") => Word::Text(format!("{schema}.{table}")),
-        ("groupName", "") => Word::Text(names.group.to_string()),
-        ("toLowerCase", inner) => Word::Text(topic(inner, names)?.to_lowercase()),
-        ("toUpperCase", inner) => Word::Text(topic(inner, names)?.to_uppercase()),
-        ("primaryKeys", "") => Word::PrimaryKeys,
-        ("columnValue", column) if !column.is_empty() => Word::Column(column.to_owned()),
+    Ok(Some(match (keyword.to_ascii_lowercase().as_str(), argument) {
+        ("catalogname", "") => Word::Text(names.catalog.to_owned()),
+        ("schemaname", "") => Word::Text(schema.clone()),
+        ("tablename", "") => Word::Text(table.clone()),
+        ("fullyqualifiedtablename", "") => Word::Text(format!("{schema}.{table}")),
+        ("groupname", "") => Word::Text(names.group.to_string()),
+        ("tolowercase", inner) => Word::Text(topic(inner, names)?.to_lowercase()),
+        ("touppercase", inner) => Word::Text(topic(inner, names)?.to_uppercase()),
+        ("primarykeys", "") => Word::PrimaryKeys,
+        ("columnvalue", column) if !column.is_empty() => Word::Column(column.to_owned()),
         ("null", "") => Word::Null,
         _ => return Ok(None),
     }))
@@ -226,7 +227,7 @@ mod tests {
         let names = Names { catalog: "db", table: &table, group: &group };
         let spelled = |template| topic(template, &names).map(|it| legal(&it)).ok();
 
-        let template = "${groupName}-${toLowerCase[${catalogName}.${schemaName}]}.${tableName}";
+        let template = "${groupName}-${toLowerCase[${catalogName}.${schemaName}]}.${tablename}";
         assert_eq!(spelled(template).as_deref(), Some("REP1-db.shop.ord_u0024_u007ber_u007d"));
         assert_eq!(legal("a.订单"), "a._u8ba2_u5355");
 
