@@ -16,6 +16,17 @@ pub enum Covered {
     Sqlstate(String),
 }
 
+impl Covered {
+    /// Whether it is the engine's own number or SQLSTATE for an error.
+    pub fn names(&self, number: Option<i64>, sqlstate: &str) -> bool {
+        match self {
+            Self::Sqlstate(own) => own == sqlstate,
+            Self::Number(own) => number == Some(*own) || sqlstate.parse() == Ok(*own),
+            Self::Default | Self::SecondDefault => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Response {
     Abend,

@@ -30,18 +30,14 @@ pub(super) struct Refusal {
 impl Refusal {
     fn is_named_by(&self, covered: &Covered) -> bool {
         let sqlstate = self.cause.sqlstate().unwrap_or_default();
+        let is_oracles = |number: &i64| {
+            ORACLE_NUMBERS
+                .iter()
+                .any(|it| it.0 == number.saturating_abs() && it.1.contains(&sqlstate))
+        };
 
-        match covered {
-            Covered::Sqlstate(wanted) => sqlstate == wanted,
-            Covered::Number(number) => {
-                self.cause.number == Some(*number)
-                    || sqlstate.parse() == Ok(*number)
-                    || ORACLE_NUMBERS
-                        .iter()
-                        .any(|it| it.0 == number.saturating_abs() && it.1.contains(&sqlstate))
-            }
-            Covered::Default | Covered::SecondDefault => false,
-        }
+        covered.names(self.cause.number, sqlstate)
+            || matches!(covered, Covered::Number(number) if is_oracles(number))
     }
 }
 

@@ -56,15 +56,8 @@ impl<'a> Trouble<'a> {
         Some(Self { fault, number, sqlstate })
     }
 
-    /// The engine's own number or SQLSTATE.
-    fn is_exactly(&self, covered: &Covered) -> bool {
-        match covered {
-            Covered::Sqlstate(sqlstate) => self.sqlstate == sqlstate,
-            Covered::Number(number) => {
-                self.number == Some(*number) || self.sqlstate.parse() == Ok(*number)
-            }
-            Covered::Default | Covered::SecondDefault => false,
-        }
+    fn is_named_by(&self, covered: &Covered) -> bool {
+        covered.names(self.number, self.sqlstate) || self.is_known_as(covered)
     }
 
     fn is_known_as(&self, covered: &Covered) -> bool {
@@ -90,7 +83,7 @@ pub fn response(rules: &ErrorRules, error: &MappingError, default: &Covered) -> 
     };
     let is_first = *default == Covered::Default;
 
-    let named = rules.find(|it| is_first && (trouble.is_exactly(it) || trouble.is_known_as(it)));
+    let named = rules.find(|it| is_first && trouble.is_named_by(it));
     let by_default = rules
         .find(|covered| covered == default)
         .filter(|response| trouble.is_the_rows() || matches!(response, Response::Retry { .. }));
@@ -106,7 +99,7 @@ pub fn response(rules: &ErrorRules, error: &MappingError, default: &Covered) -> 
 /// Whether the only error that the rules let pass is that a row is missing.
 pub fn tolerate_only_missing_rows(rules: &ErrorRules) -> bool {
     let missing = Trouble { fault: Some(Fault::RowMissing), number: None, sqlstate: NO_DATA };
-    rules.tolerated().all(|covered| missing.is_exactly(covered) || missing.is_known_as(covered))
+    rules.tolerated().all(|covered| missing.is_named_by(covered))
 }
 
 /// What an exceptions map reads. With no number of the engine's, it is one that REPERROR takes.
