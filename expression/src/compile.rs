@@ -73,7 +73,17 @@ pub struct Compiler<'a> {
 }
 
 impl Expression {
+    /// For a column of the scope's target type, if it has one. Text is read as a number to go there.
     pub fn compile(&self, scope: &Scope<'_>) -> Result<Program, ExpressionError> {
+        self.program(scope, true)
+    }
+
+    /// For a column that takes the place of one of the target type, and has the result's own.
+    pub fn compile_replacement(&self, scope: &Scope<'_>) -> Result<Program, ExpressionError> {
+        self.program(scope, false)
+    }
+
+    fn program(&self, scope: &Scope<'_>, target_binds: bool) -> Result<Program, ExpressionError> {
         let mut compiler = Compiler::new(Some(scope));
         let mut term = compiler.result(self)?;
 
@@ -83,6 +93,7 @@ impl Expression {
         let is_made_text =
             matches!(term.data_type, Some(DataType::Text { .. })) && self.column().is_none();
         if is_made_text
+            && target_binds
             && matches!(scope.target, Some(DataType::Integer | DataType::Decimal { .. }))
         {
             term = term.into_number();

@@ -7,7 +7,9 @@ use ogg_core::names::Group;
 use ogg_core::row::Cell;
 use ogg_core::schema::{DataType, TableDef};
 use ogg_core::wallet::Wallet;
-use ogg_expression::{Environment, EvalError, Expression, Lookup, Name, Program, Row, Scope};
+use ogg_expression::{
+    Environment, EvalError, Expression, ExpressionError, Lookup, Name, Program, Row, Scope,
+};
 use ogg_params::{Located, Location, did_you_mean};
 
 use crate::{MappingError, Result};
@@ -40,10 +42,29 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn formula(&self, written: &Located<Expression>, to: Option<DataType>) -> Result<Formula> {
-        let Self { source, environment, lookups } = self;
-        let scope = Scope { table: source, lookups, target: to, environment };
-        let program = written.item.compile(&scope).map_err(|it| self.error(&written.at, it))?;
+        self.located(written, written.item.compile(&self.scope(to)))
+    }
 
+    /// For a column that no target defines. The source's column that it `replaces` lends it a length
+    /// or a precision, but not its type.
+    pub fn replacement(
+        &self,
+        written: &Located<Expression>,
+        replaces: Option<DataType>,
+    ) -> Result<Formula> {
+        self.located(written, written.item.compile_replacement(&self.scope(replaces)))
+    }
+
+    fn scope(&self, target: Option<DataType>) -> Scope<'_> {
+        Scope { table: self.source, lookups: &self.lookups, target, environment: self.environment }
+    }
+
+    fn located(
+        &self,
+        written: &Located<Expression>,
+        compiled: std::result::Result<Program, ExpressionError>,
+    ) -> Result<Formula> {
+        let program = compiled.map_err(|it| self.error(&written.at, it))?;
         Ok(Formula { program, at: written.at.clone() })
     }
 
@@ -53,10 +74,7 @@ impl<'a> Compiler<'a> {
         written: &Located<Expression>,
         to: Option<DataType>,
     ) -> impl Iterator<Item = Box<MappingError>> {
-        let Self { source, environment, lookups } = self;
-        let scope = Scope { table: source, lookups, target: to, environment };
-
-        written.item.faults(Some(&scope)).into_iter().map(|it| self.error(&written.at, it))
+        written.item.faults(Some(&self.scope(to))).into_iter().map(|it| self.error(&written.at, it))
     }
 
     pub fn column_names(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {

@@ -68,7 +68,8 @@ pub(crate) fn of_table(compiler: &Compiler<'_>, clauses: &Clauses) -> Result<Vec
     for assignment in assignments(clauses) {
         let name = &assignment.name.item;
         let namesake = name.find(compiler.column_names()).map(|at| &source.columns[at]);
-        let mut output = assigned(compiler, assignment, namesake)?;
+        let formula = || compiler.replacement(&assignment.value, namesake.map(|it| it.data_type));
+        let mut output = assigned(compiler, assignment, formula)?;
         output.column.name = namesake.map_or(&name.text, |column| &column.name).clone();
 
         // A mask that missed its column would let the plain value through beside it.
@@ -100,7 +101,8 @@ pub(crate) fn of_map(
     for assignment in assignments(clauses) {
         let at = find_target_column(assignment, target)?;
         let column = &target.columns[at].column;
-        let mut output = assigned(compiler, assignment, Some(column))?;
+        let formula = || compiler.formula(&assignment.value, Some(column.data_type));
+        let mut output = assigned(compiler, assignment, formula)?;
 
         (output.column.name, output.target) = (column.name.clone(), Some(at));
         explicit.push(output);
@@ -194,7 +196,7 @@ pub(crate) fn masked(compiler: &Compiler<'_>, clauses: &Clauses) -> Result<Vec<u
 fn assigned(
     compiler: &Compiler<'_>,
     assignment: &Assignment,
-    to: Option<&Column>,
+    formula: impl FnOnce() -> Result<Formula>,
 ) -> Result<Output> {
     let source = compiler.source;
     let copied = assignment.value.item.column().and_then(|name| name.find(compiler.column_names()));
@@ -209,7 +211,7 @@ fn assigned(
         }
         Some((at, column)) => (column.data_type, column.native.as_str(), Origin::Copied(at)),
         None => {
-            let formula = compiler.formula(&assignment.value, to.map(|it| it.data_type))?;
+            let formula = formula()?;
             (formula.program.data_type(), COMPUTED, Origin::Computed(formula))
         }
     };

@@ -150,7 +150,7 @@ impl Reshaper<'_> {
         let columns = assignments(clauses).filter_map(|assignment| {
             let namesake = find(&assignment.name.item, shape).map(|it| &it.outline);
             let name = namesake.map_or(&assignment.name.item.text, |it| &it.name).clone();
-            let formula = compiler.formula(&assignment.value, namesake.map(|it| it.data_type));
+            let formula = compiler.replacement(&assignment.value, namesake.map(|it| it.data_type));
 
             (!made.values().any(|it| *it == name)).then(|| Column {
                 name,
