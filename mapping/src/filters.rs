@@ -77,6 +77,18 @@ impl Filters {
         self.0.iter().all(|test| test.chooses_rows && !test.formula.program.needs().varies)
     }
 
+    /// Whether a change meets them all, as EVENTACTIONS ask. No error is raised for one that does not.
+    pub fn pass(
+        &self,
+        row: &Row<'_>,
+        operation: Operation,
+    ) -> std::result::Result<bool, Refusal<'_>> {
+        match self.apply(row, operation, false) {
+            Err(Refusal::Raised(..)) => Ok(false),
+            verdict => verdict.map(|it| it.is_some()),
+        }
+    }
+
     /// What `operation` comes to, if anything. `has_before` is false for an update that has kept
     /// all that is logged of its old row.
     #[inline]

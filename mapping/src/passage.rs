@@ -1,7 +1,8 @@
 //! The whole way of a stored row, for load and VERIFY: through the TABLE of Extract and of each pump,
 //! and Replicat's MAP.
 //!
-//! A row arrives as it would if it had just been inserted. No EVENTACTIONS fire.
+//! A row arrives as it would if it had just been inserted. EVENTACTIONS keep out the rows that they
+//! would keep out of the stream, and do nothing else.
 
 use std::sync::Arc;
 
@@ -12,10 +13,11 @@ use ogg_core::login::{Login, LoginSpec};
 use ogg_core::names::TableName;
 use ogg_core::row::{Image, ImageBuffer, Operation, RowChange};
 use ogg_core::schema::{DatabaseDef, TableDef, TableId};
-use ogg_expression::Input;
+use ogg_expression::{Input, Scratch};
 use ogg_params::{ExtractParams, ReplicatParams, Spaces, SqlExec};
 
-use crate::{LazyConnection, Mapper, Mapping, MappingError, Result, Room, Router, Tables};
+use crate::events::Screen;
+use crate::{LazyConnection, Mapper, Mapping, MappingError, Result, Room, Router, Tables, Watch};
 
 /// Of each group on the way, if its statements have a SQLEXEC.
 type Logins = Arc<[Option<Login>]>;
@@ -24,6 +26,8 @@ pub struct Passages<'a> {
     /// The trails of Extract, then those of each pump.
     groups: Vec<Vec<Tables<'a>>>,
     router: Router<'a>,
+    /// One for each of `groups`, and then Replicat's.
+    watches: Vec<Option<Watch<'a>>>,
     logins: Logins,
 }
 
@@ -32,6 +36,8 @@ pub struct Passages<'a> {
 struct Way {
     /// One for each group so far.
     mappers: Vec<Arc<Mapper>>,
+    /// The same, and in a `Passage` then Replicat's.
+    screens: Vec<Option<Screen>>,
     /// As that trail defines it.
     table: Arc<TableDef>,
     is_traced: bool,
@@ -53,7 +59,7 @@ impl<'a> Passages<'a> {
                 .transpose()
                 .map_err(|error| Box::new(MappingError::Login(error)))
         };
-        let (mut groups, mut logins) = (Vec::new(), Vec::new());
+        let (mut groups, mut logins, mut watches) = (Vec::new(), Vec::new(), Vec::new());
 
         for extract in extracts {
             let mut tables = extract.trails.iter().flat_map(|trail| &trail.tables);
@@ -61,11 +67,14 @@ impl<'a> Passages<'a> {
 
             logins.push(login(&extract.login, tables.any(|spec| !spec.clauses.sql.is_empty()))?);
             groups.push(trails.collect());
+            watches.push(Watch::of_extract(extract, environment.clone()));
         }
         let runs_sql = replicat.maps.iter().any(|spec| !spec.clauses.sql.is_empty());
         logins.push(login(&replicat.login, runs_sql)?);
+        watches.push(Watch::of_replicat(replicat, environment.clone()));
 
-        Ok(Self { groups, router: Router::new(replicat, environment), logins: logins.into() })
+        let router = Router::new(replicat, environment);
+        Ok(Self { groups, router, watches, logins: logins.into() })
     }
 
     /// One for each target table that the rows of `table` reach, by the first trail that has it.
@@ -75,15 +84,28 @@ impl<'a> Passages<'a> {
         table: &Arc<TableDef>,
         target: &mut dyn Apply,
     ) -> Result<Vec<Passage>> {
-        let (mappers, table) = (Vec::new(), table.clone());
-        let mut ways =
-            vec![Way { mappers, table, is_traced: true, only_reads: true, has_tokens: false }];
+        let mut ways = vec![Way {
+            mappers: Vec::new(),
+            screens: Vec::new(),
+            table: table.clone(),
+            is_traced: true,
+            only_reads: true,
+            has_tokens: false,
+        }];
+        let screen = |way: &mut Way| {
+            let watch = self.watches[way.mappers.len()].as_ref();
+            let screen = watch.map_or(Ok(None), |it| it.screen(source, &way.table));
+            screen.map(|it| way.screens.push(it))
+        };
 
         for (trails, login) in self.groups.iter().zip(&*self.logins) {
+            ways.iter_mut().try_for_each(screen)?;
+
             let mut connection = LazyConnection::new(login.clone());
             let onward = ways.iter().map(|way| way.through(trails, source, &mut connection));
             ways = onward.collect::<Result<Vec<_>>>()?.concat();
         }
+        ways.iter_mut().try_for_each(screen)?;
         let mut passages = Vec::new();
 
         for way in ways {
@@ -111,6 +133,7 @@ impl Way {
             let statements = trail.statements(source, &self.table);
 
             let is_traced = self.is_traced
+                && !self.is_screened()
                 && (statements.iter().all(|spec| spec.is_plain())
                     || statements.iter().all(|spec| spec.clauses.events.is_empty())
                         && found.iter().all(|it| it.mapper.mirrors()));
@@ -122,6 +145,7 @@ impl Way {
             let onward = found.into_iter().map(|captured| Self {
                 table: captured.mapper.output.clone(),
                 mappers: self.mappers.iter().cloned().chain([captured.mapper.into()]).collect(),
+                screens: self.screens.clone(),
                 is_traced,
                 only_reads,
                 has_tokens,
@@ -129,6 +153,10 @@ impl Way {
             return Ok(onward.collect());
         }
         Ok(Vec::new())
+    }
+
+    fn is_screened(&self) -> bool {
+        self.screens.iter().any(Option::is_some)
     }
 }
 
@@ -141,6 +169,7 @@ fn is_query(clause: &SqlExec) -> bool {
 #[derive(Default)]
 pub struct Workspace {
     room: Room,
+    scratch: Scratch,
     /// For each group on the way.
     groups: Vec<(ImageBuffer, LazyConnection)>,
     last: ImageBuffer,
@@ -215,12 +244,12 @@ impl Passage {
 
     /// Whether every row arrives, and as it is.
     pub fn is_plain(&self) -> bool {
-        self.mappers().all(Mapper::is_plain)
+        self.mappers().all(Mapper::is_plain) && !self.way.is_screened()
     }
 
     /// Whether some rows may be kept out.
     pub fn filters(&self) -> bool {
-        self.mappers().any(|mapper| !mapper.filters.is_empty())
+        self.mappers().any(|mapper| !mapper.filters.is_empty()) || self.way.is_screened()
     }
 
     /// Whether the target is meant to equal the carried rows. A history table is not.
@@ -275,10 +304,17 @@ impl Passage {
         work: &'w mut Workspace,
     ) -> Result<Option<Image<'w>>> {
         work.prepare(&self.logins);
-        let Workspace { room, groups, last } = work;
+        let Workspace { room, scratch, groups, last } = work;
         let mut change = RowChange { after: row, ..blank(Operation::Insert) };
 
-        for (mapper, (images, connection)) in self.mappers().zip(groups).skip(passed) {
+        let stages = self.mappers().zip(&self.way.screens).zip(groups);
+
+        for ((mapper, screen), (images, connection)) in stages.skip(passed) {
+            if let Some(screen) = screen
+                && !screen.admits(change, scratch)?
+            {
+                return Ok(None);
+            }
             if !mapper.is_plain() {
                 images.clear();
                 let [Some(mapped), _] = mapper.map(Input::new(change), room, connection, images)?

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use ogg_testkit::{
-    Database, Home, Installation, Postgres, PostgresDatabase, PostgresOptions, assert_matches,
-    prepare,
+    Database, ExtractGroup, Home, Installation, Postgres, PostgresDatabase, PostgresOptions,
+    ReplicatGroup, Sqlite, assert_matches, prepare,
 };
 
 /// The log has no key, so a row that is applied twice shows.
@@ -116,3 +116,29 @@ pub fn seed() -> u64 {
     println!("SEED={seed}");
     seed
 }
+
+/// EXT1 and REP1, started. `tables` follows EXT1's trail, and `maps` REP1's login.
+pub fn start_with(source: &dyn Database, target: &dyn Database, tables: &str, maps: &str) -> Home {
+    let home = Home::start();
+
+    ExtractGroup::of(source).add(&home);
+    home.params(
+        "ext1",
+        &format!("EXTRACT ext1\nSOURCEDB {}\nEXTTRAIL ./dirdat/ea\n{tables}", source.url()),
+    );
+    ReplicatGroup { maps: maps.to_owned(), ..ReplicatGroup::of(source, target) }.add(&home);
+
+    home.ggsci("START ER *");
+    home
+}
+
+/// Two SQLite databases, each after this SQL.
+pub fn sqlite_pair(sql: &str) -> (Sqlite, Sqlite) {
+    let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
+    prepare(&[&source, &target], sql);
+    (source, target)
+}
+
+/// For [`start_with`] on SQLite.
+pub const EVERY_TABLE: &str = "TABLE main.*;";
+pub const EVERY_MAP: &str = "MAP main.*, TARGET main.*;";

@@ -58,3 +58,4 @@ mod two_way_changes;
 mod verify;
 mod verify_cutover;
 mod verify_ddl;
+mod withholding;

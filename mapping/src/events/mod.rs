@@ -3,6 +3,7 @@
 //! Nothing is done until the transaction's end is known, so one that is read twice acts only once.
 
 mod perform;
+mod screen;
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -18,6 +19,7 @@ use ogg_params::{Clauses, EventAction, ExtractParams, Location, ReplicatParams, 
 
 pub use perform::Events;
 use perform::{Hit, Shell};
+pub(crate) use screen::Screen;
 
 use crate::compile::{Compiler, Formula};
 use crate::filters::{Filters, Refusal};
@@ -157,10 +159,9 @@ impl<'a> Watch<'a> {
             }
             let row = self.scratch.row(Input { begin: self.begin, ..Input::new(*change) });
 
-            match trigger.filters.apply(&row, change.operation, false) {
-                Ok(None) | Err(Refusal::Raised(..)) => continue,
-                verdict => verdict.map_err(explain)?,
-            };
+            if !trigger.filters.pass(&row, change.operation).map_err(explain)? {
+                continue;
+            }
             let values = trigger.values(&row).map_err(explain)?;
 
             goes_on &= !drops_records(statement.clauses);
