@@ -2,7 +2,7 @@
 
 use ogg_testkit::Database;
 
-use crate::fixtures::{EVERY_MAP, EVERY_TABLE, sqlite_pair, start_with};
+use crate::fixtures::{EVERY_MAP, EVERY_TABLE, files_holding, sqlite_pair, start_with};
 
 #[test]
 fn rows_that_event_actions_keep_out_are_not_loaded() {
@@ -20,4 +20,24 @@ fn rows_that_event_actions_keep_out_are_not_loaded() {
     home.ggsci("RELOAD rep1, TABLE main.item");
     assert_eq!(target.run("select id from item"), "1");
     home.ggsci("VERIFY rep1");
+}
+
+#[test]
+fn the_constraints_on_a_column_stay_behind_with_it() {
+    let (source, target) = sqlite_pair("");
+    let tables =
+        format!("DDL INCLUDE MAPPED\nTABLE main.new*, COLSEXCEPT (secret);\n{EVERY_TABLE}");
+    let home = start_with(&source, &target, &tables, EVERY_MAP);
+
+    source.run(
+        "create table new1 (id integer primary key, secret, unique (secret), check (secret <> 'hush'));
+         create table new2 (id integer primary key, secret, n int check (secret <> 'hush' or n > 0));
+         create table new3 (id integer primary key, secret, n as (secret = 'hush') stored)",
+    );
+    home.ggsci("WAIT rep1");
+    source.run("insert into new1 values (1, 's'); insert into new2 values (2, 's', 3); insert into new3 values (4, 's')");
+    home.catch_up(&source, &target);
+
+    assert_eq!(target.run("select * from new1, new2, new3"), "1|2|3|4|0");
+    assert_eq!(files_holding(&home, "hush"), [""; 0]);
 }

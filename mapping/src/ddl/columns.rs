@@ -1,7 +1,8 @@
 //! What COLS, COLSEXCEPT and COLMAP leave of a table's definitions.
 //!
 //! A column that is left out or masked takes along all that could tell its values: its default, and
-//! each index, constraint and partition bound that uses it.
+//! each index, constraint and partition bound that uses it. Where a constraint is a part of the table's
+//! own text, all of that text stays behind.
 
 use std::collections::{HashMap, HashSet};
 
@@ -77,6 +78,13 @@ impl Reshaper<'_> {
                 )
             }));
             if before.is_none() {
+                if shape.native_uses != side.shape.native_uses {
+                    self.omissions.push(format!(
+                        "The definition of {} uses a column that is not replicated whole, so only its \
+                         columns, plain keys and indexes are followed, as across engines.",
+                        side.shape.name
+                    ));
+                }
                 shape.columns.extend(self.computed_columns(side));
             }
         }
@@ -91,13 +99,18 @@ impl Reshaper<'_> {
         let are_intact =
             |ids: &[u32]| is_whole || (!ids.is_empty() && ids.iter().all(|id| intact.contains(id)));
 
+        let hides_texts = !shape.native_uses.iter().all(|id| intact.contains(id));
+
         let columns = shape.columns.iter().filter_map(|column| {
             let mut column = column.clone();
             column.outline.name = passing.get(&column.id)?.clone();
 
+            if hides_texts {
+                column.native_type = Native::Null;
+            }
             match column.derivation {
                 Derivation::None => {}
-                _ if are_intact(&column.uses) => {}
+                _ if are_intact(&column.uses) && !hides_texts => {}
                 Derivation::GeneratedUnlogged => return None,
                 Derivation::Generated => {
                     (column.derivation, column.uses) = (Derivation::None, Vec::new());
@@ -137,7 +150,8 @@ impl Reshaper<'_> {
             partitioned: shape.partitioned,
             columns: columns.collect(),
             parts: parts.collect(),
-            native: if hides_bounds { Native::Null } else { shape.native.clone() },
+            native: if hides_bounds || hides_texts { Native::Null } else { shape.native.clone() },
+            native_uses: if hides_texts { Vec::new() } else { shape.native_uses.clone() },
         }
     }
 

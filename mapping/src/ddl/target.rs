@@ -435,6 +435,7 @@ pub(super) fn shape_of(table: &TargetTable) -> TableShape {
         columns: columns.collect(),
         parts: Vec::new(),
         native: Native::Null,
+        native_uses: Vec::new(),
     }
 }
 

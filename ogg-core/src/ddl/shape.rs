@@ -27,6 +27,10 @@ pub struct TableShape {
     pub parts: Vec<Part>,
     #[serde(default, skip_serializing_if = "Native::is_null")]
     pub native: Native,
+    /// The ids of the columns that `native`, or another column's `native_type`, speaks of. That is
+    /// for an engine that has its constraints only as a part of those texts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub native_uses: Vec<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,6 +138,7 @@ impl TableShape {
             columns: columns.collect(),
             parts: Vec::from_iter(key),
             native: Native::Null,
+            native_uses: Vec::new(),
         }
     }
 

@@ -140,6 +140,7 @@ fn shape((name, spec): Named<'_>) -> TableShape {
         columns: columns.collect(),
         parts: parts.collect(),
         native: json!((&spec.options, &spec.partitioning)),
+        native_uses: Vec::new(),
     }
 }
 

@@ -49,6 +49,7 @@ impl Shaper {
             partitioned: table.partition_key.is_some(),
             columns: table.columns.into_iter().map(|it| self.column(it)).collect(),
             parts: table.parts.into_iter().map(part).collect(),
+            native_uses: Vec::new(),
             native: pack(NativeTable {
                 bound: table.bound,
                 partition_key: table.partition_key,

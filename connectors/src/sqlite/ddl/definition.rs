@@ -1,5 +1,7 @@
 //! A table's definition as the trail carries it, and what became of it.
 
+use std::collections::BTreeSet;
+
 use ogg_core::ddl::{ColumnShape, Native, Part, PartKind, RowEffect, TableChange, TableShape};
 use ogg_core::schema::{DataType, Derivation};
 use serde::{Deserialize, Serialize};
@@ -36,13 +38,19 @@ pub fn describe(stored: &Stored, table: &Table) -> TableShape {
     let (declarations, frame) = Frame::of(stored, table);
     let named_in = |sql: &Fragment<'_>| {
         Vec::from_iter(
-            (0..)
+            (0_u32..)
                 .zip(&table.columns)
                 .filter(|(_, it)| sql.mentions(&it.column.name))
                 .map(|(id, _)| id),
         )
     };
 
+    let mut native_uses =
+        BTreeSet::from_iter(frame.constraints.iter().flat_map(|it| named_in(&Fragment::new(it))));
+
+    for (own, sql) in (0..).zip(&declarations) {
+        native_uses.extend(named_in(&Fragment::new(sql)).into_iter().filter(|&id| id != own));
+    }
     let columns =
         table.columns.iter().zip(declarations).enumerate().map(|(at, (column, sql))| ColumnShape {
             id: at as u32,
@@ -110,6 +118,7 @@ pub fn describe(stored: &Stored, table: &Table) -> TableShape {
         columns,
         parts,
         native: json!(frame),
+        native_uses: Vec::from_iter(native_uses),
     }
 }
 
@@ -133,7 +142,7 @@ pub fn altered(
     for (old, new) in before.columns.iter_mut().zip(&after.columns) {
         old.native_type = new.native_type.clone();
     }
-    before.native = after.native.clone();
+    (before.native, before.native_uses) = (after.native.clone(), after.native_uses.clone());
     let is_renamed = before.name != after.name
         || before.columns.iter().zip(&after.columns).any(|(old, new)| old.name() != new.name());
     let mut rows = if is_unlogged { RowEffect::Unlogged } else { RowEffect::Kept };
@@ -162,7 +171,9 @@ pub fn replaced(before: TableShape, mut after: TableShape) -> TableChange {
     );
 
     let own = after.columns.iter_mut().flat_map(|it| it.uses.iter_mut().chain([&mut it.id]));
-    for id in own.chain(after.parts.iter_mut().flat_map(|it| &mut it.columns)) {
+    let in_parts = after.parts.iter_mut().flat_map(|it| &mut it.columns);
+
+    for id in own.chain(in_parts).chain(&mut after.native_uses) {
         *id = ids[*id as usize];
     }
     match_parts(&before, &mut after, false);
