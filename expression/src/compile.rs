@@ -12,11 +12,11 @@ use ogg_core::wallet::Wallet;
 
 use crate::compare::is_dated;
 use crate::number::Number;
-use crate::operators;
 use crate::program::{Needs, Program};
 use crate::row::{Row, Side};
 use crate::syntax::{Expression, ExpressionError, Name, Node};
 use crate::value::{Outcome, State, Value};
+use crate::{distinct, operators};
 
 pub const DECIMAL: DataType = DataType::Decimal { scale: None };
 
@@ -108,7 +108,8 @@ impl Expression {
             columns.sort_unstable();
             columns.dedup();
         }
-        Ok(Program { term, data_type, needs, key: scope.table.key.clone() })
+        let keeps_apart = distinct::column(self, scope.table);
+        Ok(Program { term, data_type, needs, keeps_apart, key: scope.table.key.clone() })
     }
 
     /// All that `compile` would refuse, in the order of the text. With no scope, that is what it

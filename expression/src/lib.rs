@@ -7,6 +7,7 @@
 mod cells;
 mod compare;
 mod compile;
+mod distinct;
 mod functions;
 mod moment;
 mod number;

@@ -17,6 +17,7 @@ pub struct Program {
     pub(crate) term: Term,
     pub(crate) data_type: DataType,
     pub(crate) needs: Needs,
+    pub(crate) keeps_apart: Option<usize>,
     pub(crate) key: Vec<usize>,
 }
 
@@ -53,6 +54,11 @@ impl Program {
 
     pub fn needs(&self) -> &Needs {
         &self.needs
+    }
+
+    /// The column whose different values are sure to give different results.
+    pub fn keeps_apart(&self) -> Option<usize> {
+        self.keeps_apart
     }
 
     /// The result in the canonical form of `data_type`.

@@ -30,7 +30,8 @@ pub(crate) fn stated(
 
 /// The key of an output that has other columns than the source. It is empty if there is none.
 ///
-/// Constants are part of it, as they tell apart the rows of several sources in one target.
+/// Constants are part of it, as they tell apart the rows of several sources in one target. A mask
+/// that may give two rows the same value makes no key, unless the target enforces it as one.
 pub(crate) fn inherited(
     source: &TableDef,
     outputs: &[Output],
@@ -55,8 +56,8 @@ pub(crate) fn inherited(
     let unique = target.iter().flat_map(|it| &it.unique_keys).filter_map(filled).min_by_key(rank);
 
     let derived = those(&of_key);
-    let is_read = |column: &usize| derived.iter().any(|&at| outputs[at].inputs().contains(column));
-    let is_whole = !source.key.is_empty() && source.key.iter().all(is_read);
+    let is_kept = |&column: &usize| derived.iter().any(|&at| outputs[at].keeps_apart(column));
+    let is_whole = !source.key.is_empty() && source.key.iter().all(is_kept);
     let has_only_copies = |key: &[usize]| key.iter().all(|&at| outputs[at].formula().is_none());
 
     let mut key = match unique {

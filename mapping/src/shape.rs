@@ -39,6 +39,12 @@ impl Output {
         matches!(self.origin, Origin::Copied(it) if it == column)
     }
 
+    /// Whether rows that differ in this column of the source are sure to differ here.
+    pub fn keeps_apart(&self, column: usize) -> bool {
+        self.copies(column)
+            || self.formula().is_some_and(|it| it.program.keeps_apart() == Some(column))
+    }
+
     pub fn formula(&self) -> Option<&Formula> {
         match &self.origin {
             Origin::Copied(_) => None,

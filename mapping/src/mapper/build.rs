@@ -54,8 +54,9 @@ impl Statement<'_> {
         {
             return Err(compiler.error(
                 self.at,
-                "the statement leaves out a column of the key, so no target could find the rows. \
-                 Keep the column, or name another key with KEYCOLS.",
+                "the statement leaves out a column of the key, or masks it so that values may repeat, \
+                 and no target could find the rows. Keep the column, mask it with @HASH, or name a key \
+                 with KEYCOLS.",
             ));
         }
         mapper.find_rows_by(&key, &compiler)?;
