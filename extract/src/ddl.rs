@@ -53,11 +53,12 @@ impl<'a> SchemaChanges<'a> {
             let fate = if is_excluded { "Excluded" } else { "Captured" };
             messages.push(Message::info(Code::DDL_FOLLOWED, format_args!("{fate}: {change}.")));
         }
+        // A rename lets a value past its mask whether or not the change itself goes on.
+        let passed = tables.pass(source, change)?;
+
         if is_excluded {
             return Ok(Vec::new());
         }
-        let passed = tables.pass(source, change)?;
-
         messages
             .extend(passed.omissions.iter().map(|it| Message::warning(Code::DDL_NOT_FOLLOWED, it)));
         Ok(passed.changes)

@@ -1,8 +1,10 @@
 //! What a statement keeps back stays back: in a load, in definitions, and under another name.
 
-use ogg_testkit::Database;
+use ogg_testkit::{Database, assert_matches};
 
-use crate::fixtures::{EVERY_MAP, EVERY_TABLE, files_holding, sqlite_pair, start_with};
+use crate::fixtures::{
+    EVERY_MAP, EVERY_TABLE, files_holding, sqlite_pair, start_and_abend, start_with,
+};
 
 #[test]
 fn rows_that_event_actions_keep_out_are_not_loaded() {
@@ -40,4 +42,29 @@ fn the_constraints_on_a_column_stay_behind_with_it() {
 
     assert_eq!(target.run("select * from new1, new2, new3"), "1|2|3|4|0");
     assert_eq!(files_holding(&home, "hush"), [""; 0]);
+}
+
+const CARDS: &str = "create table item (id integer primary key, card text)";
+const MASK: &str = "TABLE main.item, COLMAP (USEDEFAULTS, card = 'x');";
+
+/// Each with the name that the table then has, and what Extract must stop with.
+const RENAMES: [(&str, &str, &str); 2] = [
+    ("alter table item rename card to pan", "item", "column card.*pan"),
+    ("alter table item rename to goods", "goods", "for table main.item.*main.goods"),
+];
+
+#[test]
+fn a_rename_that_is_excluded_does_not_lift_a_mask() {
+    for (rename, table, cause) in RENAMES {
+        let (source, target) = sqlite_pair(CARDS);
+        let tables = format!("DDL INCLUDE MAPPED EXCLUDE OPTYPE ALTER\n{MASK}\n{EVERY_TABLE}");
+        let home = start_with(&source, &target, &tables, EVERY_MAP);
+
+        source.run(rename);
+        assert_matches(cause, &home.abends("ext1"));
+
+        source.run(&format!("insert into {table} values (1, 'plain-4111')"));
+        start_and_abend(&home, "ext1");
+        assert_eq!(files_holding(&home, "plain-4111"), [""; 0]);
+    }
 }
