@@ -80,18 +80,21 @@ pub(crate) struct Lookup<'a> {
 impl Lookup<'_> {
     /// From `FROM` on, for the key at `place` among several in one statement.
     pub fn finding(&self, place: usize) -> String {
-        let Route { target, matched, columns, .. } = self.route;
-        let first = place * matched.len() + 1;
-
-        let conditions = matched.iter().filter_map(|&at| columns[at]).zip(first..);
-        let conditions = conditions
-            .map(|(at, number)| format!("{} = ${number}", quoted(&target.columns[at].column.name)));
+        let numbered = self.key().into_iter().zip(place * self.route.matched.len() + 1..);
+        let conditions = numbered.map(|(name, number)| format!("{name} = ${number}"));
 
         format!(
             "FROM {} WHERE {}",
-            qualified(&target.name),
+            qualified(&self.route.target.name),
             Vec::from_iter(conditions).join(" AND ")
         )
+    }
+
+    /// The target's columns that a key is compared with, quoted.
+    pub fn key(&self) -> Vec<String> {
+        let Route { target, matched, columns, .. } = self.route;
+        let places = matched.iter().filter_map(|&at| columns[at]);
+        places.map(|at| quoted(&target.columns[at].column.name)).collect()
     }
 
     pub fn selected(&self) -> String {

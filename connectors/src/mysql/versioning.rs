@@ -51,14 +51,20 @@ impl MysqlVersioning {
     }
 
     fn drop_triggers(&mut self, table: &TableName) -> MyResult<()> {
-        let drops = EVENTS.map(|event| format!("DROP TRIGGER IF EXISTS {}", trigger(table, event)));
+        let names = EVENTS.map(|event| qualified(&trigger(table, event)));
+        let drops = names.map(|name| format!("DROP TRIGGER IF EXISTS {name}"));
         self.0.execute(&drops.join("; ")).map(drop)
     }
 }
 
-fn trigger(table: &TableName, event: &str) -> String {
+fn trigger(table: &TableName, event: &str) -> TableName {
     let TableName { schema, table } = versions_of(table);
-    qualified(&TableName::new(schema, format!("{table}_{}", event[..1].to_lowercase())))
+    TableName::new(schema, format!("{table}_{}", event[..1].to_lowercase()))
+}
+
+/// Whether a trigger of the table is one of these, which do nothing for replicated rows.
+pub fn is_stamping(table: &TableName, name: &str) -> bool {
+    EVENTS.iter().any(|event| trigger(table, event).table == name)
 }
 
 fn full_type(column: &CatalogColumn) -> String {
@@ -108,8 +114,11 @@ fn trigger_body(table: &Table, key: &[&CatalogColumn], event: &str, side: u8) ->
             stamp("NEW", 0)
         ),
     };
+    // The guard comes first, as it is all that a replicated row should cost.
     format!(
-        "BEGIN DECLARE EXIT HANDLER FOR {UNKNOWN_COLUMN} BEGIN END; IF {GUARD} IS NULL THEN {work} END IF; END"
+        "IF {GUARD} IS NULL THEN
+             BEGIN DECLARE EXIT HANDLER FOR {UNKNOWN_COLUMN} BEGIN END; {work} END;
+         END IF"
     )
 }
 
@@ -158,7 +167,7 @@ impl Versioning for MysqlVersioning {
         for event in EVENTS {
             self.0.execute(&format!(
                 "CREATE TRIGGER {} AFTER {event} ON {} FOR EACH ROW {}",
-                trigger(name, event),
+                qualified(&trigger(name, event)),
                 qualified(name),
                 trigger_body(&table, &key, event, side)
             ))?;

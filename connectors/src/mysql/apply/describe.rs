@@ -12,6 +12,7 @@ use crate::mysql::catalog::{self, Listed, Table};
 use crate::mysql::client::{Client, Reply, Wire, literal};
 use crate::mysql::error::{MyError, MyResult};
 use crate::mysql::rights::Rights;
+use crate::mysql::versioning::is_stamping;
 use crate::{TargetColumn, TargetTable};
 
 /// It is 1 in the sessions that apply and load, and NULL in any other.
@@ -30,6 +31,8 @@ const TRIGGERED_TABLES: &str =
 pub struct Described {
     pub table: Table,
     pub has_triggers: bool,
+    /// A trigger may run statements for our rows. On MariaDB those can take a bulk call's values.
+    pub runs_statements: bool,
     /// What the server answered to `shape_query`.
     pub shape: Vec<u8>,
 }
@@ -82,7 +85,8 @@ pub fn describe(client: &mut Client, name: &TableName) -> MyResult<Option<Descri
     {
         return Err(MyError::UnguardedTrigger { table: name, trigger: bare.text(0).to_owned() });
     }
-    Ok(Some(Described { table, has_triggers: !triggers.is_empty(), shape }))
+    let runs_statements = triggers.iter().any(|it| !is_stamping(&name, it.text(0)));
+    Ok(Some(Described { table, has_triggers: !triggers.is_empty(), runs_statements, shape }))
 }
 
 /// Cheap enough for every commit. Its answer changes with the table's columns and triggers.

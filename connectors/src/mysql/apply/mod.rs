@@ -6,6 +6,7 @@
 
 pub mod describe;
 mod fill;
+mod lookup;
 mod pipeline;
 mod plan;
 mod scan;

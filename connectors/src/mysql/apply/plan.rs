@@ -42,7 +42,7 @@ pub struct Plan {
     pub unique: bool,
     /// No index finds a row.
     pub is_scanned: bool,
-    pub has_triggers: bool,
+    pub runs_statements: bool,
     /// In the order of an image.
     columns: Vec<Binding>,
     matched: Vec<Binding>,
@@ -77,7 +77,7 @@ impl Plan {
             name: table.name.clone(),
             shape: described.shape.clone(),
             unique: route.unique,
-            has_triggers: described.has_triggers,
+            runs_statements: described.runs_statements,
             matched: columns
                 .iter()
                 .filter(|it| route.matched.contains(&it.source))

@@ -1,5 +1,4 @@
-//! A target that others write too: rows are locked by a union of lookups, so that the table's own
-//! collation says which key finds which.
+//! A target that others write too: rows are locked by the queries of `lookup`.
 //!
 //! InnoDB ends a deadlock at once, and at the cost of the lighter transaction, which is seldom ours.
 //! So a transaction that yields queues for a row only while it holds nothing. MariaDB can be told not
@@ -13,11 +12,12 @@ use ogg_core::row::{Image, ImageBuffer, ImageSpan};
 use ogg_core::schema::DataType;
 
 use super::MysqlApply;
+use super::lookup::Search;
 use super::pipeline::{Expected, Pipeline};
 use crate::mysql::client::{Client, Flavor};
 use crate::mysql::error::{MyError, MyResult, code};
 use crate::mysql::origin;
-use crate::shared_target::{Lookup, place_rows};
+use crate::shared_target::Lookup;
 use crate::{Action, Result, Route, RowSet, SharedTarget, has_room, too_much_read};
 
 /// Each statement takes a power of two up to this, so that few need to be prepared.
@@ -93,7 +93,7 @@ impl SharedTarget for MysqlApply {
             true => "FOR UPDATE NOWAIT",
             false => "FOR UPDATE",
         };
-        self.look_up(&Lookup { route, read }, keys, lock, images)
+        self.look_up(Lookup { route, read }, keys, lock, images)
     }
 
     fn peek_rows(
@@ -103,41 +103,38 @@ impl SharedTarget for MysqlApply {
         keys: &[Image<'_>],
         images: &mut ImageBuffer,
     ) -> Result<Vec<Option<ImageSpan>>> {
-        self.look_up(&Lookup { route, read }, keys, "", images)
+        self.look_up(Lookup { route, read }, keys, "", images)
     }
 }
 
 impl MysqlApply {
     fn look_up(
         &mut self,
-        lookup: &Lookup<'_>,
+        lookup: Lookup<'_>,
         keys: &[Image<'_>],
         lock: &str,
         images: &mut ImageBuffer,
     ) -> Result<Vec<Option<ImageSpan>>> {
-        let mut places = vec![None; keys.len()];
+        let table = &self.writer.details_of(&lookup.route.target)?.table;
+        let (mut search, mut places) = (Search::new(lookup, table), vec![None; keys.len()]);
         let (mut done, mut statement) = (0, (0, String::new()));
 
         while done < keys.len() {
             let count = KEYS_PER_STATEMENT.min(1 << (keys.len() - done).ilog2());
 
             if statement.0 != count {
-                let arm = |place| {
-                    format!(
-                        "(SELECT {}, {place} {} {lock})",
-                        lookup.selected(),
-                        lookup.finding(place)
-                    )
-                };
-                statement = (count, Vec::from_iter((0..count).map(arm)).join(" UNION ALL "));
+                statement = (count, search.sql(count, lock));
             }
-            let rows = self.insist(lookup, (&statement.1, &keys[done..done + count]), images)?;
+            let some = &keys[done..done + count];
+            let rows = self.insist(&search.lookup, (&statement.1, some), images)?;
 
             if !has_room(keys.len(), images.size_bytes()) {
                 return Err(too_much_read());
             }
-            place_rows(&rows, images, &mut places[done..done + count]);
-            done += count;
+            match search.place((&rows, images), some, &mut places[done..done + count]) {
+                true => done += count,
+                false => statement.0 = 0,
+            }
         }
         Ok(places)
     }

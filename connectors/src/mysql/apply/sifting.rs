@@ -11,7 +11,7 @@ use ogg_core::schema::DataType;
 use super::pipeline::Lifted;
 use super::plan::Work;
 use super::writer::Writer;
-use crate::mysql::catalog::{self, CatalogColumn, Index};
+use crate::mysql::catalog::{self, CatalogColumn, Index, Table};
 use crate::mysql::client::literal;
 use crate::mysql::types::MyType;
 use crate::{Result, Route, Row, TargetTable, WriteId};
@@ -57,15 +57,19 @@ pub fn has_independent_rows(writer: &mut Writer, route: &Route) -> Result<bool> 
     let Some(table) = catalog::describe(writer.client()?, &route.target.name)? else {
         return Ok(false);
     };
-    let is_exact = |&at: &usize| {
-        let name = route.columns[at].map(|to| &route.target.columns[to].column.name);
-        let column = table.columns.iter().find(|column| Some(&column.name) == name);
-        column.is_some_and(|it| compares_bytes(route.source.columns[at].data_type, it))
-    };
     let unique = Vec::from_iter(table.indexes.iter().filter(|index| index.unique));
 
     Ok(matches!(unique[..], [Index { has_prefix: false, has_expression: false, .. }])
-        && route.matched.iter().all(is_exact))
+        && has_exact_keys(route, &table))
+}
+
+/// Whether two of the source's keys are one key of the table only if they have the same bytes.
+pub fn has_exact_keys(route: &Route, table: &Table) -> bool {
+    route.matched.iter().all(|&at| {
+        let name = route.columns[at].map(|to| &route.target.columns[to].column.name);
+        let column = table.columns.iter().find(|column| Some(&column.name) == name);
+        column.is_some_and(|it| compares_bytes(route.source.columns[at].data_type, it))
+    })
 }
 
 pub fn has_row_constraints(writer: &mut Writer, target: &TargetTable) -> Result<bool> {

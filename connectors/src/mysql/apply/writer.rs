@@ -167,7 +167,7 @@ impl Writer {
         let takes_bulk = self.takes_bulk && rows.len() > 1;
         let plan = self.plan(route)?;
         let in_bulk = takes_bulk
-            && !plan.has_triggers
+            && !plan.runs_statements
             && (work == Work::Insert || plan.unique && matches!(work, Work::Update(_)));
 
         let expected = match work {
