@@ -67,6 +67,9 @@ pub trait Capture {
     /// capture is dropped, and an open transaction with it.
     fn next(&mut self, wait: Duration) -> Result<Event<'_>>;
 
+    /// The open transaction's further rows are not wanted, so they need not be decoded or given.
+    fn pass_over_rows(&mut self) {}
+
     /// Everything before `position` is in synced trails and a saved checkpoint, so the source may
     /// let it go. This can be called in the middle of a later transaction.
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()>;

@@ -155,7 +155,7 @@ impl<'a, 'r> Copier<'a, 'r> {
                 }
                 Event::Replicated(mark) => {
                     match self.actions.loops.drops_marked(&mark) {
-                        true => self.leave_out()?,
+                        true => self.leave_out().map(|()| feed.pass_over_rows())?,
                         false => self.outputs.iter_mut().for_each(|it| it.mark(mark.origin)),
                     }
                     continue;

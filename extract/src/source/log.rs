@@ -97,6 +97,10 @@ impl Feed for LogFeed<'_> {
         })
     }
 
+    fn pass_over_rows(&mut self) {
+        self.capture.pass_over_rows();
+    }
+
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
         Ok(self.capture.acknowledge(position)?)
     }

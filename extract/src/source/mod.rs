@@ -67,6 +67,9 @@ pub trait Source {
 pub trait Feed {
     fn next(&mut self, wait: Duration) -> Result<Event<'_>>;
 
+    /// The open transaction's further rows may be left out.
+    fn pass_over_rows(&mut self) {}
+
     /// Everything before `position` is in synced trails and a saved checkpoint.
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()>;
 

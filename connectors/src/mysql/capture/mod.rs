@@ -257,6 +257,10 @@ impl Capture for BinlogCapture {
         }
     }
 
+    fn pass_over_rows(&mut self) {
+        self.replay.passes_over_rows = true;
+    }
+
     /// The server keeps its binlogs by its own rules, so there is nobody to tell.
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
         self.tables.history.forget_before(position.csn);

@@ -34,6 +34,8 @@ pub enum Step {
 pub struct Replay {
     /// That of the transaction being given, until its `Commit` has been queued.
     pub csn: Option<BinlogPosition>,
+    /// Holds until the next transaction.
+    pub passes_over_rows: bool,
     queue: VecDeque<Step>,
     /// By the id that this transaction's maps give.
     layouts: HashMap<u64, Rc<Layout>>,
@@ -50,7 +52,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn begin(&mut self, group: &Group, xid: u64, tables: &mut Tables) -> BinlogResult<()> {
-        self.csn = Some(group.csn);
+        (self.csn, self.passes_over_rows) = (Some(group.csn), false);
         self.layouts.clear();
         self.push(Record::Begin(Begin {
             csn: Csn::Binlog(group.csn),
@@ -157,6 +159,7 @@ impl Replay {
         let id = Fields(body).uint(ID_BYTES)?;
 
         match (RowsKind::of(kind), self.layouts.get(&id)) {
+            _ if self.passes_over_rows => {}
             (None, _) => _ = self.layouts.insert(id, tables.layout(body, csn)?),
             (Some(kind), Some(layout)) => {
                 self.rows.open(kind, body, &layout.shape)?;

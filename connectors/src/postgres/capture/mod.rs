@@ -248,6 +248,10 @@ impl Capture for PostgresCapture {
         Ok(self.translator.event(step))
     }
 
+    fn pass_over_rows(&mut self) {
+        self.translator.passes_over_rows = true;
+    }
+
     fn acknowledge(&mut self, position: &SourcePosition) -> Result<()> {
         Ok(self.feed.acknowledge(&mut self.translator.client, position.csn)?)
     }

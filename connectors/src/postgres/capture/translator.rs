@@ -42,6 +42,8 @@ pub struct Translator {
     pub due: VecDeque<Due>,
     pub images: ImageBuffer,
     pub scratch: Vec<u8>,
+    /// Holds until the next transaction. Changes of schema are still read.
+    pub passes_over_rows: bool,
     place: Place,
     witness: Witness,
     /// The open transaction, and whether it has changes. Only then is it sure to be sent again.
@@ -65,6 +67,7 @@ impl Translator {
             due: VecDeque::new(),
             images,
             scratch: Vec::new(),
+            passes_over_rows: false,
             place: Place::BetweenTransactions,
             witness,
             candidate: (witness, false),
@@ -93,7 +96,7 @@ impl Translator {
 
         if let Message::Begin(begin) = &message {
             self.candidate = (Witness::of(begin), false);
-            self.relations.position = begin.csn;
+            (self.relations.position, self.passes_over_rows) = (begin.csn, false);
             self.relations.follower.iter_mut().for_each(|follower| follower.begin(begin));
         }
         let record = match message {
@@ -116,7 +119,7 @@ impl Translator {
                 (!is_repeat).then(|| Record::Commit(self.position()))
             }
             Message::Relation(relation) => return self.meet(relation),
-            Message::Row { operation, relation, tuples } if is_repeat => {
+            Message::Row { operation, relation, tuples } if is_repeat || self.passes_over_rows => {
                 return self.read_entry(operation, relation, tuples).map(|()| None);
             }
             Message::Aside => None,
