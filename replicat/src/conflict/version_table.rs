@@ -87,7 +87,9 @@ impl VersionTable {
         target: &mut dyn Apply,
     ) -> std::result::Result<Vec<Option<Version>>, Error> {
         let (keys, reads) = (&lane.keys, &mut lane.resolved.reads);
-        let sought = Vec::from_iter(slots.map(|slot| (slot, keys.get(slot))));
+        let mut sought = Vec::from_iter(slots.map(|slot| (slot, keys.get(slot))));
+        sought.sort_by_cached_key(|&(_, key)| rank(key));
+
         let found = reads.find((target, lane.id), &self.route, &self.read, &sought, keys.len())?;
         let columns = || self.read.iter().map(|&at| &self.route.target.columns[at].column);
 

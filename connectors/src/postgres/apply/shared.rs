@@ -9,7 +9,7 @@ use ogg_core::schema::{Column, DataType};
 use super::PostgresApply;
 use super::pipeline::Expected;
 use super::plan::Plan;
-use super::statement::{self, Planner};
+use super::statement;
 use crate::postgres::client::Fields;
 use crate::postgres::origin;
 use crate::postgres::query::push_row;
@@ -45,11 +45,13 @@ impl SharedTarget for PostgresApply {
             let plan = Plan::new(route, self.describer.details_of(route)?);
             self.plans.insert(route.id, plan);
         }
-        if self.planner.replace(Planner::Lookups) != Some(Planner::Lookups) {
-            self.pipeline.run(Planner::Lookups.settings(), Expected::Anything)?;
+        let (plan, mut columns) = (&self.plans[&route.id], Lookup { route, read }.columns());
+        let statement = statement::lock(plan, &columns);
+
+        if let Some(planner) = statement.planner.filter(|&wanted| self.planner != Some(wanted)) {
+            self.pipeline.run(planner.settings(), Expected::Anything)?;
+            self.planner = Some(planner);
         }
-        let (plan, lookup) = (&self.plans[&route.id], Lookup { route, read });
-        let statement = statement::lock(plan, &lookup.selected());
         let name = self.pipeline.prepare(&statement.sql)?;
 
         let rows = Vec::from_iter(keys.iter().map(|&old| Row { old, new: Image::EMPTY }));
@@ -65,7 +67,6 @@ impl SharedTarget for PostgresApply {
         self.pipeline.sent(Expected::Found)?;
         self.flush()?;
 
-        let mut columns = lookup.columns();
         columns.push(Column { data_type: DataType::Integer, ..columns[0].clone() });
         let (mut stored, mut places) = (Vec::new(), vec![None; keys.len()]);
 

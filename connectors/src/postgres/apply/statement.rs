@@ -3,6 +3,9 @@
 //! In each statement `t` is the target table and `u` the rows that were sent: one array for each
 //! input, or plain values for a single row, so that the server's errors can name the column.
 
+use ogg_core::names::quoted;
+use ogg_core::schema::Column;
+
 use super::plan::{Plan, PlannedColumn};
 use crate::Action;
 
@@ -156,19 +159,24 @@ pub fn find(plan: &Plan) -> Statement {
 }
 
 /// Locks the row of each sent key, and gives its columns `selected` and then the key's place.
-pub fn lock(plan: &Plan, selected: &str) -> Statement {
+pub fn lock(plan: &Plan, selected: &[Column]) -> Statement {
     let shape = Shape { action: Action::Delete, single: false, presence: Vec::new() };
     let mut builder = Builder::new(plan, &shape);
+
+    if plan.is_walked {
+        builder.planner = Planner::Walk;
+    }
     let Matching { with, condition } = builder.matching();
 
     let sql = format!(
         "WITH {with}
-         SELECT found.*, u.place
-         FROM (SELECT *, row_number() OVER () - 1 AS place FROM u) AS u,
-              LATERAL (SELECT {selected} FROM {} AS t WHERE {condition} FOR NO KEY UPDATE) AS found",
+         SELECT {}, u.place
+         FROM (SELECT *, row_number() OVER () - 1 AS place FROM u) AS u, {} AS t
+         WHERE {condition} FOR NO KEY UPDATE OF t",
+        list(selected.iter().map(|column| format!("t.{}", quoted(&column.name))), ", "),
         plan.table_itself
     );
-    Statement { sql, inputs: builder.inputs, single: false, planner: Some(Planner::Lookups) }
+    Statement { sql, inputs: builder.inputs, single: false, planner: Some(builder.planner) }
 }
 
 /// Deletes every row that matches a sent one, however many do, and counts them.
