@@ -11,6 +11,7 @@ use ogg_testkit::{
 use crate::fixtures::{replicate, seed};
 
 const ITEM: &str = "create table item (id int not null primary key, n int, note text);";
+const STOCK: &str = "create table stock (shop int, item int, n int, primary key (item, shop));";
 const ROWS: &str = "select id, n, note from item order by id";
 const SETTLE: &str = "START REPLICATION shop\nWAIT shop\nWAIT shop_back";
 const ROUNDS: usize = 6;
@@ -84,6 +85,24 @@ fn mariadb_and_postgres_converge() {
     }
 }
 
+/// Each side writes rows that the other wrote last, so every version is looked up and replaced.
+fn take_turns(east: &dyn Database, west: &dyn Database, home: &Home) {
+    let rows = Vec::from_iter((0..300).map(|id| format!("({}, {id}, 0)", id % 7)));
+    east.run(&format!("insert into stock values {}", rows.join(", ")));
+
+    for side in [west, east] {
+        home.ggsci(SETTLE);
+        side.run("update stock set n = n + item");
+    }
+    home.ggsci(SETTLE);
+    assert_same_tables(east, west, &["stock"]);
+
+    for side in [east, west] {
+        assert_eq!(side.run("select count(*) from stock where n = 2 * item"), "300");
+        assert_eq!(side.run("select id from opengg_conflicts where table_name like '%stock'"), "");
+    }
+}
+
 /// In each turn the application holds a lock that Replicat needs, and then wants row 1, which the
 /// same transaction of Replicat's changes too.
 #[test]
@@ -96,7 +115,8 @@ fn an_application_never_loses_a_deadlock() {
     for version in Engine::versions("mariadb") {
         let server = version.start();
         let (east, west) = (&*server.database("east"), &*server.database("west"));
-        let home = both_ways(east, west, &format!("{ITEM} insert into item (id) values (1), (9)"));
+        let tables = format!("{ITEM} {STOCK} insert into item (id) values (1), (9)");
+        let home = both_ways(east, west, &tables);
         let mut application = west.session();
 
         for (n, (held, sent)) in turns.into_iter().enumerate() {
@@ -112,6 +132,7 @@ fn an_application_never_loses_a_deadlock() {
             home.ggsci(SETTLE);
             assert_same_tables(east, west, &["item"]);
         }
+        take_turns(east, west, &home);
     }
 }
 
@@ -129,6 +150,25 @@ fn a_lock_that_is_held_for_long_is_given_way_to_until_it_ends() {
     assert_eq!(application.run("update item set n = 7 where id = 1 returning n; commit"), "7");
     home.ggsci(SETTLE);
     assert_same_tables(&east, &west, &["item"]);
+}
+
+#[test]
+fn postgres_sends_only_its_own_versions() {
+    let server = Postgres::start();
+    let (east, west) = (server.create("east"), server.create("west"));
+    let home = both_ways(&east, &west, STOCK);
+
+    west.run("select from pg_create_logical_replication_slot('probe', 'pgoutput')");
+    take_turns(&east, &west, &home);
+
+    let versions = west.run(
+        "select count(*) from pg_logical_slot_get_binary_changes(
+             'probe', null, null, 'proto_version', '1', 'publication_names', 'opengg')
+         where chr(get_byte(data, 0)) in ('I', 'U')
+           and substr(data, 2, 4) = oidsend('opengg_v_stock'::regclass)",
+    );
+    assert_eq!(versions, if server.installation().major() >= 15 { "300" } else { "900" });
+    assert!(!server.log().contains("duplicate key"), "a known key was taken for a new one");
 }
 
 #[test]

@@ -62,6 +62,18 @@ impl PostgresVersioning {
     }
 }
 
+/// The other side's versions are written by Replicat. They are half of its rows, which the server
+/// would send one by one to an Extract that drops them.
+fn publish(client: &mut Client, versions: &TableName, side: u8) -> PgResult<()> {
+    let [_, node, ..] = VERSION_COLUMNS;
+
+    if client.major_version >= 15 {
+        return trandata::add_some(client, versions, &format!("({node} = {side})"));
+    }
+    trandata::add(client, versions, &TrandataRequest::default(), locks::PATIENCE, |_| Ok(()))
+        .map(drop)
+}
+
 /// The key is read in a block of its own, so that a renamed column fails no write.
 fn function_body(versions: &str, key: &[(String, String)], side: u8) -> String {
     let each = |part: &dyn Fn(usize, &str) -> String| {
@@ -145,7 +157,7 @@ impl Versioning for PostgresVersioning {
             qualified(&conflicts_beside(name)),
             conflict_columns(id, "timestamptz NOT NULL DEFAULT now()", "text"),
         ))?;
-        trandata::add(client, &versions, &TrandataRequest::default(), locks::PATIENCE, |_| Ok(()))?;
+        publish(client, &versions, side)?;
 
         let steps = format!(
             "CREATE OR REPLACE FUNCTION {sql_name}() RETURNS trigger LANGUAGE plpgsql

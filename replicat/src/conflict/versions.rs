@@ -365,7 +365,9 @@ fn steps<'e>(lane: &mut Lane<'_, '_>, events: &[Event<'e>]) -> Result<Vec<Step<'
                     Version::decode(table.columns.iter().zip(row.cells()).skip(width))
                 {
                     let slot = lane.keys.slot(row.cells().take(width));
-                    steps.push(Step::Version(at, slot, version, operation == Operation::Insert));
+                    // A source that logs only its own versions inserts one that replaces ours.
+                    let is_first = operation == Operation::Insert && version.seen == 0;
+                    steps.push(Step::Version(at, slot, version, is_first));
                 }
             }
         }

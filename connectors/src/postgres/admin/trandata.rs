@@ -28,6 +28,10 @@ const IS_PUBLISHED: &str = "
     SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
     WHERE p.pubname = $1 AND r.prrelid = $2";
 
+const ROW_FILTER: &str = "
+    SELECT pg_get_expr(prqual, prrelid) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+    WHERE p.pubname = $1 AND r.prrelid = $2";
+
 const ANY_SLOT: &str = "SELECT FROM pg_replication_slots WHERE database = current_database()";
 
 const KEY_CAVEAT: &str = "If a captured table's key is dropped, its updates and deletes fail until a \
@@ -140,6 +144,29 @@ pub fn add(
     let caveat = (!published && !logging.all_columns).then_some(KEY_CAVEAT);
 
     Ok(TrandataChange { value_before, logging, notices: Vec::new(), caveat })
+}
+
+/// Publishes only the rows that meet `condition`, which is spelled as the server prints it. It takes
+/// version 15, and FULL identity. An update that makes a row meet it is sent as an insert.
+pub fn add_some(client: &mut Client, name: &TableName, condition: &str) -> PgResult<()> {
+    let whole_rows = TrandataRequest { all_columns: true, ..TrandataRequest::default() };
+    add(client, name, &whole_rows, locks::PATIENCE, |_| Ok(()))?;
+
+    let (table, sql_name) = (require_table(client, name)?, qualified(name));
+    let oid = table.oid.to_string();
+
+    if client.query_one(ROW_FILTER, &[PUBLICATION, &oid])?.text(0) == condition {
+        return Ok(());
+    }
+    let steps = format!(
+        "LOCK TABLE ONLY {sql_name} IN SHARE MODE;
+         ALTER PUBLICATION {PUBLICATION} DROP TABLE ONLY {sql_name};
+         ALTER PUBLICATION {PUBLICATION} ADD TABLE ONLY {sql_name} WHERE {condition}"
+    );
+    locks::on_table(client, &table, locks::PATIENCE, |client| {
+        client.execute(&steps)?;
+        prove_deletes_work(client, name)
+    })
 }
 
 /// The replica identity stays, as other publications or tools may rely on it.
