@@ -192,7 +192,7 @@ fn a_checkpoint_table_outlives_every_replicat_that_uses_it() {
     let (home, login) = (&site.home, format!("DBLOGIN SOURCEDB {}", site.target.url()));
     let rows = || site.target.run("select count(*) from ggchkpt");
     site.assert_replicates();
-    home.ggsci("STOP rep1");
+    home.ggsci("VERIFY rep1\nSTOP rep1");
 
     assert_matches(
         "DELETE REPLICAT REP1",
@@ -202,6 +202,7 @@ fn a_checkpoint_table_outlives_every_replicat_that_uses_it() {
     assert_eq!(rows(), "1");
 
     assert_matches("CLEANUP CHECKPOINTTABLE", &home.ggsci("DELETE rep1"));
+    assert!(!home.list("dirchk").iter().any(|file| file.starts_with("REP1")));
     home.write("GLOBALS", "CHECKPOINTTABLE main.ggchkpt");
     home.ggsci(&format!("{login}\nCLEANUP CHECKPOINTTABLE"));
     assert_eq!(rows(), "0");

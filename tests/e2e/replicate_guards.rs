@@ -1,7 +1,7 @@
 //! Loads, reloads and removals in the corners where they could lose or double rows.
 
 use ogg_testkit::{
-    Database, ExtractGroup, Home, Postgres, PostgresDatabase, PumpGroup, ReplicatGroup,
+    Database, Engine, ExtractGroup, Home, Postgres, PostgresDatabase, PumpGroup, ReplicatGroup,
     assert_matches, assert_same_tables,
 };
 
@@ -169,6 +169,26 @@ fn the_rows_of_another_replication_outlast_repair_reload_and_removal() {
 
     home.ggsci("RELOAD east, TABLE public.item, REPLACE");
     assert_eq!(target.run("select id from item"), "1");
+}
+
+#[test]
+fn removal_spares_the_heartbeats_of_a_neighbour_and_needs_its_login() {
+    let server = Engine::named("mariadb").start();
+    let [source, east, west] = ["source", "east", "west"].map(|name| server.database(name));
+    source.run("create table item (id int primary key)");
+
+    let home = Home::empty();
+    home.ggsci(&replicate("east", &*source, &*east, ""));
+    home.ggsci(&replicate("west", &*source, &*west, ""));
+    home.ggsci("DELETE REPLICATION east !");
+    assert_eq!(source.run("select count(*) > 0 from gg_heartbeat_seed"), "1");
+
+    home.ggsci("DELETE CREDENTIALSTORE");
+    refused(&home, "DELETE REPLICATION west !", &["west is kept", "ABANDON"]);
+    assert_matches(
+        "(?s)in the target.*in the source",
+        &home.ggsci("DELETE REPLICATION west, ABANDON !"),
+    );
 }
 
 #[test]

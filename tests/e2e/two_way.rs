@@ -8,7 +8,7 @@ use ogg_testkit::{
     Database, Engine, Home, Mysql, Postgres, Sqlite, assert_matches, assert_same_tables, prepare,
 };
 
-use crate::fixtures::{replicate, seed};
+use crate::fixtures::{refused, replicate, seed};
 
 const ITEM: &str = "create table item (id int not null primary key, n int, note text);";
 const STOCK: &str = "create table stock (shop int, item int, n int, primary key (item, shop));";
@@ -375,4 +375,20 @@ fn cutover_turns_a_replication_around() {
     old.run("insert into item default values");
     home.ggsci("WAIT shop");
     assert_eq!(new.run("select max(id) from item"), "3");
+}
+
+#[test]
+fn a_pair_is_refused_what_would_leave_it_half_done() {
+    let (east, west) = (Sqlite::create("east"), Sqlite::create("west"));
+    let home = both_ways(&east, &west, ITEM);
+
+    for command in ["REPLICATE shop, BIDIRECTIONAL, NOWAIT", "REPLICATE shop, TABLE main.*, APPEND"]
+    {
+        refused(&home, command, &["Leave NOWAIT and APPEND out"]);
+    }
+    home.ggsci("ADD REPLICAT third, EXTTRAIL ./dirdat/aa, NODBCHECKPOINT");
+    refused(&home, "DELETE REPLICATION shop !", &["also feeds REPLICAT THIRD"]);
+
+    west.run("insert into item values (1, 1, 'still paired')");
+    east.shows(ROWS, "1|1|still paired");
 }

@@ -6,7 +6,7 @@ use ogg_core::checkpoint::{CheckpointRowState, ExtractProgress, ReplicatProgress
 use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
-use ogg_core::names::{Group, GroupKind};
+use ogg_core::names::{Group, GroupKind, GroupName};
 use ogg_core::time::Timestamp;
 
 use crate::commands::{Context, checkpoint_tables, position};
@@ -50,6 +50,12 @@ fn delete_replicat(context: &Context, group: &Group) -> Result<()> {
     let checkpoint = {
         let _claim = group::claim(home, group)?;
         let checkpoint = group::checkpoint::<ReplicatProgress>(home, &group.name).ok();
+
+        // DELETE REPLICATION needs these to clear the target.
+        if !home.replication(&group.name).exists() {
+            crate::job::stop(home, &group.name)?;
+            remove_job_files(home, &group.name)?;
+        }
         remove(home, group)?;
         checkpoint
     };
@@ -74,6 +80,16 @@ fn delete_replicat(context: &Context, group: &Group) -> Result<()> {
              remove it, log in to the target with DBLOGIN and run CLEANUP CHECKPOINTTABLE."
         );
         context.tell(Message::info(Code::CHECKPOINT_ROW_LEFT, text));
+    }
+    Ok(())
+}
+
+/// What loads and comparisons have left. A later Replicat of that name would take it for its own.
+pub fn remove_job_files(home: &Home, replicat: &GroupName) -> Result<()> {
+    let files = [Home::job, Home::load_plan, Home::verified, Home::differences];
+
+    for path in files.iter().map(|file| file(home, replicat)).chain(home.pins_of(replicat)?) {
+        files::remove(&path)?;
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::group::{self, History};
 use crate::home_lock::HomeLock;
 use crate::{AddExtract, AddReplicat, CheckpointChoice, GroupSettings, Groups, Reply};
 pub use alter::{alter, alter_extract, repositioned};
-pub use delete::delete;
+pub use delete::{delete, remove_job_files};
 
 const RUNS_SAVED_BY_DEFAULT: usize = 1;
 

@@ -11,7 +11,6 @@ use ogg_core::credentials;
 use ogg_core::files::{self, OnFile};
 use ogg_core::home::Home;
 use ogg_core::message::{Code, Message};
-use ogg_core::names::GroupName;
 use ogg_load::{Replication, ReplicationName, Stage, Stream};
 
 use super::{logins, manager_rules};
@@ -27,12 +26,16 @@ pub fn delete(
     abandon: bool,
 ) -> Result<ReplicationReply> {
     let home = &context.home;
-    let Replication { extract, replicat, .. } = super::find(home, name)?;
+    let found = super::find(home, name)?;
     let _claim = super::claim_setup(home)?;
-    spare_other_readers(home, name, &extract, &replicat)?;
+    spare_other_readers(home, &found)?;
+
+    let [has_used_source, has_used_target] =
+        found.groups().map(|it| logins::is_stored(home, &it.name) || home.checkpoint(&it).exists());
+    let Replication { extract, replicat, .. } = found;
 
     // A source that is away is found out while the replication can still go on.
-    if !abandon && logins::is_stored(home, &extract) {
+    if !abandon && has_used_source {
         context.connect(&logins::of(&extract)).map_err(|cause| kept(name, &cause))?;
     }
     crate::job::stop(home, &replicat)?;
@@ -48,10 +51,10 @@ pub fn delete(
         context.tell(Message::warning(Code::REPLICATION_LEFTOVER, text));
     };
 
-    if logins::is_stored(home, &replicat) {
+    if has_used_target {
         clear_target(context, &replication).unwrap_or_else(|cause| leftover("target", &cause));
     }
-    if logins::is_stored(home, &extract) {
+    if has_used_source {
         match clear_source(context, &replication) {
             Err(cause) if abandon => leftover("source", &cause),
             outcome => outcome.map_err(|cause| kept(name, &cause))?,
@@ -61,12 +64,8 @@ pub fn delete(
 }
 
 /// A group that was added to the Extract's trails would wait for changes for ever, and look healthy.
-fn spare_other_readers(
-    home: &Home,
-    name: &ReplicationName,
-    extract: &GroupName,
-    replicat: &GroupName,
-) -> Result<()> {
+pub fn spare_other_readers(home: &Home, replication: &Replication) -> Result<()> {
+    let Replication { name, extract, replicat, .. } = replication;
     let Some(writer) = Checkpoint::<ExtractProgress>::load(home, extract)? else { return Ok(()) };
     let is_fed = |read: &_| writer.progress.local_trails().any(|it| it.name.is_same_trail(read));
 
@@ -122,8 +121,14 @@ fn clear_source(context: &Context, replication: &Replication) -> Result<()> {
     let mut admin = source.database()?;
     let replication = &with_later_tables(home, replication, admin.as_mut())?;
 
+    if let Some(heir) = heir_of(home, replication, admin.as_mut())? {
+        return hand_on(context, replication, heir);
+    }
     if admin.has_registrations()? {
-        return hand_on(context, replication, admin.as_mut());
+        let text = "Another Extract is registered with the source, so its tables stay logged and its \
+                    heartbeat tables stay. DELETE TRANDATA and DELETE HEARTBEATTABLE remove those.";
+        context.tell(Message::info(Code::REPLICATION_LEFTOVER, text));
+        return Ok(());
     }
     if replication.owns_heartbeats[0] {
         remove_heartbeats(&source)?;
@@ -168,29 +173,30 @@ fn with_later_tables(
     Ok(replication)
 }
 
-fn hand_on(context: &Context, replication: &Replication, source: &mut dyn Admin) -> Result<()> {
-    let home = &context.home;
+/// Another replication of this home that reads the same source.
+fn heir_of(
+    home: &Home,
+    replication: &Replication,
+    source: &mut dyn Admin,
+) -> Result<Option<Replication>> {
     let registry = Registry::open(home)?;
+    let mut others = Replication::all(home)?.into_iter().filter(|it| it.name != replication.name);
 
-    for mut heir in Replication::all(home)? {
-        let is_here =
-            source.retention(&registry.name_for(&heir.extract)).is_ok_and(|it| it.is_some());
+    Ok(others.find(|other| match source.keeps_log_for_extracts() {
+        true => source.retention(&registry.name_for(&other.extract)).is_ok_and(|it| it.is_some()),
+        false => other.source == replication.source,
+    }))
+}
 
-        if heir.name != replication.name && is_here {
-            heir.logged.extend(replication.logged.iter().cloned());
-            heir.logged.sort_by(|left, right| left.0.cmp(&right.0));
-            heir.owns_heartbeats[0] |= replication.owns_heartbeats[0];
-            heir.save(home)?;
+fn hand_on(context: &Context, replication: &Replication, mut heir: Replication) -> Result<()> {
+    heir.logged.extend(replication.logged.iter().cloned());
+    heir.logged.sort_by(|left, right| left.0.cmp(&right.0));
+    heir.owns_heartbeats[0] |= replication.owns_heartbeats[0];
+    heir.save(&context.home)?;
 
-            // The job of the heartbeats may log in by the alias that is about to go.
-            let renewal = HeartbeatRequest::Alter(Default::default());
-            _ = heartbeat::carry_out(&context.logged_in_as(&heir.extract), renewal);
-            return Ok(());
-        }
-    }
-    let text = "Another Extract is registered with the source, so its tables stay logged and its \
-                heartbeat tables stay. DELETE TRANDATA and DELETE HEARTBEATTABLE remove those.";
-    context.tell(Message::info(Code::REPLICATION_LEFTOVER, text));
+    // The job of the heartbeats may log in by the alias that is about to go.
+    let renewal = HeartbeatRequest::Alter(Default::default());
+    _ = heartbeat::carry_out(&context.logged_in_as(&heir.extract), renewal);
     Ok(())
 }
 
@@ -222,9 +228,7 @@ fn clear_home(context: &Context, replication: &Replication) -> Result<()> {
 
     let lock = HomeLock::take(home)?;
     let mut paths = vec![home.parameters(extract), home.parameters(replicat)];
-    paths.extend([home.job(replicat), home.load_plan(replicat), home.verified(replicat)]);
-    paths.push(home.differences(replicat));
-    paths.extend(home.pins_of(replicat)?);
+    define::remove_job_files(home, replicat)?;
 
     if !crate::commands::trails::in_use(home)?.iter().any(|it| it.is_same_trail(trail)) {
         paths.extend(trail.seqnos()?.into_iter().map(|seqno| trail.file(seqno)));

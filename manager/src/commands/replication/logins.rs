@@ -13,7 +13,6 @@ pub fn of(group: &GroupName) -> LoginSpec {
     LoginSpec { alias: Some(group.lower()), ..LoginSpec::default() }
 }
 
-/// If not, set-up never came as far as the group's database.
 pub fn is_stored(home: &Home, group: &GroupName) -> bool {
     credentials::resolve(home, &of(group)).is_ok()
 }

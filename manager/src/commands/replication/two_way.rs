@@ -13,7 +13,7 @@ use ogg_load::setup::{Mirror, ParameterFiles};
 use ogg_load::{ExistingRows, Replication, ReplicationName, Scope, Stream};
 
 use super::way_back::Forth;
-use super::{create, find, logins};
+use super::{create, delete, find, logins};
 use crate::commands::Context;
 use crate::error::{Error, Result};
 use crate::job::Controls;
@@ -36,6 +36,16 @@ pub fn carry_out(
     };
 
     match &request {
+        Replicate { options, .. } | Resume { options, .. }
+            if options.bidirectional && leaves_sides_unequal(options) =>
+        {
+            Ok(unequal_sides())
+        }
+        AddTables { name, options, .. }
+            if leaves_sides_unequal(options) && partner(name)?.is_some() =>
+        {
+            Ok(unequal_sides())
+        }
         Replicate { name, source, target, scope, options } if options.bidirectional => {
             if let Some(problems) = check_first(context, name, [source, target], scope, *options)? {
                 return Ok(problems);
@@ -75,6 +85,9 @@ pub fn carry_out(
             let Some(partner) = partner(name)? else { return one_way(request) };
 
             for each in [name, &partner] {
+                delete::spare_other_readers(home, &find(home, each)?)?;
+            }
+            for each in [name, &partner] {
                 one_way(Stop(each.clone()))?;
             }
             for each in [name, &partner] {
@@ -88,6 +101,15 @@ pub fn carry_out(
     }
 }
 
+fn leaves_sides_unequal(options: &LoadOptions) -> bool {
+    options.no_wait || options.existing_rows == Some(ExistingRows::Append)
+}
+
+fn unequal_sides() -> ReplicationReply {
+    let cause = "BIDIRECTIONAL begins when the load has made both sides equal.";
+    ReplicationReply::Problems(vec![Problem::new(cause, "Leave NOWAIT and APPEND out.")])
+}
+
 /// What would keep a new replication from running both ways, found before anything is made.
 fn check_first(
     context: &Context,
@@ -99,10 +121,6 @@ fn check_first(
     let home = &context.home;
     let mut problems = Vec::new();
 
-    if options.no_wait || options.existing_rows == Some(ExistingRows::Append) {
-        let cause = "BIDIRECTIONAL begins when the load has made both sides equal.";
-        problems.push(Problem::new(cause, "Leave NOWAIT and APPEND out."));
-    }
     if Replication::find(home, name.as_str())?.is_none() {
         let dry = LoadOptions { dry_run: true, ..options };
         let addresses = addresses.map(Secret::clone);

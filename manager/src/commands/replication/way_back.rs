@@ -105,6 +105,7 @@ pub fn reverse(
         return Ok(CutOver { obstacles, ..CutOver::default() });
     }
     forth.back(home)?;
+    super::delete::spare_other_readers(home, &found)?;
     let mut answer = cut_over()?;
 
     if !answer.safe {
