@@ -23,6 +23,11 @@ impl Timestamp {
         Duration::from_micros(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    /// The last moment that this can stand for, as some logs keep only whole seconds.
+    pub fn at_the_latest(self) -> Self {
+        if self.0 % 1_000_000 == 0 { Self(self.0.saturating_add(999_999)) } else { self }
+    }
+
     pub fn local(self) -> DateTime<Local> {
         DateTime::from_timestamp_micros(self.0).unwrap_or_default().with_timezone(&Local)
     }

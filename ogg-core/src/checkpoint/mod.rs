@@ -180,7 +180,7 @@ impl Skip {
         match self {
             Self::BeforeCsn(first) => csn.number() < first.number(),
             Self::ThroughCsn(last) => csn.number() <= last.number(),
-            Self::BeforeTime(first) => committed < first,
+            Self::BeforeTime(first) => committed.at_the_latest() < first,
         }
     }
 }
@@ -192,4 +192,17 @@ pub struct TrailPoint {
     pub trail: Option<Identity>,
     pub position: TrailPosition,
     pub time: Option<Timestamp>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_in_whole_seconds_may_be_after_a_time_within_that_second() {
+        let is_skipped = |committed| {
+            Skip::BeforeTime(Timestamp(5_500_000)).covers(Csn::Serial(1), Timestamp(committed))
+        };
+        assert_eq!([4_000_000, 5_000_000, 5_499_999].map(is_skipped), [true, false, true]);
+    }
 }
