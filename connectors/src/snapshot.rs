@@ -42,7 +42,8 @@ pub type ReadPosition<'a> = &'a mut dyn FnMut() -> Result<SourcePosition>;
 /// The view lasts as long as any of its readers.
 pub struct Snapshot {
     pub database: DatabaseDef,
-    /// Present if it was asked to be positioned.
+    /// Present if it was asked to be positioned. No transaction that a capture had given before the
+    /// snapshot was asked for is later, so a Replicat that stands still meanwhile is not past it.
     pub csn: Option<Csn>,
     pub readers: Vec<Box<dyn Reader>>,
 }

@@ -70,3 +70,14 @@ MAP $S.done, TARGET $T.done;
 update stock set n = 2;
 update item set id = 2;
 insert into item values (1, 'new');
+
+-- case: defaults-that-show-create-garbles-arrive
+-- [replicate]
+create table v (id int primary key, icon varchar(9) default '👍', raw binary(2) not null default x'ff00', ask char(2) charset latin1 default 'é?');
+insert into v (id) values (1);
+-- [changes]
+insert into v (id) values (2);
+-- [query]
+select hex(default(icon)), hex(default(raw)), hex(default(ask)) from v where id = 2
+-- [expect]
+F09F918D|FF00|E93F

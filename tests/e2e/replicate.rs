@@ -298,11 +298,71 @@ fn a_load_that_is_given_up_leaves_whole_tables_for_the_next() {
     let keys =
         "select count(*) from pg_constraint where conrelid = any('{item,part,low}'::regclass[])";
     assert_eq!(target.run(keys), source.run(keys));
+    assert_eq!(target.run("select relreplident from pg_class where relname = 'log'"), "d");
 
     home.ggsci(&replicate("shop", &source, &target, "REPLACE"));
     target.run("delete from low; update item set name = 'wrong'");
     home.ggsci("RELOAD shop, TABLE public.item, public.part");
     assert_same_tables(&source, &target, &["item", "log", "part"]);
+}
+
+#[test]
+fn values_beyond_a_narrower_column_and_other_slips_are_problems() {
+    let [postgres, mariadb] = ["postgres", "mariadb"].map(|it| Engine::named(it).start());
+    let pairs = [(&postgres, &mariadb), (&mariadb, &postgres), (&postgres, &postgres)];
+
+    for (number, (from, to)) in pairs.into_iter().enumerate() {
+        let source = from.database(&format!("wide{number}"));
+        let target = to.database(&format!("narrow{number}"));
+        source.run(
+            "create table v (id int primary key, word text, n bigint, price decimal(20,4), t time(6), note text);
+             insert into v values (1, 'ééé', 32767, -999.9900, '01:00:00.12', ''), (2, 'four', 0, 1000, null, ''),
+                 (3, '', -32769, 0.001, '01:00:00.123', null)",
+        );
+        target.run(
+            "create table v (id int primary key, word varchar(3), n smallint, price decimal(5,2), t time(2), note text not null)",
+        );
+        let (home, command) = (Home::empty(), |it| replicate("shop", &*source, &*target, it));
+
+        let unmendable = [
+            r"n of \S+ has a number below -32768 in the row with id = 3",
+            r"note of \S+ has NULL in the row with id = 3",
+        ];
+        let mendable = [
+            "Found 6 problems",
+            "more than 3 characters in the row with id = 2",
+            "more than 3 digits before the point in the row with id = 2",
+            "has more than 2 decimal places in the row with id = 3",
+            "seconds with more than 2 decimal places in the row with id = 3",
+        ];
+        refused(&home, &command(""), &[&mendable[..], &unmendable].concat());
+        refused(
+            &home,
+            &command("BADVALUES NULL"),
+            &[&["Found 2 problems"][..], &unmendable].concat(),
+        );
+
+        source.run("delete from v where id > 1");
+        home.ggsci(&command("DRYRUN"));
+    }
+    let (source, target) = (postgres.database("long"), mariadb.database("short"));
+    source.run(
+        "create table page (url text primary key); insert into page values (repeat('u', 769))",
+    );
+    refused(
+        &Home::empty(),
+        &replicate("shop", &*source, &*target, ""),
+        &["Found 1 problem.*more than 768 characters"],
+    );
+    let misspelled = replicate("shop", &*source, &*target, "TABLE public.pages");
+    refused(&Home::empty(), &misspelled, &["Found 1 problem.*matches TABLE public.pages"]);
+
+    target.run("create table page (id int primary key)");
+    refused(
+        &Home::empty(),
+        &replicate("shop", &*target, &*target, ""),
+        &["changed nothing.*source's own database"],
+    );
 }
 
 #[test]

@@ -151,8 +151,14 @@ fn a_key_that_stopped_the_load_does_not_stop_it_once_it_is_gone() {
     );
     target.run("create table item (id int primary key, note text)");
 
-    let home = Home::empty();
-    refused(&home, &replicate("shop", &source, &target, "WORKERS 1"), &["id = 10000000000"]);
+    // The clause keeps the check from finding the key first.
+    let (home, options) =
+        (Home::empty(), "WORKERS 1, MAP public.item, TARGET public.item, COLMAP (USEDEFAULTS)");
+    refused(
+        &home,
+        &replicate("shop", &source, &target, options),
+        &["cannot be loaded.*id = 10000000000"],
+    );
     source.run("update item set id = 0 where id = 1e10");
     home.ggsci("REPLICATE shop\nVERIFY shop");
 }

@@ -29,7 +29,9 @@ pub enum Misfit {
     NotTime,
     #[error("its time zone would be dropped. Use a column with a time zone.")]
     ZoneDropped,
-    #[error("its type could change it without our knowing. Give the column the source's type.")]
+    #[error(
+        "its type could change it without our knowing. Give the column the type that REPLICATE would."
+    )]
     OtherType,
     #[error(
         "it would be stored in another spelling. Use a text column, or mend the source's value."
@@ -127,6 +129,10 @@ fn fit(value: &[u8], from: DataType, to: DataType) -> Result<Cow<'_, [u8]>, Misf
     let text = match (from, to) {
         (Binary | Text { .. }, Binary) => return Ok(Cow::Borrowed(value)),
         (Binary, Uuid) if value.len() == 16 => return Ok(Cow::Owned(hex::encode(value).into())),
+        (Uuid, Binary) => {
+            let digits = Vec::from_iter(value.iter().copied().filter(|&it| it != b'-'));
+            return hex::decode(digits).map(Cow::Owned).map_err(|_| Misfit::OtherType);
+        }
         (Binary, _) | (_, Binary) => return Err(Misfit::OtherType),
         _ => str::from_utf8(value).map_err(|_| Misfit::NotText)?,
     };

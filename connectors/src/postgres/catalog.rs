@@ -82,7 +82,10 @@ macro_rules! describe_table {
                         'number', a.attnum,
                         'name', a.attname,
                         'type_ref', json_build_array(a.atttypid::int8, a.atttypmod),
-                        'nullable', NOT a.attnotnull,
+                        'nullable', NOT a.attnotnull OR EXISTS (
+                            SELECT FROM pg_constraint k
+                            WHERE k.conrelid = c.oid AND k.contype = 'n' AND NOT k.convalidated
+                              AND k.conkey[1] = a.attnum),
                         'generated', a.attgenerated <> '',
                         'identity_always', a.attidentity = 'a') ORDER BY a.attnum), '[]')
                     FROM pg_attribute a

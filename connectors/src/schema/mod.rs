@@ -6,16 +6,18 @@
 
 mod change;
 mod inventory;
+pub(crate) mod limits;
 pub(crate) mod odd_values;
 mod outline;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use change::refused;
 pub use change::{ChangePlan, TargetChange};
 pub use inventory::{Inventory, SchemaObject};
+use limits::Limit;
 pub use ogg_core::ddl::{ColumnDefault, ColumnOutline};
 use ogg_core::login::Login;
 use ogg_core::names::TableName;
@@ -52,6 +54,22 @@ pub trait Schema: Send {
         _request: &SchemaRequest,
         _target: &dyn Schema,
         _has: &[Arc<TableDef>],
+    ) -> Result<Vec<Problem>> {
+        Ok(Vec::new())
+    }
+
+    /// The columns that this target has for `table`, or will make if it `is_new`. Those that hold any
+    /// value may be left out.
+    fn columns_for(&mut self, _table: &TableOutline, _is_new: bool) -> Result<Vec<ColumnOutline>> {
+        Ok(Vec::new())
+    }
+
+    /// Names, by its `key`, the first row of a source table that is beyond each of `limits`.
+    fn first_beyond(
+        &mut self,
+        _table: &TableName,
+        _key: &[&str],
+        _limits: &[Limit<'_>],
     ) -> Result<Vec<Problem>> {
         Ok(Vec::new())
     }
@@ -104,6 +122,15 @@ impl Problem {
         Self { cause: cause.into(), remedy: remedy.into() }
     }
 
+    pub(crate) fn own_source(table: &TableName) -> Self {
+        Self::new(
+            format!(
+                "The target is the source's own database, so table {table} would be loaded into itself."
+            ),
+            "Give another address after TO, or rename the schema with SCHEMA.",
+        )
+    }
+
     /// From an error, whose text ends with its remedy.
     pub fn of(error: impl fmt::Display) -> Self {
         let text = error.to_string();
@@ -131,6 +158,8 @@ pub struct SchemaRequest {
     /// and the like that stand on them or on no table at all.
     pub tables_only: bool,
     pub mending: Mending,
+    /// The source tables whose logging OpenGG has set. That setting is no part of their definition.
+    pub logged: BTreeSet<TableName>,
 }
 
 /// What is stored for a value that the target cannot hold.
@@ -248,6 +277,14 @@ pub(crate) fn listed(names: impl IntoIterator<Item = String>) -> Option<String> 
 pub(crate) fn left_out(why: &str, names: impl IntoIterator<Item = String>) -> Option<String> {
     let names: Vec<_> = names.into_iter().collect();
     (!names.is_empty()).then(|| format!("Left out, {why}: {}.", names.join(", ")))
+}
+
+/// Those of a table that `schema` has.
+pub(crate) fn columns_of(schema: &mut dyn Schema, table: &TableName) -> Result<Vec<ColumnOutline>> {
+    let tables = vec![Placement { source: table.clone(), target: table.clone() }];
+    let outline = schema.outline(&SchemaRequest { tables, tables_only: true, ..<_>::default() })?;
+
+    Ok(outline.tables.into_iter().flat_map(|table| table.columns).collect())
 }
 
 /// Plans the schema for any pairing of engines.

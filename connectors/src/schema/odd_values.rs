@@ -11,7 +11,7 @@ pub(crate) struct Search<'a> {
     /// It holds for an odd value.
     pub condition: String,
     /// The words for such a value.
-    pub what: &'static str,
+    pub what: String,
     pub remedy: &'static str,
 }
 

@@ -103,6 +103,7 @@ impl Surveyor<'_> {
     /// same definitions.
     pub fn still_holds(&self, survey: &Survey) -> Result<bool> {
         let Basis { chosen, request } = &survey.basis;
+        let request = &SchemaRequest { logged: self.logged(), ..request.clone() };
         let mut admin = ogg_connectors::admin(self.source)?;
         let mut listed = admin.tables()?;
 
@@ -115,6 +116,15 @@ impl Surveyor<'_> {
         Ok(BTreeSet::from_iter(listed.iter().map(|it| &it.name)) == surveyed
             && ogg_connectors::plan_schema(self.source, self.target, request)?
                 .has_steps_of(&survey.schema))
+    }
+
+    /// The tables that had the engine's default logging until this replication took them.
+    fn logged(&self) -> BTreeSet<TableName> {
+        let logged = self.replication.logged.iter();
+        logged
+            .filter(|(_, before)| before.as_deref() == Some("DEFAULT"))
+            .map(|it| it.0.clone())
+            .collect()
     }
 
     /// It takes a query or two for each table, so only a dry run asks.
@@ -147,8 +157,8 @@ impl Surveyor<'_> {
             Statements::new(scope, admin.as_ref(), &listed, target.as_ref(), &mut problems)?;
         let chosen = statements.chosen.clone();
 
-        if statements.tables.is_empty() {
-            let problems = vec![nothing_to_take(&database, is_addition)];
+        if statements.tables.is_empty() || statements.maps.is_empty() {
+            problems.extend(problems.is_empty().then(|| nothing_to_take(&database, is_addition)));
             return Ok(Survey {
                 schema: SchemaPlan { problems, ..SchemaPlan::default() },
                 ..Survey::default()
@@ -190,8 +200,13 @@ impl Surveyor<'_> {
         let is_stricter = !is_alike && !target.is_lenient();
         let mending =
             if is_stricter { odd_values::mending(&choice.params.1) } else { Mending::Nothing };
-        let request =
-            SchemaRequest { tables: placed, renamed_schemas, tables_only: is_addition, mending };
+        let request = SchemaRequest {
+            tables: placed,
+            renamed_schemas,
+            tables_only: is_addition,
+            mending,
+            logged: self.logged(),
+        };
 
         let (schema, (of_source, of_target)) = together(
             || ogg_connectors::plan_schema(self.source, self.target, &request),
@@ -203,15 +218,14 @@ impl Surveyor<'_> {
             ..SchemaPlan::default()
         });
 
-        if !is_alike {
-            let mending = odd_values::mending(&choice.params.1);
-            let found =
-                self.odd_values(SchemaRequest { mending, ..request.clone() }, &*target, &tables);
-            let found = found.unwrap_or_else(|error| vec![Problem::of(error)]);
+        let as_mended =
+            SchemaRequest { mending: odd_values::mending(&choice.params.1), ..request.clone() };
+        let found = self.odd_values(as_mended, &mut *target, &tables, &schema.created, is_alike);
+        let found = found.unwrap_or_else(|error| vec![Problem::of(error)]);
 
-            // A table that cannot be outlined fails the search as it has failed the plan.
-            problems.extend(found.into_iter().filter(|it| !schema.problems.contains(it)));
-        }
+        // A table that cannot be outlined fails the search as it has failed the plan.
+        problems.extend(found.into_iter().filter(|it| !schema.problems.contains(it)));
+
         let untouched = tables.iter().filter(|table| !loading.contains(&table.source));
         let untouched = untouched.flat_map(|table| &table.targets).collect();
 

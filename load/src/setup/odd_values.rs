@@ -1,8 +1,9 @@
-//! The search for values that a stricter target cannot hold, ahead of the load.
+//! The search for values that a stricter target, or a narrower column, cannot hold, ahead of the load.
 
 use std::collections::BTreeSet;
 
 use ogg_connectors::{Mending, Problem, Schema, SchemaRequest, SnapshotRequest};
+use ogg_core::names::TableName;
 use ogg_params::{BadValues, ReplicatParams};
 
 use super::{SurveyedTable, Surveyor};
@@ -20,16 +21,26 @@ impl Surveyor<'_> {
     pub(super) fn odd_values(
         &self,
         mut request: SchemaRequest,
-        target: &dyn Schema,
+        target: &mut dyn Schema,
         tables: &[SurveyedTable],
+        created: &[TableName],
+        is_alike: bool,
     ) -> ogg_connectors::Result<Vec<Problem>> {
         if ogg_connectors::is_outlet(self.target) {
             return Ok(Vec::new());
         }
         // A clause may leave the column out, or compute another value for it.
+        let plain = BTreeSet::from_iter(
+            tables.iter().filter(|it| !it.all_columns).flat_map(|it| &it.targets),
+        );
         let shaped =
             BTreeSet::from_iter(tables.iter().filter(|it| it.all_columns).map(|it| &it.source));
-        request.tables.retain(|table| !shaped.contains(&table.source));
+        request.tables.retain(|it| plain.contains(&it.target) && !shaped.contains(&it.source));
+
+        let mut problems = request.values_beyond_limits(self.source, target, created)?;
+        if is_alike {
+            return Ok(problems);
+        }
 
         // A target that cannot be read is another problem, and is listed as that.
         let snapshot = ogg_connectors::snapshot(
@@ -45,6 +56,8 @@ impl Surveyor<'_> {
                 .filter_map(|it| snapshot.readers[0].describe(&it.target).ok()?);
             existing.extend(described.map(|table| table.definition));
         }
-        ogg_connectors::schema(self.source)?.odd_values(&request, target, &existing)
+        problems
+            .extend(ogg_connectors::schema(self.source)?.odd_values(&request, target, &existing)?);
+        Ok(problems)
     }
 }

@@ -64,6 +64,47 @@ pub fn show_create(
         .unwrap_or_default())
 }
 
+/// SHOW CREATE has a question mark for a default's characters of four bytes, and its raw bytes are no
+/// text. Such a default is asked for in hex.
+fn with_exact_defaults(
+    source: &mut Client,
+    table: &TableName,
+    definition: &str,
+    plan: &mut SchemaPlan,
+) -> MyResult<String> {
+    let mut tokens = Vec::from_iter(tokens(definition).map(str::to_owned));
+    let mut column = String::new();
+
+    for at in 3..tokens.len() {
+        if tokens[at - 3..at] == ["\n", " ", " "] {
+            column.clone_from(&tokens[at]);
+        }
+        if tokens[at - 2..at] != ["DEFAULT", " "]
+            || !tokens[at].starts_with('\'')
+            || !tokens[at].contains(['?', char::REPLACEMENT_CHARACTER])
+        {
+            continue;
+        }
+        // Without a row, only a column that takes NULL tells its default.
+        let name = format!("{}.{}", backticked(&table.schema), backticked(&table.table));
+        let default = source.execute(&format!(
+            "SELECT charset(t.{column}), hex(default(t.{column}))
+             FROM (SELECT 1) one LEFT JOIN {name} t ON 1 LIMIT 1"
+        ))?;
+
+        match default.first().filter(|row| !row.is_null(1)) {
+            Some(row) => tokens[at] = format!("_{} x'{}'", row.text(0), row.text(1)),
+            None => plan.omissions.push(format!(
+                "The source shows the default of {table}.{} as {}, which may stand for other \
+                 characters. If so, set it on the target.",
+                name_of(&column),
+                tokens[at]
+            )),
+        }
+    }
+    Ok(tokens.concat())
+}
+
 pub fn plan(
     source: &mut Client,
     target: &mut Client,
@@ -80,7 +121,8 @@ pub fn plan(
     for (placement, _) in request.tables.iter().zip(is_new).filter(|(_, is_new)| *is_new) {
         let (from, to) = (&placement.source, &placement.target);
         let definition = show_create(copier.source, "TABLE", from)?;
-        let definition = renames.apply(definition.text(1), |_| true).replacen(
+        let definition = with_exact_defaults(copier.source, from, definition.text(1), &mut plan)?;
+        let definition = renames.apply(&definition, |_| true).replacen(
             &backticked(&from.table),
             &backticked(&to.table),
             1,

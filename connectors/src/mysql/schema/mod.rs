@@ -27,9 +27,10 @@ use super::rights::Rights;
 use super::snapshot::LOCKING_RIGHTS;
 use super::sql_text::backticked;
 use crate::checkpoint_table::DEFAULT_TABLE;
+use crate::schema::limits::{self, Limit, Measures};
 use crate::{
-    CaptureState, Inventory, Outline, Problem, Result, Schema, SchemaPlan, SchemaRequest, Step,
-    TableOutline,
+    CaptureState, ColumnOutline, Inventory, Outline, Problem, Result, Schema, SchemaPlan,
+    SchemaRequest, Step, TableOutline,
 };
 
 /// A database, table or view, index, routine, or trigger of that name exists.
@@ -163,6 +164,27 @@ impl Schema for MysqlSchema {
         }
     }
 
+    fn columns_for(&mut self, table: &TableOutline, is_new: bool) -> Result<Vec<ColumnOutline>> {
+        match is_new {
+            true => Ok(outlined::narrowed_keys(table)),
+            false => crate::schema::columns_of(self, &table.name),
+        }
+    }
+
+    fn first_beyond(
+        &mut self,
+        table: &TableName,
+        key: &[&str],
+        limits: &[Limit<'_>],
+    ) -> Result<Vec<Problem>> {
+        let measures = Measures {
+            chars: "char_length({})",
+            microseconds: Some("microsecond({})"),
+            has_exact_numbers: true,
+        };
+        limits::first_beyond(&mut self.client, &measures, table, key, limits)
+    }
+
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {
         Ok(outline::give(&mut self.client, request)?)
     }
@@ -172,7 +194,15 @@ impl Schema for MysqlSchema {
     }
 
     fn plan_like(&mut self, source: &Login, request: &SchemaRequest) -> Result<SchemaPlan> {
-        Ok(like::plan(&mut Client::connect(source)?, &mut self.client, request)?)
+        let mut source = Self::connect(source)?;
+        let mut plan = like::plan(&mut source.client, &mut self.client, request)?;
+
+        if let Some(staying) = request.tables.iter().find(|table| table.source == table.target)
+            && self.sees_beacon(source.set_beacon()?)?
+        {
+            plan.problems.push(Problem::own_source(&staying.source));
+        }
+        Ok(plan)
     }
 
     fn inventory(&mut self, tables: &[TableName]) -> Result<Inventory> {

@@ -28,7 +28,7 @@ pub fn find(
         let searches = at_risk.filter_map(|column| {
             let remedy = remedy(column, key.contains(&&*column.name), request.mending)?;
             let (condition, what) = test(column)?;
-            Some(Search { column: &column.name, condition, what, remedy })
+            Some(Search { column: &column.name, condition, what: what.to_owned(), remedy })
         });
         problems.extend(first_rows(client, &table.name, &key, searches.collect())?);
     }

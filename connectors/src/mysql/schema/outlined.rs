@@ -87,6 +87,19 @@ pub fn plan_table(table: &TableOutline, flavor: Flavor, plan: &mut SchemaPlan) {
     plan.indexes.extend(index_step(table, &indexes, &types));
 }
 
+/// The text columns that an index keeps shorter than the source's, as they would be made.
+pub fn narrowed_keys(table: &TableOutline) -> Vec<ColumnOutline> {
+    let indexes =
+        Vec::from_iter(table.indexes.iter().filter(|it| it.columns.len() <= KEY_COLUMNS_MAX));
+    let made = table.columns.iter().zip(types(table, &indexes));
+
+    let texts = made.filter_map(|(column, my_type)| {
+        let data_type = my_type.filter(|it| matches!(it, MyType::VarChar(_)))?.data_type();
+        Some(ColumnOutline { data_type, ..column.clone() })
+    });
+    texts.collect()
+}
+
 /// The brackets make it an expression, as which alone MySQL takes a default for long text.
 fn default(column: &ColumnOutline, my_type: &MyType) -> String {
     match (&column.default, column.data_type) {

@@ -112,24 +112,20 @@ fn begin_together(clients: &mut Vec<Client>) -> MyResult<Csn> {
             _ => Err(MyError::NoBinlog),
         });
         let places = places.collect::<MyResult<Vec<_>>>()?;
+        tries += 1;
 
-        if let Some(place) = keep_sharing(clients, &places, &mut tries) {
+        if let Some(place) = keep_sharing(clients, &places, tries) {
             return Ok(place);
         }
     }
 }
 
-/// Gives the commonest of the sessions' `places`, once all have it or enough `tries` have had one.
-fn keep_sharing(
-    clients: &mut Vec<Client>,
-    places: &[Option<Csn>],
-    tries: &mut usize,
-) -> Option<Csn> {
+/// Gives the commonest of the sessions' `places`, if all have it or there have been enough `tries`.
+fn keep_sharing(clients: &mut Vec<Client>, places: &[Option<Csn>], tries: usize) -> Option<Csn> {
     let sharing = |place: &Csn| places.iter().flatten().filter(|other| *other == place).count();
     let commonest = places.iter().flatten().copied().max_by_key(sharing)?;
-    *tries += 1;
 
-    (sharing(&commonest) == places.len() || *tries >= TRIES_MAX).then(|| {
+    (sharing(&commonest) == places.len() || tries >= TRIES_MAX).then(|| {
         let mut places = places.iter();
         clients.retain(|_| places.next() == Some(&Some(commonest)));
         commonest

@@ -24,10 +24,12 @@ use crate::mysql::rights::Rights;
 pub const TABLE_PREFIX: &str = "opengg_ticks_";
 const RIGHTS: [&str; 4] = ["CREATE", "DROP", "SELECT", "INSERT"];
 
-/// The busier the server, the more sessions must tick for two ticks to meet.
-const TICKERS_MAX: usize = 8;
-const TRIES_PER_TICKER: usize = 10;
-const TICKS_PER_CALL: usize = 4;
+/// The busier the server, the more sessions must tick for two ticks to meet. One is added with each
+/// try after the first few, while they take no more than a share of the free connections.
+const TICKERS_MAX: usize = 32;
+const TRIES_ALONE: usize = 3;
+const FREE_CONNECTIONS_PER_TICKER: usize = 3;
+const TICKS_PER_CALL: usize = 2;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const EVENTS_PER_CALL: usize = 5000;
@@ -81,6 +83,13 @@ fn table_of(client: &mut Client) -> MyResult<TableName> {
     Ok(TableName::new(&client.database.name, format!("{TABLE_PREFIX}{}", server.text(0))))
 }
 
+fn tickers_max(client: &mut Client) -> MyResult<usize> {
+    let allowed: usize = client.query_one("SELECT @@max_connections", &[])?.value(0)?;
+    let used = client.query_one("SHOW GLOBAL STATUS LIKE 'Threads_connected'", &[])?.value(1)?;
+
+    Ok((allowed.saturating_sub(used) / FREE_CONNECTIONS_PER_TICKER).clamp(1, TICKERS_MAX))
+}
+
 /// The pauses are there so that some ticks come last in a group of commits, and others first.
 fn tick_until(login: &Login, table: &TableName, is_over: &AtomicBool) -> MyResult<()> {
     let mut client = Client::connect(login)?;
@@ -132,10 +141,10 @@ impl<'a> Ticks<'a> {
     ) -> MyResult<Option<Csn>> {
         let table = qualified(self.table);
         let look = format!("{BEGIN}; SELECT count(*) FROM {table}; {RELEASE_TABLES}");
-        let (started, mut finds) = (Instant::now(), 0);
+        let (started, tickers) = (Instant::now(), tickers_max(keeper)?);
 
         for tries in (1..).take_while(|_| started.elapsed() < PATIENCE) {
-            if tries % TRIES_PER_TICKER == 0 && tries / TRIES_PER_TICKER <= TICKERS_MAX {
+            if (TRIES_ALONE..TRIES_ALONE + tickers).contains(&tries) {
                 add_ticker();
             }
             let counts = on_all(clients, &look)?.concat();
@@ -148,7 +157,7 @@ impl<'a> Ticks<'a> {
             let places = counts.iter().map(|&count| self.places.get(count).copied());
             let Some(places) = places.collect::<Option<Vec<_>>>() else { return Ok(None) };
 
-            if let Some(place) = keep_sharing(clients, &places, &mut finds) {
+            if let Some(place) = keep_sharing(clients, &places, tries) {
                 return Ok(Some(place));
             }
         }

@@ -286,15 +286,7 @@ pub fn of_sameness(
     };
     let (from, to) = (source.query_one(IDENTITY, &[])?, target.query_one(IDENTITY, &[])?);
 
-    Ok((from.text(0) == to.text(0)).then(|| {
-        Problem::new(
-            format!(
-                "The target is the source's own database, so table {} would be loaded into itself.",
-                staying.source
-            ),
-            "Give another address after TO, or rename the schema with SCHEMA.",
-        )
-    }))
+    Ok((from.text(0) == to.text(0)).then(|| Problem::own_source(&staying.source)))
 }
 
 /// What belongs to the databases themselves, which are not ours to make.

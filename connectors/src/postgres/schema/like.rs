@@ -19,7 +19,7 @@ use crate::checkpoint_table::qualified;
 use crate::postgres::client::{Client, Purpose};
 use crate::postgres::cutover::APPLICATION_SETTINGS;
 use crate::postgres::error::PgResult;
-use crate::postgres::sql_text::{literal, statements};
+use crate::postgres::sql_text::{is_blank, literal, name_of, statements, tokens};
 use crate::postgres::trust::{Code, Trust};
 use crate::schema::left_out;
 use crate::{Problem, SchemaPlan, SchemaRequest, Step};
@@ -31,10 +31,12 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
 
     let unreadable = tables.values().filter(|table| !table.readable);
     let unreadable: Vec<_> = unreadable.map(|table| table.name.clone()).collect();
-    let entries = match dump::entries(source, client.major_version, &unreadable) {
+    let mut entries = match dump::entries(source, client.major_version, &unreadable) {
         Ok(entries) => entries,
         Err(problem) => return Ok(SchemaPlan { problems: vec![problem], ..SchemaPlan::default() }),
     };
+
+    entries.iter_mut().for_each(|entry| drop_own_identity(entry, request));
 
     let facts = &Target::read(target, entries.iter().any(|entry| entry.kind == "EXTENSION"))?;
     let renamer = &Renamer::new(request, &entries);
@@ -73,6 +75,22 @@ pub fn plan(target: &mut Client, source: &Login, request: &SchemaRequest) -> PgR
         checks::of_databases(&mut client, target, &mut plan)?;
     }
     Ok(plan)
+}
+
+/// The dump has a replica identity in the entry of the table, or of its index.
+fn drop_own_identity(entry: &mut Entry, request: &SchemaRequest) {
+    let is_own = |statement: &String| {
+        let words = Vec::from_iter(tokens(statement).into_iter().filter(|it| !is_blank(it)));
+
+        matches!(words[..], ["ALTER", "TABLE", "ONLY", schema, ".", table, "REPLICA", "IDENTITY", ..]
+            if request.logged.contains(&TableName::new(name_of(schema), name_of(table))))
+    };
+
+    if entry.sql.contains(" REPLICA IDENTITY ")
+        && let Some(statement) = statements(&entry.sql).into_iter().find(is_own)
+    {
+        entry.sql = entry.sql.replacen(&format!("\n{statement}\n"), "", 1);
+    }
 }
 
 /// A problem for each role whose code the new tables would run as they are filled.
@@ -191,9 +209,7 @@ impl Planner<'_> {
             "EXTENSION" => {
                 let named = entry.sql.split_once(" WITH SCHEMA ").map(|(_, name)| name.trim_end());
                 let named = named.and_then(|name| name.strip_suffix(';'));
-                self.require_schema(
-                    &named.map(crate::postgres::sql_text::name_of).unwrap_or_default(),
-                );
+                self.require_schema(&named.map(name_of).unwrap_or_default());
                 entry.sql.clone()
             }
             _ => {

@@ -27,9 +27,10 @@ use ogg_core::schema::{DatabaseDef, TableDef};
 use super::catalog;
 use super::client::{Client, Purpose};
 use super::error::PgResult;
+use crate::schema::limits::{self, Limit, Measures};
 use crate::{
-    Fault, Inventory, Ledger, Outline, Problem, Result, Schema, SchemaObject, SchemaPlan,
-    SchemaRequest, Step, TableOutline,
+    ColumnOutline, Fault, Inventory, Ledger, Outline, Problem, Result, Schema, SchemaObject,
+    SchemaPlan, SchemaRequest, Step, TableOutline,
 };
 
 /// A function may come before the tables that it uses. An index is built fastest in memory.
@@ -98,6 +99,24 @@ impl Schema for PostgresSchema {
             true => odd_values::find(&mut self.client, request, has),
             false => Ok(Vec::new()),
         }
+    }
+
+    fn columns_for(&mut self, table: &TableOutline, is_new: bool) -> Result<Vec<ColumnOutline>> {
+        if is_new { Ok(Vec::new()) } else { crate::schema::columns_of(self, &table.name) }
+    }
+
+    fn first_beyond(
+        &mut self,
+        table: &TableName,
+        key: &[&str],
+        limits: &[Limit<'_>],
+    ) -> Result<Vec<Problem>> {
+        let measures = Measures {
+            chars: "char_length({}::text)",
+            microseconds: Some("extract(microseconds FROM {})::bigint"),
+            has_exact_numbers: true,
+        };
+        limits::first_beyond(&mut self.client, &measures, table, key, limits)
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {

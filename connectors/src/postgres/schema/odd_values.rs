@@ -23,7 +23,7 @@ pub fn find(
         let searches = table.columns.iter().filter_map(|column| {
             let (condition, what) = test(column, target.map(Arc::as_ref))?;
             let remedy = remedy(key.contains(&&*column.name), request.mending)?;
-            Some(Search { column: &column.name, condition, what, remedy })
+            Some(Search { column: &column.name, condition, what: what.to_owned(), remedy })
         });
         problems.extend(first_rows(client, &placement.source, &key, searches.collect())?);
     }

@@ -20,6 +20,7 @@ use ogg_core::schema::{DatabaseDef, TableDef};
 use super::catalog::Schema as Catalog;
 use super::database::{self, Database, SCHEMA, is_main};
 use super::error::SqliteError;
+use crate::schema::limits::{self, Limit, Measures};
 use crate::{
     Fault, Inventory, Ledger, Outline, Problem, Result, Schema, SchemaPlan, SchemaRequest, Step,
     TableOutline,
@@ -135,6 +136,17 @@ impl Schema for SqliteSchema {
         } else {
             odd_values::find(self.open()?, request, has)
         }
+    }
+
+    fn first_beyond(
+        &mut self,
+        table: &TableName,
+        key: &[&str],
+        limits: &[Limit<'_>],
+    ) -> Result<Vec<Problem>> {
+        let measures =
+            Measures { chars: "length({})", microseconds: None, has_exact_numbers: false };
+        limits::first_beyond(self.open()?, &measures, table, key, limits)
     }
 
     fn outline(&mut self, request: &SchemaRequest) -> Result<Outline> {

@@ -30,7 +30,7 @@ pub fn find(
             let condition =
                 format!("typeof({0}) = 'text' AND instr({0}, char(0)) > 0", quoted(&column.name));
             let remedy = remedy(key.contains(&&*column.name), request.mending)?;
-            Some(Search { column: &column.name, condition, what: "a NUL character", remedy })
+            Some(Search { column: &column.name, condition, what: "a NUL character".into(), remedy })
         });
         problems.extend(first_rows(database, &placement.source, &key, searches.collect())?);
     }
