@@ -80,11 +80,11 @@ fn uncopied_data_and_open_writers_are_named() {
     );
 
     // It takes no right to see another role's transaction.
-    database.run("create role onlooker login password 'sesame'");
-    let login = Login::to(database.url_as("onlooker:sesame"));
-    let mut onlooker = ogg_connectors::cutover(&login).unwrap();
+    database.run("create role bystander login password 'sesame'");
+    let login = Login::to(database.url_as("bystander:sesame"));
+    let mut bystander = ogg_connectors::cutover(&login).unwrap();
 
-    for writers in [cutover.writers(), onlooker.writers()] {
+    for writers in [cutover.writers(), bystander.writers()] {
         let expected = r"^a transaction \(pid \d+, user postgres, name psql\)$";
         assert_matches(expected, &writers.unwrap().concat());
     }
