@@ -45,6 +45,7 @@ pub use heartbeat::{
 };
 pub use ledger::Ledger;
 use ogg_core::login::Login;
+use ogg_core::schema::DatabaseDef;
 pub use ogg_core::selection::Selection;
 pub use origin::Mark;
 pub use outlet::{ChangeEvent, EventKind, Outlet, Publish, is_outlet};
@@ -114,6 +115,11 @@ pub fn admin(login: &Login) -> Result<Box<dyn Admin>> {
 /// Starts to read a source's committed changes.
 pub fn capture(login: &Login, setup: CaptureSetup) -> Result<Box<dyn Capture>> {
     engine_for(login)?.capture(login, setup)
+}
+
+/// Whether one captured transaction of this database may hold several of the application's.
+pub fn merges_transactions(source: &DatabaseDef) -> bool {
+    source.engine == sqlite::NAME
 }
 
 /// Connects to a target as the Replicat that `checkpoint` names.

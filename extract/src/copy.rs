@@ -163,6 +163,9 @@ impl<'a, 'r> Copier<'a, 'r> {
                 Event::Record(Record::Abandon) => self.abandon()?,
                 Event::Record(record) => {
                     if self.actions.loops.drops(&record) {
+                        if self.outputs.iter().any(Output::is_taking_own) {
+                            self.actions.loops.require_apart(&record)?;
+                        }
                         self.leave_out()?;
                     }
                     let Actions { watch, connection, .. } = &mut *self.actions;

@@ -4,7 +4,7 @@ use ogg_core::checkpoint::TrailKind;
 use ogg_core::credentials::LoginError;
 use ogg_core::files::FileError;
 use ogg_core::message::Code;
-use ogg_core::names::GroupName;
+use ogg_core::names::{GroupName, TableName};
 use ogg_core::position::Csn;
 use ogg_core::process::Abend;
 use ogg_core::trail::{TrailError, TrailName};
@@ -60,6 +60,13 @@ pub enum ExtractError {
     CsnInTheFuture { wanted: Csn, newest: Csn },
 
     #[error(
+        "The application has changed {table}, which FILTERTABLE names, but {engine} does not show \
+         where transactions end, so others could be left out with that one. Name only checkpoint \
+         tables there, and choose other rows with FILTER."
+    )]
+    MergedTransaction { table: TableName, engine: String },
+
+    #[error(
         "SOURCEISTABLE, EXTFILE, RMTFILE and RMTTASK are for a load task. Write EXTTRAIL or RMTTRAIL, \
          or delete the group and run ADD EXTRACT {0}, SOURCEISTABLE."
     )]
@@ -96,6 +103,7 @@ impl Abend for ExtractError {
         match self {
             Self::Parameters(_)
             | Self::TrailNotAdded { .. }
+            | Self::MergedTransaction { .. }
             | Self::NotATask(_)
             | Self::ForeignFiles { .. }
             | Self::TrailNotNamed { .. }

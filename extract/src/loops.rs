@@ -1,21 +1,22 @@
 //! Which transactions an Extract leaves out whole, as they have been replicated to its source.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use ogg_connectors::Mark;
+use ogg_connectors::{Mark, merges_transactions};
 use ogg_core::names::TableName;
 use ogg_core::schema::{DatabaseDef, TableId};
 use ogg_core::trail::Record;
 use ogg_params::{ExtractParams, TwoWayParams};
 
 use crate::coverage;
+use crate::error::{ExtractError, Result};
 
 pub struct LoopFilter<'a> {
     pub params: &'a TwoWayParams,
     database: Option<DatabaseDef>,
     pub takes_no_replicates: bool,
     /// The filter tables, as the source has numbered them.
-    filter_tables: BTreeSet<TableId>,
+    filter_tables: BTreeMap<TableId, TableName>,
 }
 
 impl<'a> LoopFilter<'a> {
@@ -28,7 +29,7 @@ impl<'a> LoopFilter<'a> {
             params: two_way,
             database: None,
             takes_no_replicates,
-            filter_tables: BTreeSet::new(),
+            filter_tables: BTreeMap::new(),
         }
     }
 
@@ -52,12 +53,27 @@ impl<'a> LoopFilter<'a> {
         }
         match record {
             Record::Table(id, table) if table.names().any(|it| self.is_filter_table(it)) => {
-                self.filter_tables.insert(*id);
+                self.filter_tables.insert(*id, table.name.clone());
             }
             Record::Table(id, _) => _ = self.filter_tables.remove(id),
             _ => {}
         }
-        record.changed_tables().iter().any(|id| self.filter_tables.contains(id))
+        self.changed_by(record).is_some()
+    }
+
+    /// Fails if the application's transaction that `record` is in cannot be left out alone.
+    pub fn require_apart(&self, record: &Record<'_>) -> Result<()> {
+        match (&self.database, self.changed_by(record)) {
+            (Some(database), Some(table)) if merges_transactions(database) => {
+                let (table, engine) = (table.clone(), database.engine.clone());
+                Err(ExtractError::MergedTransaction { table, engine })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn changed_by(&self, record: &Record<'_>) -> Option<&TableName> {
+        record.changed_tables().iter().find_map(|id| self.filter_tables.get(id))
     }
 
     fn is_filter_table(&self, table: &TableName) -> bool {

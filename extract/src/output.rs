@@ -127,6 +127,11 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// Whether the trail is taking a transaction that no Replicat has marked.
+    pub fn is_taking_own(&self) -> bool {
+        self.transaction.is_some_and(|(begin, _)| begin.origin.is_none())
+    }
+
     /// Takes definitions, the changes of its own tables, and every heartbeat.
     #[inline]
     pub fn take(&mut self, record: &Record<'_>, sql: &mut LazyConnection) -> Result<()> {

@@ -150,6 +150,13 @@ pub enum MappingError {
     Aborted { at: Location, record: String },
 
     #[error(
+        "{at}: EVENTACTIONS (IGNORE TRANSACTION) holds for a change to {table}, but {engine} does not \
+         show where transactions end, so others could be left out with it. Choose the rows with \
+         FILTER and IGNORE RECORD instead."
+    )]
+    MergedTransaction { at: Location, table: TableName, engine: String },
+
+    #[error(
         "{at}: the SHELL command of EVENTACTIONS has failed ({cause}). Its transaction has gone \
          through, so it will not run again. Run it by hand if it is needed."
     )]

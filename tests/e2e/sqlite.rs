@@ -2,6 +2,8 @@
 
 use ogg_testkit::{Database, Home, Sqlite, assert_matches, assert_same, prepare};
 
+use crate::fixtures::{EVERY_MAP, EVERY_TABLE, sqlite_pair, start_with};
+
 const TABLE: &str = "create table item (id integer primary key, name text unique, size int);
                      insert into item values (1, 'a', 1), (2, 'b', 2)";
 
@@ -121,4 +123,47 @@ fn a_mistyped_column_leaves_the_journal_mode_as_it_was() {
 
     assert_matches("no column nmae", &home.ggsci_fails(&add));
     assert_eq!(source.run("pragma journal_mode"), "delete");
+}
+
+#[test]
+fn leaving_out_one_transaction_does_not_take_its_neighbours() {
+    let ignoring = "TABLE main.flag, EVENTACTIONS (IGNORE TRANSACTION);";
+
+    for (group, line) in
+        [("ext1", "TRANLOGOPTIONS FILTERTABLE main.flag"), ("ext1", ignoring), ("rep1", ignoring)]
+    {
+        let (source, target) = sqlite_pair(&format!("{TABLE}; create table flag (n)"));
+        let home = Home::replicating(&source, &target);
+        let params = home.read(&format!("dirprm/{group}.prm"));
+
+        home.ggsci("STOP ER *");
+        source.run("insert into item values (3, 'c', 3)");
+        source.run("insert into flag values (1)");
+        home.params(group, &format!("{params}\n{line}"));
+        home.try_ggsci("START ER *");
+        assert_matches("main.flag.*SQLite.*where", &home.abends(group));
+
+        home.params(group, &params);
+        home.ggsci("START ER *");
+        home.catch_up(&source, &target);
+        assert_same(&source, &target);
+    }
+}
+
+#[test]
+fn a_checkpoint_table_is_a_filter_table_that_leaves_out_only_its_replicat() {
+    let (source, middle, first) = replicating();
+    let last = Sqlite::create("last");
+    prepare(&[&last], TABLE);
+    let tables = format!("TRANLOGOPTIONS FILTERTABLE main.ggchkpt\n{EVERY_TABLE}");
+    let second = start_with(&middle, &last, &tables, EVERY_MAP);
+
+    second.ggsci("STOP EXTRACT ext1");
+    middle.run("insert into item values (3, 'own', 3)");
+    source.run("insert into item values (4, 'replicated', 4)");
+    first.catch_up(&source, &middle);
+
+    second.ggsci("START EXTRACT ext1");
+    second.catch_up(&middle, &last);
+    assert_eq!(last.run("select name from item where id > 2"), "own");
 }

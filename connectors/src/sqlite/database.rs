@@ -160,7 +160,7 @@ pub(super) fn path_of(login: &Login) -> &Path {
 
 pub(super) fn definition(path: &Path) -> DatabaseDef {
     DatabaseDef {
-        engine: "SQLite".into(),
+        engine: super::NAME.into(),
         version: rusqlite::version().into(),
         name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
         name_case: NameCase::Ignored,

@@ -40,6 +40,8 @@ use crate::{
     Admin, Apply, Capture, CaptureSetup, CheckpointKey, Cutover, Engine, Fill, Result, Schema,
     Snapshot, SnapshotRequest,
 };
+
+pub(crate) const NAME: &str = "SQLite";
 use database::Database;
 
 pub(crate) struct Sqlite;

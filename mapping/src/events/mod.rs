@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
+use ogg_connectors::merges_transactions;
 use ogg_core::pattern::TablePattern;
 use ogg_core::row::{Cell, RowChange};
 use ogg_core::schema::{SourceDef, TableDef, TableId};
@@ -161,6 +162,13 @@ impl<'a> Watch<'a> {
 
             if !trigger.filters.pass(&row, change.operation).map_err(explain)? {
                 continue;
+            }
+            if statement.clauses.events.contains(&EventAction::IgnoreTransaction)
+                && merges_transactions(&source.database)
+            {
+                let (at, table) = (statement.at.clone(), table.name.clone());
+                let engine = source.database.engine.clone();
+                return Err(MappingError::MergedTransaction { at, table, engine }.into());
             }
             let values = trigger.values(&row).map_err(explain)?;
 
