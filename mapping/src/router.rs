@@ -48,7 +48,7 @@ impl<'a> Router<'a> {
         }
     }
 
-    /// From now on, a truncate also minds the other Replicats that write to the target of `process`.
+    /// From now on, a truncate or a drop also minds the other Replicats that write to the target of `process`.
     pub fn mind_neighbours(&mut self, process: &Process<ReplicatProgress>) {
         self.neighbours = Some(Neighbours::of(process, self.params));
     }
@@ -175,15 +175,30 @@ impl<'a> Router<'a> {
         own: &Sources<'_>,
         database: &DatabaseDef,
     ) -> Result<Option<String>> {
-        let labelled = |column| format!("other sources, which column {column} tells apart");
-        let in_group = self.other_source(own, database, &mapping.flow.target);
+        let target = &mapping.flow.target;
 
-        match (in_group.or_else(|| mapping.label().map(labelled)), &self.neighbours) {
-            (None, Some(neighbours)) => {
-                Ok(neighbours.rival(mapping, own.database, database)?.map(|(name, _)| name))
-            }
-            (found, _) => Ok(found),
+        match self.other_source(own, database, target) {
+            None => self.outsider(&mapping.spec, target, mapping.label(), own.database, database),
+            found => Ok(found),
         }
+    }
+
+    /// Those of them whose rows come through other groups.
+    pub(crate) fn outsider(
+        &self,
+        spec: &MapSpec,
+        target: &TableName,
+        label: Option<&str>,
+        source: &DatabaseDef,
+        database: &DatabaseDef,
+    ) -> Result<Option<String>> {
+        Ok(match (label, &self.neighbours) {
+            (Some(column), _) => Some(format!("other sources, which column {column} tells apart")),
+            (None, Some(neighbours)) => {
+                neighbours.rival(spec, target, source, database)?.map(|(name, _)| name)
+            }
+            (None, None) => None,
+        })
     }
 
     /// Whether a MAP or an exclusion speaks of the table, even if none of its rows are applied.

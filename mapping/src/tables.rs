@@ -136,7 +136,7 @@ impl<'a> Tables<'a> {
         Err(MappingError::SharedTruncate { table, target, other }.into())
     }
 
-    fn other_source(&self, own: &Sources<'_>, renamed: &TableName) -> Option<String> {
+    pub(crate) fn other_source(&self, own: &Sources<'_>, renamed: &TableName) -> Option<String> {
         let targets = self.targets.get_or_init(|| {
             let writing = self.specs.iter().enumerate();
             let writing = writing.filter(|(_, spec)| !events::drops_records(&spec.clauses));

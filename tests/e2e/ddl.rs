@@ -8,7 +8,7 @@ use ogg_testkit::{
     Sqlite, assert_matches, assert_same, assert_same_tables, prepare, wait_for,
 };
 
-use crate::fixtures::{files_holding, refused, replicate};
+use crate::fixtures::{EVERY_MAP, files_holding, refused, replicate, sqlite_pair};
 
 const ITEM: &str = "create table item (id int primary key, name text, secret text);";
 
@@ -487,4 +487,69 @@ fn changes_pass_a_pump_and_a_colmap() {
     assert_eq!(target.run("select n from fresh"), "7");
     target.shows("select title::text, pg_typeof(title), price from item", "a|character varying|10");
     assert_matches(r"\(title\)", &target.run("select pg_get_indexdef('by_name'::regclass)"));
+}
+
+#[test]
+fn a_table_that_extract_merges_only_gains_columns() {
+    let create = |name| format!("create table {name} (id integer primary key, name text);");
+    let (source, target) = sqlite_pair(&["part1", "part2", "whole"].map(create).concat());
+    let tables = "DDL INCLUDE MAPPED\nTABLE main.part*, TARGET main.whole;\nTABLE main.done;";
+    let home = start(&source, &target, tables, EVERY_MAP);
+
+    for change in [
+        "insert into part1 values (1, 'a'); insert into part2 values (2, 'b')",
+        "drop table part1",
+        "update part2 set name = 'B'",
+        &create("part3"),
+        "alter table part2 add size int; alter table part3 add size int",
+        "insert into part3 values (3, 'c', 4)",
+    ] {
+        source.run(change);
+        home.ggsci("WAIT rep1");
+    }
+    assert_eq!(target.run("select * from whole"), "1|a|\n2|B|\n3|c|4");
+    home.logs("WARNING.*main.whole may also hold.*DROP TABLE");
+}
+
+#[test]
+fn a_drop_spares_a_target_whose_rows_are_labelled_by_source() {
+    let label = ", COLMAP (USEDEFAULTS, site = 'north')";
+
+    for (in_table, in_map) in [(label, ""), ("", label)] {
+        let (source, target) = (Sqlite::create("source"), Sqlite::create("target"));
+        prepare(&[&source], "create table item (id integer primary key)");
+        prepare(
+            &[&target],
+            "create table item (site text, id int, primary key (site, id));
+             insert into item values ('south', 1)",
+        );
+        let tables = format!("DDL INCLUDE MAPPED\nTABLE main.item{in_table};\nTABLE main.done;");
+        let maps = format!("MAP main.item, TARGET main.item{in_map};\n{EVERY_MAP}");
+        let home = start(&source, &target, &tables, &maps);
+
+        source.run("drop table item");
+        home.ggsci("WAIT rep1");
+        assert_eq!(target.run("select * from item"), "south|1");
+        home.logs("WARNING.*main.item may also hold.*column site.*DROP TABLE");
+    }
+}
+
+#[test]
+fn a_drop_spares_a_target_that_another_replicat_writes() {
+    let (source, target) = pair(&Postgres::start(), "neighbours");
+    let home = start(&source, &target, ALL, MIRROR);
+    let maps = "MAP elsewhere.item, TARGET public.item;".to_owned();
+    ReplicatGroup { name: "rep2", trail: "eb", maps, ..ReplicatGroup::of(&source, &target) }
+        .add(&home);
+    target.run("insert into item values (1, 'theirs', 's')");
+
+    source.run(
+        "create index by_name on item (name); alter table item drop secret; drop table item;
+         create table own (id int); drop table own",
+    );
+    home.catch_up(&source, &target);
+
+    assert_eq!(target.run("select * from item"), "1|theirs|s");
+    assert_eq!(target.run("select to_regclass('by_name'), to_regclass('own')"), "by_name|");
+    home.logs("WARNING.*public.item may also hold the rows of REPLICAT REP2.*DROP TABLE");
 }

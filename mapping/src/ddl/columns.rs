@@ -63,6 +63,7 @@ impl Reshaper<'_> {
             after: after.map(|side| self.definition(side, &new)),
             rows,
             partitions: Vec::new(),
+            shared_with: change.shared_with.clone(),
             native: change.native.clone(),
         };
 

@@ -15,7 +15,7 @@ use ogg_params::{Clauses, DdlScope, MapSpec};
 use super::Schemas;
 use super::columns::{Reshaper, Side, is_alike};
 use crate::router::{describe, lower_case};
-use crate::shape::{COMPUTED, assignments};
+use crate::shape::{COMPUTED, assignments, find_target_column};
 use crate::{Result, Router, Sources, events};
 
 #[derive(Debug, Default)]
@@ -193,13 +193,28 @@ impl<'a> Routing<'_, 'a> {
         }
         let is_history = spec.switches.insert_all_records;
         let own = Sources::new(self.source, change.shapes().flat_map(TableShape::names));
-        let is_shared = is_history
-            || self.router.other_source(&own, self.target.database(), &latest.names[0]).is_some();
+        let merged = mapped
+            .shared_with
+            .take()
+            .or_else(|| self.router.other_source(&own, self.target.database(), &latest.names[0]));
+
+        // Other groups may only seem to write here, so just what could cost them data is held back.
+        let outsider = self.outsider(spec, &mapped, existing.as_ref())?;
+        let is_harmless = mapped.before.is_some()
+            && mapped.after.is_some()
+            && mapped.dropped_columns().is_empty();
+        let has_outsider = outsider.is_some();
+
+        let sharer = match is_history {
+            true => Some("the past".to_owned()),
+            false => merged.or(outsider.filter(|_| !is_harmless)),
+        };
+        let is_shared = sharer.is_some();
 
         // What is computed has no type of the source's, so the table is made as from another engine.
         let mut columns = mapped.after.iter().flat_map(|it| &it.columns);
         delivery.same_engine &= !columns.any(|it| it.outline.native == COMPUTED);
-        delivery.may_empty = !is_shared && spec.switches.truncates == Some(true);
+        delivery.may_empty = !is_shared && !has_outsider && spec.switches.truncates == Some(true);
 
         let repeats_rows = delivery.same_engine && !is_shared;
         let is_stale = mapped.rows == RowEffect::Unlogged
@@ -209,8 +224,8 @@ impl<'a> Routing<'_, 'a> {
         if is_history {
             delivery.stale.clear();
         }
-        if is_shared {
-            self.only_add_columns(whole, &mut mapped, existing.as_ref(), is_history);
+        if let Some(sharer) = &sharer {
+            self.only_add_columns(whole, &mut mapped, existing.as_ref(), sharer, is_history);
         } else if let (None, Some(new), Some(old)) = (&mapped.before, &mapped.after, &existing)
             && is_stale
             && !is_repeated
@@ -228,6 +243,21 @@ impl<'a> Routing<'_, 'a> {
             delivery.change = Some(self.schemas.carry(whole, Subject::Table(mapped.into())));
         }
         Ok(delivery)
+    }
+
+    /// In words, what may put rows in the table through another group.
+    fn outsider(
+        &self,
+        spec: &MapSpec,
+        change: &TableChange,
+        existing: Option<&TargetTable>,
+    ) -> Result<Option<String>> {
+        let Some((table, shape)) = existing.zip(change.before.as_ref().or(change.after.as_ref()))
+        else {
+            return Ok(None);
+        };
+        let label = label(table, shape, &spec.clauses);
+        self.router.outsider(spec, &table.name, label, self.source, self.target.database())
     }
 
     /// Those that have a table of their own. Adds the ancestors that gain or lose rows to `stale`.
@@ -356,6 +386,7 @@ impl<'a> Routing<'_, 'a> {
         whole: &SchemaChange,
         change: &mut TableChange,
         existing: Option<&TargetTable>,
+        sharer: &str,
         is_history: bool,
     ) {
         let Some(existing) = existing else {
@@ -371,8 +402,8 @@ impl<'a> Routing<'_, 'a> {
 
         if is_more {
             self.omissions.push(format!(
-                "{} holds other rows too, so it only gains the columns that it lacks. Make the rest of \
-                 this change there yourself, if it is needed: {whole}.",
+                "{} may also hold the rows of {sharer}, so it only gains the columns that it lacks. Make \
+                 the rest of this change there yourself, if it is needed: {whole}.",
                 existing.name
             ));
         }
@@ -401,6 +432,23 @@ fn departure(table: &TableName) -> String {
         "Table {table} now has a name that is not replicated. Its target stays as it is, and gets no \
          more changes."
     )
+}
+
+/// As `Mapping::label`, but from definitions, which lack what COLMAP computes: a column that finds
+/// rows beside the source's own, and is not one of them.
+fn label<'t>(table: &'t TargetTable, shape: &TableShape, clauses: &Clauses) -> Option<&'t str> {
+    let name = |at: usize| table.columns[at].column.name.as_str();
+    let is_copied = |at: &usize| {
+        let mut copied = shape.columns.iter().filter(|it| it.outline.native != COMPUTED);
+        copied.any(|it| it.name().eq_ignore_ascii_case(name(*at)))
+    };
+    let keys = table.unique_keys.iter().filter(|key| key.iter().any(is_copied));
+    let mut finding = Vec::from_iter(keys.flatten().copied());
+
+    if finding.is_empty() {
+        finding.extend(assignments(clauses).filter_map(|it| find_target_column(it, table).ok()));
+    }
+    finding.into_iter().find(|at| !is_copied(at)).map(name)
 }
 
 /// Lets the table take any row.

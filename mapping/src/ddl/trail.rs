@@ -7,7 +7,7 @@ use ogg_params::{Clauses, DdlScope, TableSpec};
 
 use super::Schemas;
 use super::columns::{Reshaper, Side, is_alike};
-use crate::{MappingError, Result, Tables};
+use crate::{MappingError, Result, Sources, Tables};
 
 #[derive(Debug, Default)]
 pub struct Passed {
@@ -56,6 +56,11 @@ impl Tables<'_> {
         let mut befores = self.sides(database, change.before.as_ref())?;
         let mut subjects = Vec::new();
 
+        let own = Sources::new(database, change.shapes().flat_map(TableShape::names));
+        let sharer = |side: &Side<'_>| {
+            change.shared_with.clone().or_else(|| self.other_source(&own, side.names.last()?))
+        };
+
         for after in self.sides(database, change.after.as_ref())? {
             let same = befores.iter().position(|it| it.at == after.at);
             let before = same.or((befores.len() == 1).then_some(0)).map(|at| befores.remove(at));
@@ -67,6 +72,7 @@ impl Tables<'_> {
 
             if mapped.before != mapped.after || mapped.rows != RowEffect::Kept {
                 mapped.partitions = self.partitions(database, change, &after)?;
+                mapped.shared_with = sharer(before.as_ref().unwrap_or(&after));
                 subjects.push(Subject::Table(mapped.into()));
             }
         }
@@ -76,7 +82,8 @@ impl Tables<'_> {
                 None => {
                     let partitions = self.partitions(database, change, &before)?;
                     let mapped = reshaper.reshape(change, Some(&before), None)?;
-                    Subject::Table(TableChange { partitions, ..mapped }.into())
+                    let shared_with = sharer(&before);
+                    Subject::Table(TableChange { partitions, shared_with, ..mapped }.into())
                 }
             });
         }

@@ -128,11 +128,6 @@ impl Mapper {
         !self.lookups.is_empty()
     }
 
-    /// Whether it may keep some rows out.
-    pub fn is_filtered(&self) -> bool {
-        !self.filters.is_empty()
-    }
-
     /// Whether some changes come out as another kind, so that they cannot be folded by key.
     pub fn converts(&self) -> bool {
         let it = &self.switches;

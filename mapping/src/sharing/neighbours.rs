@@ -7,7 +7,7 @@ use ogg_core::checkpoint::{Checkpoint, ReplicatProgress};
 use ogg_core::credentials;
 use ogg_core::home::Home;
 use ogg_core::login::Login;
-use ogg_core::names::{GroupKind, GroupName};
+use ogg_core::names::{GroupKind, GroupName, TableName};
 use ogg_core::process::Process;
 use ogg_core::schema::DatabaseDef;
 use ogg_expression::Environment;
@@ -66,8 +66,10 @@ impl Neighbours {
         source: &DatabaseDef,
         database: &DatabaseDef,
     ) -> Result<()> {
-        let Some((other, remedy)) = self.rival(mapping, source, database)? else { return Ok(()) };
         let (table, target) = (&mapping.flow.source, &mapping.flow.target);
+        let Some((other, remedy)) = self.rival(&mapping.spec, target, source, database)? else {
+            return Ok(());
+        };
 
         let problem = format!(
             "it was truncated, but {target} may also hold the rows of {other}. If it does, \
@@ -77,10 +79,11 @@ impl Neighbours {
             .into())
     }
 
-    /// A group that may write the target of `mapping` too, and what to do if it does not.
+    /// A group that may write the `target` of `spec` too, and what to do if it does not.
     pub(crate) fn rival(
         &self,
-        mapping: &Mapping,
+        spec: &MapSpec,
+        target: &TableName,
         source: &DatabaseDef,
         database: &DatabaseDef,
     ) -> Result<Option<(String, &'static str)>> {
@@ -91,7 +94,7 @@ impl Neighbours {
         let writes_it = |params: ReplicatParams| {
             let nothing = Sources::new(source, std::iter::empty());
             Router::new(&params, Environment::default())
-                .other_source(&nothing, database, &mapping.flow.target)
+                .other_source(&nothing, database, target)
                 .is_some()
         };
         let neighbour =
@@ -102,7 +105,7 @@ impl Neighbours {
                 format!("REPLICAT {name}"),
                 "keep the table out of that group with MAPEXCLUDE",
             )),
-            (None, Some(stranger)) if mapping.mapper.is_filtered() => {
+            (None, Some(stranger)) if !spec.clauses.filters.is_empty() => {
                 Some((stranger.clone(), "give this group a checkpoint table of its own"))
             }
             _ => None,

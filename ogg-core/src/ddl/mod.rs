@@ -43,6 +43,9 @@ pub struct TableChange {
     /// The partitions under it, at any depth, which the change reaches too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partitions: Vec<TableName>,
+    /// Another table, or a pattern of them, whose rows may be in the trail under the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_with: Option<String>,
     /// What its own engine must know of it, however its definitions are mapped.
     #[serde(default, skip_serializing_if = "Native::is_null")]
     pub native: Native,

@@ -297,6 +297,7 @@ impl Follower<'_, '_> {
 /// The names of tables with rows that are no more, and the one that is new.
 fn turnover(change: &TableChange) -> (Vec<&TableName>, Option<&TableName>) {
     match (&change.before, &change.after) {
+        (Some(_), None) if change.shared_with.is_some() => (Vec::new(), None),
         (Some(_), None) => (change.tables().collect(), None),
         (Some(before), Some(after)) if before.name == after.name => (Vec::new(), None),
         (before, after) => (
