@@ -87,7 +87,7 @@ pub trait Admin: Send {
     }
 
     /// From now on, CSNs are those of the Extract that has reached `position`. That matters only
-    /// where they are numbered anew after a failover.
+    /// where they are numbered anew after a failover, or where the log does not show commits.
     fn number_after(&mut self, _position: &SourcePosition) {}
 
     /// `None` if `name` is not registered.
@@ -152,8 +152,9 @@ pub struct TrandataChange {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StartAt {
     Now,
-    /// The oldest position that the source still keeps for this registration.
-    Oldest,
+    /// For an Extract that passes over what was committed before this time: the oldest position that
+    /// the source keeps for it. An engine that merges transactions must part them at the time itself.
+    Before(Timestamp),
     /// The first transaction read is the one with this CSN, or else the next.
     Csn(Csn),
 }

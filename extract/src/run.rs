@@ -5,7 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
-use ogg_core::checkpoint::{ExtractProgress, OutputTrail, SourcePoint};
+use ogg_connectors::merges_transactions;
+use ogg_core::checkpoint::{ExtractProgress, ExtractSource, OutputTrail, SourcePoint};
 use ogg_core::message::{Code, Message};
 use ogg_core::position::Csn;
 use ogg_core::process::{Activity, Outage, PATIENCE, Pace, Process};
@@ -159,7 +160,13 @@ impl<'a> Extract<'a> {
             let (sink, end, last) =
                 Sink::open(connection, state, &self.process.group.name, source, storage)?;
 
-            let last = last.filter(|_| !progress.repositioned);
+            // What a kill kept from the checkpoint would come again under a CSN that no reader knows.
+            let may_merge = merges_transactions(&definition.source.database)
+                && progress.skip.is_some()
+                && matches!(progress.source, ExtractSource::Log(_));
+            let last = last.filter(|last| {
+                !progress.repositioned || (may_merge && last.csn > progress.read.position.csn)
+            });
             let resume = last.as_ref().map_or(&progress.read.position, |last| &last.resume);
             resumes.push((self.source.place(resume.csn, resume)?, resume.clone()));
 

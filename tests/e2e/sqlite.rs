@@ -1,8 +1,9 @@
 //! The procedures that the manual gives for a SQLite source, carried out from GGSCI.
 
-use ogg_testkit::{Database, Home, Sqlite, assert_matches, assert_same, prepare};
+use ogg_core::time::Timestamp;
+use ogg_testkit::{Database, Home, Sqlite, assert_matches, assert_same, prepare, wait_for};
 
-use crate::fixtures::{EVERY_MAP, EVERY_TABLE, sqlite_pair, start_with};
+use crate::fixtures::{EVERY_MAP, EVERY_TABLE, refused, sqlite_pair, start_with};
 
 const TABLE: &str = "create table item (id integer primary key, name text unique, size int);
                      insert into item values (1, 'a', 1), (2, 'b', 2)";
@@ -166,4 +167,66 @@ fn a_checkpoint_table_is_a_filter_table_that_leaves_out_only_its_replicat() {
     second.ggsci("START EXTRACT ext1");
     second.catch_up(&middle, &last);
     assert_eq!(last.run("select name from item where id > 2"), "own");
+}
+
+/// A time that the log, which counts milliseconds, has after all earlier writes and before later ones.
+fn moment() -> String {
+    let pass = || {
+        let due = Timestamp::now().0 + 2000;
+        wait_for("the clock", || Timestamp::now().0 > due);
+        Timestamp::now()
+    };
+    let time = pass();
+    pass();
+    time.precise().to_string()
+}
+
+#[test]
+fn beginning_at_a_time_sends_nothing_twice() {
+    let (source, target) = sqlite_pair("create table log (note text)");
+    let home = Home::replicating(&source, &target);
+
+    source.run("insert into log values ('sent')");
+    home.catch_up(&source, &target);
+    home.ggsci("STOP EXTRACT ext1");
+
+    let stopped = moment();
+    source.run("insert into log values ('first')");
+    let between = moment();
+    source.run("insert into log values ('second')");
+
+    refused(&home, &format!("ALTER ext1, BEGIN {between}"), &["where transactions end"]);
+    home.ggsci(&format!("ALTER ext1, BEGIN {stopped}\nSTART ext1"));
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
+
+    home.ggsci("STOP EXTRACT ext1");
+    source.run("insert into log values ('skipped')");
+    home.ggsci(&format!("ALTER ext1, BEGIN {}", moment()));
+    source.run("insert into log values ('third')");
+
+    home.ggsci("START ext1");
+    home.catch_up(&source, &target);
+    assert_eq!(target.run("select group_concat(note) from log"), "sent,first,second,third");
+}
+
+#[test]
+fn beginning_at_a_time_sends_nothing_twice_that_the_checkpoint_had_missed() {
+    let (source, target) = sqlite_pair("create table log (note text)");
+    let home = Home::replicating(&source, &target);
+
+    home.ggsci("STOP EXTRACT ext1");
+    let (checkpoint, stopped) = (home.read("dirchk/EXT1.cpe"), moment());
+    home.ggsci("START ext1");
+    source.run("insert into log values ('sent')");
+    home.catch_up(&source, &target);
+
+    // As a kill would leave it.
+    home.ggsci("STOP EXTRACT ext1");
+    home.write("dirchk/EXT1.cpe", checkpoint);
+    source.run("insert into log values ('new')");
+
+    home.ggsci(&format!("ALTER ext1, BEGIN {stopped}\nSTART ext1"));
+    home.catch_up(&source, &target);
+    assert_same(&source, &target);
 }

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use ogg_core::checkpoint::{Registration, Retention};
 use ogg_core::names::TableName;
+use ogg_core::position::SourcePosition;
 use ogg_core::schema::DatabaseDef;
 use ogg_core::time::Timestamp;
 
 use super::catalog::{Index, Schema, Table};
-use super::change_log::{self, Point, csn};
+use super::change_log::{self, Point, csn, id_of};
 use super::database::{Database, SCHEMA, checkpoint_table_name};
 use super::ddl::followers;
 use super::error::{SqliteError, is_busy};
@@ -35,11 +36,13 @@ const OFF: &str = "OFF";
 pub(super) struct SqliteAdmin {
     database: Database,
     directory: Directory,
+    /// How far the Extract has read, which the log is told only now and then.
+    reached: Option<SourcePosition>,
 }
 
 impl SqliteAdmin {
     pub fn new(database: Database) -> Self {
-        Self { database, directory: Directory::default() }
+        Self { database, directory: Directory::default(), reached: None }
     }
 
     fn inspect(&self, name: &TableName) -> Result<Table> {
@@ -206,6 +209,10 @@ impl Admin for SqliteAdmin {
         self.database.write(change_log::remove_if_unused)
     }
 
+    fn number_after(&mut self, position: &SourcePosition) {
+        self.reached = Some(position.clone());
+    }
+
     fn retention(&mut self, name: &str) -> Result<Option<Retention>> {
         self.database.read(|connection| change_log::retention(connection, name))
     }
@@ -226,13 +233,28 @@ impl Admin for SqliteAdmin {
             };
             let oldest = oldest.unwrap_or(newest);
 
+            // What is read again would merge with later changes, and so be applied again.
+            let unread = match &self.reached {
+                Some(reached) => Point::at(connection, id_of(reached.csn))?
+                    .filter(|point| point.id > oldest.id && point.position() == *reached),
+                None => None,
+            };
+            let unread = unread.unwrap_or(oldest);
+
             let start = match at {
                 StartAt::Now => newest,
-                StartAt::Oldest => oldest,
-                StartAt::Csn(wanted) => [oldest, newest]
+                StartAt::Before(time) => {
+                    let between = change_log::ids_at(connection, oldest.id, time)?;
+
+                    [unread, oldest, newest]
+                        .into_iter()
+                        .find(|point| between.contains(&point.id))
+                        .ok_or(SqliteError::NoBoundaryAt(time))?
+                }
+                StartAt::Csn(wanted) => [unread, newest]
                     .into_iter()
                     .find(|point| csn(point.id + 1) == wanted)
-                    .ok_or(SqliteError::NoBoundary { wanted, oldest: csn(oldest.id + 1) })?,
+                    .ok_or(SqliteError::NoBoundary { wanted, oldest: csn(unread.id + 1) })?,
             };
             Ok(StartPoint {
                 registration: Registration { name: name.into(), source_id },

@@ -3,6 +3,8 @@
 //! While anyone is registered, the log keeps the row at the slowest one's position. So ids only
 //! grow, and that row's random stamp shows whether the file is still the same history.
 
+use std::ops::Range;
+
 use ogg_core::checkpoint::Retention;
 use ogg_core::position::{Csn, Identity, SourcePosition};
 use ogg_core::time::Timestamp;
@@ -155,6 +157,18 @@ pub(super) fn csn(id: i64) -> Csn {
 
 pub(super) fn id_of(csn: Csn) -> i64 {
     csn.number().cast_signed()
+}
+
+/// The positions that part the changes after `start` into those before `time` and the rest.
+pub(super) fn ids_at(connection: &Connection, start: i64, time: Timestamp) -> Result<Range<i64>> {
+    let (last_before, first_after): (Option<i64>, Option<i64>) = connection.query_row(
+        "SELECT max(id) FILTER (WHERE is_before), min(id) FILTER (WHERE NOT is_before)
+         FROM (SELECT id, round((at - ?) * 86400000) * 1000 < ? AS is_before
+               FROM _opengg_log WHERE id > ? AND shape NOT NULL)",
+        params![UNIX_EPOCH_JULIAN_DAY, time.0, start],
+        |row| row.try_into(),
+    )?;
+    Ok(last_before.unwrap_or(start)..first_after.unwrap_or(i64::MAX))
 }
 
 /// Appends an entry that holds no row. With a shape, it is met by those who capture that table.

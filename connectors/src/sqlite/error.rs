@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use ogg_core::names::TableName;
 use ogg_core::position::Csn;
+use ogg_core::time::Timestamp;
 use rusqlite::{ErrorCode, ffi};
 
 use crate::{Error, Fault};
@@ -87,6 +88,12 @@ pub(super) enum SqliteError {
          end. Begin at {oldest}, the oldest change kept for this Extract, or with BEGIN NOW."
     )]
     NoBoundary { wanted: Csn, oldest: Csn },
+    #[error(
+        "Capture cannot begin at {0}: SQLite's change log has changes from before and after that \
+         time, and does not show where transactions end. Leave the group where it is, or use BEGIN \
+         NOW and load the target again."
+    )]
+    NoBoundaryAt(Timestamp),
     #[error(
         "OpenGG's tables in this database were edited, or written by a newer release. \
          Restore them, or upgrade OpenGG."

@@ -72,7 +72,7 @@ pub fn in_source(
             let earliest = Timestamp(kept_since.0.saturating_add(999_999));
             return Err(Error::TimeLetGo { group: group.clone(), asked, earliest });
         }
-        Begin::Time(time) => (StartAt::Oldest, Some(Skip::BeforeTime(time))),
+        Begin::Time(time) => (StartAt::Before(time), Some(Skip::BeforeTime(time))),
         Begin::Trail { .. } => {
             return Err(Error::WrongKind {
                 option: "EXTSEQNO or EXTRBA",

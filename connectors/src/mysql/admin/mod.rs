@@ -150,7 +150,7 @@ impl Admin for MysqlAdmin {
 
         let wanted = match at {
             StartAt::Now => files.end(),
-            StartAt::Oldest => files.oldest()?.at,
+            StartAt::Before(_) => files.oldest()?.at,
             StartAt::Csn(Csn::Binlog(position)) => position,
             StartAt::Csn(_) => return Err(BinlogError::NotBinlog.into()),
         };

@@ -166,7 +166,7 @@ impl Admin for PostgresAdmin {
 
         let (csn, time) = match at {
             StartAt::Now => (newest.max(oldest), Some(Timestamp(present.value(1)?))),
-            StartAt::Oldest => (oldest, None),
+            StartAt::Before(_) => (oldest, None),
             StartAt::Csn(wanted)
                 if (oldest.number()..=newest.number()).contains(&wanted.number()) =>
             {

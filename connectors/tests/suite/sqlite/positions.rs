@@ -140,8 +140,9 @@ fn capture_begins_only_where_a_transaction_is_known_to() {
     let mut rig = Rig::new(TABLE);
     rig.run("INSERT INTO t VALUES (1, 1), (2, 2)");
     let at = |offset| StartAt::Csn(Csn::Serial(rig.start.position.csn.number() + offset));
+    let long_ago = StartAt::Before(Default::default());
 
-    assert_eq!(rig.admin.locate("ext1", StartAt::Oldest).unwrap().position, rig.start.position);
+    assert_eq!(rig.admin.locate("ext1", long_ago).unwrap().position, rig.start.position);
     assert_eq!(rig.admin.locate("ext1", at(1)).unwrap().position, rig.start.position);
     assert_says(rig.admin.locate("ext1", at(2)), &["cannot begin", "BEGIN NOW"]);
 }
