@@ -5,7 +5,7 @@ use ogg_core::credentials;
 use ogg_core::login::{Login, LoginSpec};
 use ogg_core::process::Process;
 use ogg_core::trail::Record;
-use ogg_mapping::{Environment, LazyConnection, Standalone, Watch};
+use ogg_mapping::{Environment, LazyConnection, Masks, Standalone, Watch};
 use ogg_params::ExtractParams;
 
 use crate::coverage;
@@ -22,6 +22,7 @@ pub struct Actions<'a> {
     pub sql: Standalone<'a>,
     pub watch: Option<Watch<'a>>,
     pub loops: LoopFilter<'a>,
+    pub masks: Masks<'a>,
 }
 
 impl<'a> Actions<'a> {
@@ -39,6 +40,7 @@ impl<'a> Actions<'a> {
             sql: Standalone::new(&params.sql),
             watch: None,
             loops: LoopFilter::new(params),
+            masks: Masks::load(params, process.home.masked_tables(&process.group.name))?,
         })
     }
 

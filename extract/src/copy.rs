@@ -168,8 +168,13 @@ impl<'a, 'r> Copier<'a, 'r> {
                         }
                         self.leave_out()?;
                     }
-                    let Actions { watch, connection, .. } = &mut *self.actions;
+                    let Actions { watch, connection, masks, environment, .. } = &mut *self.actions;
 
+                    if let (Record::Table(_, table), Some(database)) =
+                        (&record, &environment.database)
+                    {
+                        masks.check(database, table)?;
+                    }
                     if watch.as_mut().is_none_or(|watch| watch.take(&record)) {
                         self.outputs.iter_mut().try_for_each(|it| it.take(&record, connection))?;
                     }

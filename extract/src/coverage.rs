@@ -1,10 +1,12 @@
 //! What a running Extract makes of the tables that its source does not capture.
 
+use std::sync::Arc;
+
 pub use ogg_checkparams::coverage::{all_specs, selection};
 use ogg_connectors::{CaptureState, ListedTable, Snapshot, SnapshotRequest};
 use ogg_core::login::Login;
 use ogg_core::message::{Code, Message};
-use ogg_core::schema::DatabaseDef;
+use ogg_core::schema::{DatabaseDef, TableDef};
 use ogg_mapping::{Environment, LazyConnection, MappingError, Tables};
 use ogg_params::ExtractParams;
 
@@ -37,22 +39,28 @@ pub fn check(
 /// Fails if a clause needs a column that the source does not log, so that this is mended before a
 /// change has been logged without it. Each definition is checked again as it comes, which finds all
 /// else: a backlog may have other columns than the catalog, and the login need not read the tables.
-pub fn check_logging(params: &ExtractParams, login: &Login) -> Result<(), ExtractError> {
+///
+/// Returns the definitions that it has looked at.
+pub fn check_logging(
+    params: &ExtractParams,
+    login: &Login,
+) -> Result<Vec<Arc<TableDef>>, ExtractError> {
     let shaped = selection(
         params,
         all_specs(params).filter(|it| !it.is_plain() || !it.clauses.conflicts.is_empty()),
     );
     if shaped.included.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let request = SnapshotRequest { readers: 1, positioned: false };
     let Ok(Snapshot { database, mut readers, .. }) = ogg_connectors::snapshot(login, request)
     else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     let trails: Vec<_> =
         params.trails.iter().map(|it| Tables::new(it, Environment::default())).collect();
     let mut connection = LazyConnection::new(Some(login.clone()));
+    let mut seen = Vec::new();
 
     for listed in ogg_connectors::admin(login)?.tables()? {
         if listed.capture != CaptureState::Captured || !shaped.includes(&database, listed.names()) {
@@ -66,6 +74,7 @@ pub fn check_logging(params: &ExtractParams, login: &Login) -> Result<(), Extrac
         if let Some(error) = errors.find(|it| matches!(**it, MappingError::NeedsLogging { .. })) {
             return Err(error.into());
         }
+        seen.push(table.definition);
     }
-    Ok(())
+    Ok(seen)
 }

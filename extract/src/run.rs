@@ -106,6 +106,7 @@ impl<'a> Extract<'a> {
         };
         actions.open(&definition)?;
         let outputs = self.open_trails(connections, &definition, actions)?;
+        actions.masks.meet(&definition.source.database, &self.source.check_tables()?)?;
         let mut feed = self.source.open(&self.progress.read, self.cuts())?;
 
         let mut copier = Copier::new(

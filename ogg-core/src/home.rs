@@ -200,6 +200,11 @@ impl Home {
         self.subdir(Subdir::Checkpoints).join(format!("{group}.maps"))
     }
 
+    /// The columns that an Extract last saw in the tables of which it hides some.
+    pub fn masked_tables(&self, group: &GroupName) -> PathBuf {
+        self.subdir(Subdir::Checkpoints).join(format!("{group}.columns"))
+    }
+
     /// What the last full VERIFY of a Replicat found, and where in its trail.
     pub fn verified(&self, group: &GroupName) -> PathBuf {
         self.subdir(Subdir::Checkpoints).join(format!("{group}.verified"))

@@ -3,7 +3,7 @@
 use ogg_testkit::{Database, assert_matches};
 
 use crate::fixtures::{
-    EVERY_MAP, EVERY_TABLE, files_holding, sqlite_pair, start_and_abend, start_with,
+    EVERY_MAP, EVERY_TABLE, files_holding, pair, sqlite_pair, start_and_abend, start_with,
 };
 
 #[test]
@@ -67,4 +67,48 @@ fn a_rename_that_is_excluded_does_not_lift_a_mask() {
         start_and_abend(&home, "ext1");
         assert_eq!(files_holding(&home, "plain-4111"), [""; 0]);
     }
+}
+
+#[test]
+fn without_ddl_a_renamed_column_does_not_pass_its_mask() {
+    let (mask, except) = ("COLMAP (USEDEFAULTS, name = 'x')", "COLSEXCEPT (name)");
+    let rename = "alter table item rename name to pan";
+    let swap = format!("{rename}; alter table item add name text");
+
+    for (clause, change) in [(except, rename), (mask, rename), (mask, &swap), (except, &swap)] {
+        let (source, target) = pair();
+        let tables = format!("TABLE public.item, {clause};\nTABLE public.done;");
+        let home = start_with(&source, &target, &tables, "MAP public.*, TARGET public.*;");
+
+        home.ggsci("STOP EXTRACT ext1");
+        source.run(&format!("{change}; insert into item (id, pan) values (1, 'plain-4111')"));
+
+        for _ in 0..2 {
+            assert_matches("column name", &start_and_abend(&home, "ext1"));
+        }
+        target.run(change);
+        let edited = clause.replace("name", "pan");
+        home.params("ext1", &home.read("dirprm/ext1.prm").replace(clause, &edited));
+
+        home.ggsci("START EXTRACT ext1");
+        home.catch_up(&source, &target);
+        assert_eq!(target.run("select id from item"), "1");
+        assert_eq!(files_holding(&home, "plain-4111"), [""; 0]);
+    }
+}
+
+#[test]
+fn without_ddl_columns_come_and_go_beside_a_mask() {
+    let (source, target) = pair();
+    let tables = "TABLE public.item, COLMAP (USEDEFAULTS, name = 'x');\nTABLE public.done;";
+    let home = start_with(&source, &target, tables, "MAP public.*, TARGET public.*;");
+
+    target.run("alter table item add size int, add weight int");
+    source.run(
+        "alter table item add size int; insert into item values (1, 'a', 2);
+         alter table item rename size to weight; insert into item values (2, 'b', 3);
+         alter table item drop name; insert into item values (3, 4)",
+    );
+    home.catch_up(&source, &target);
+    assert_eq!(target.run("select * from item order by id"), "1|x|2|\n2|x||3\n3|x||4");
 }

@@ -11,7 +11,7 @@ use ogg_core::message::{Code, Message};
 use ogg_core::names::GroupName;
 use ogg_core::position::{Csn, SourcePosition};
 use ogg_core::process::OpenTransaction;
-use ogg_core::schema::SourceDef;
+use ogg_core::schema::{SourceDef, TableDef};
 use ogg_core::time::Timestamp;
 use ogg_core::trail::Record;
 use ogg_params::ExtractParams;
@@ -42,9 +42,11 @@ impl Source for Log<'_> {
         Ok(Place::Log(csn))
     }
 
-    fn open(&self, from: &SourcePoint, cuts: Vec<Csn>) -> Result<Box<dyn Feed + '_>> {
-        coverage::check_logging(self.params, &self.login)?;
+    fn check_tables(&self) -> Result<Vec<Arc<TableDef>>> {
+        coverage::check_logging(self.params, &self.login)
+    }
 
+    fn open(&self, from: &SourcePoint, cuts: Vec<Csn>) -> Result<Box<dyn Feed + '_>> {
         let tables = coverage::captured(self.params);
         let follows_ddl = self.params.ddl.is_asked_for();
 

@@ -12,7 +12,7 @@ use ogg_core::checkpoint::{ExtractSource, SourcePoint};
 use ogg_core::message::Message;
 use ogg_core::position::{Csn, SourcePosition, TrailPosition};
 use ogg_core::process::OpenTransaction;
-use ogg_core::schema::SourceDef;
+use ogg_core::schema::{SourceDef, TableDef};
 use ogg_core::trail::{Begin, Record};
 use ogg_core::wallet::KeyName;
 
@@ -58,6 +58,11 @@ pub trait Source {
 
     /// The place of the transaction with this CSN, after which the source goes on at `resume`.
     fn place(&self, csn: Csn, resume: &SourcePosition) -> Result<Place>;
+
+    /// Holds the clauses against the tables that they shape, and gives those, if they can be seen.
+    fn check_tables(&self) -> Result<Vec<Arc<TableDef>>> {
+        Ok(Vec::new())
+    }
 
     /// `cuts` are as in `CaptureSetup`.
     fn open(&self, from: &SourcePoint, cuts: Vec<Csn>) -> Result<Box<dyn Feed + '_>>;

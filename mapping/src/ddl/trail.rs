@@ -38,7 +38,7 @@ impl Tables<'_> {
         Ok(Passed { changes: changes.collect(), omissions })
     }
 
-    fn hides_columns(&self) -> bool {
+    pub(crate) fn hides_columns(&self) -> bool {
         self.specs.iter().any(|it| it.clauses.columns.is_some() || it.clauses.column_map.is_some())
     }
 

@@ -99,9 +99,12 @@ fn remove(home: &Home, group: &Group) -> Result<()> {
     let path = home.checkpoint(group);
     fs::remove_file(&path).on_file("remove", &path)?;
 
-    for file in
-        [home.memo(&group.name), home.revision(&group.name), home.table_turnover(&group.name)]
-    {
+    for file in [
+        home.memo(&group.name),
+        home.revision(&group.name),
+        home.masked_tables(&group.name),
+        home.table_turnover(&group.name),
+    ] {
         files::remove(&file)?;
     }
     files::sync_folder_of(&path)?;
