@@ -46,6 +46,8 @@ pub enum Event<'a> {
     Reached(SourcePosition),
     /// As `Reached`. Acknowledging it at once spares the source from reading the backlog again.
     BacklogEnd(SourcePosition),
+    /// Changes that are yet to be passed can no longer be given. This says which, in whole sentences.
+    Lost(String),
     /// Nothing came within the time allowed.
     Idle,
     /// The same, but the source is working through a backlog.

@@ -191,6 +191,7 @@ impl<'a, 'r> Copier<'a, 'r> {
                     self.settle()?;
                     feed.acknowledge(&self.progress.read.position)?;
                 }
+                Event::Warning(message) => self.process.log(&message),
                 Event::Idle => {
                     if let Some(end) = self.end.filter(|end| end.is_runtime && self.is_caught_up())
                     {

@@ -230,3 +230,21 @@ fn beginning_at_a_time_sends_nothing_twice_that_the_checkpoint_had_missed() {
     home.catch_up(&source, &target);
     assert_same(&source, &target);
 }
+
+#[test]
+fn changes_that_are_dropped_with_their_table_before_they_are_read_are_reported() {
+    let (source, target) = sqlite_pair(&format!("{TABLE}; create table idle (n)"));
+    let tables = format!("DDL INCLUDE MAPPED\n{EVERY_TABLE}");
+    let home =
+        start_with(&source, &target, &tables, &format!("DDLOPTIONS KEEPDROPPED\n{EVERY_MAP}"));
+
+    source.run("insert into idle values (1)");
+    home.catch_up(&source, &target);
+    home.ggsci("STOP EXTRACT ext1");
+    source.run("insert into item values (3, 'c', 3); drop table item; drop table idle");
+
+    home.ggsci("START EXTRACT ext1");
+    home.catch_up(&source, &target);
+    assert_matches("WARNING.*main.item.*not read.*dropped", &home.log());
+    assert!(!home.log().contains("changes to main.idle"));
+}

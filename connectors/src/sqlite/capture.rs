@@ -61,6 +61,8 @@ struct Catalog {
     seeds: BTreeMap<u32, SeedLayout>,
     tables: Vec<ListedTable>,
     notices: Vec<String>,
+    /// Each is given once, before the position moves past what it speaks of.
+    losses: Vec<String>,
     follower: Option<Follower>,
     programs: Option<unfollowed::Programs>,
 }
@@ -112,6 +114,7 @@ impl SqliteCapture {
                 seeds: BTreeMap::new(),
                 tables: vec![],
                 notices: vec![],
+                losses: vec![],
                 follower: None,
                 programs: None,
             },
@@ -265,6 +268,7 @@ impl SqliteCapture {
                 sources.insert(shape.id, Source::new(shape, state));
             }
         }
+        let losses = if follower.is_some() { self.losses(&shapes)? } else { Vec::new() };
         let tables = shapes.listed(connection)?;
         Ok(Some(Catalog {
             schema_version,
@@ -272,9 +276,35 @@ impl SqliteCapture {
             seeds,
             tables,
             notices,
+            losses,
             follower,
             programs,
         }))
+    }
+
+    /// The log is read against its tables, so the unread entries of one that is gone tell nothing.
+    fn losses(&self, shapes: &Shapes) -> Result<Vec<String>> {
+        let Database { connection, definition, .. } = &self.database;
+        let gone = Vec::from_iter(shapes.all.iter().filter_map(|(shape, state)| {
+            let State::Incomplete(cause) = state else { return None };
+            let is_taken = self.setup.tables.includes(definition, [shape.name()]);
+
+            (shape.is_closed && is_taken).then_some((shape, cause))
+        }));
+        if gone.is_empty() {
+            return Ok(Vec::new());
+        }
+        let unread = change_log::written_after(connection, id_of(self.position.csn))?;
+
+        let losses = gone.iter().filter(|(shape, _)| unread.contains(&shape.id)).map(|(shape, cause)| {
+            format!(
+                "The last changes to {}, which Extract had not read yet, cannot be sent, as {cause}. \
+                 Whatever keeps that table's old rows or its history lacks them. To avoid this, run \
+                 WAIT before such a change of schema.",
+                shape.name()
+            )
+        });
+        Ok(losses.collect())
     }
 
     fn clean_if_due(&mut self) -> Result<()> {
@@ -366,6 +396,9 @@ impl Capture for SqliteCapture {
         let started = Instant::now();
 
         loop {
+            if let Some(text) = self.catalog.losses.pop() {
+                return Ok(Event::Lost(text));
+            }
             let Some(snapshot) = &mut self.snapshot else {
                 self.clean_if_due()?;
 

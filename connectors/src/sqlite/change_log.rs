@@ -3,6 +3,7 @@
 //! While anyone is registered, the log keeps the row at the slowest one's position. So ids only
 //! grow, and that row's random stamp shows whether the file is still the same history.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use ogg_core::checkpoint::Retention;
@@ -191,6 +192,14 @@ pub(super) fn cut(connection: &Connection) -> Result<Csn> {
 pub(super) fn cuts_after(connection: &Connection, start: i64) -> Result<Vec<Csn>> {
     let mut query = connection.prepare_cached("SELECT id FROM _opengg_cuts WHERE id > ?")?;
     Ok(query.query_map([start], |row| row.get(0).map(csn))?.collect::<Result<_, _>>()?)
+}
+
+/// The shapes whose rows have entries after `start`.
+pub(super) fn written_after(connection: &Connection, start: i64) -> Result<HashSet<u32>> {
+    let mut query = connection.prepare_cached(
+        "SELECT DISTINCT shape FROM _opengg_log WHERE id > ? AND shape NOT NULL AND kind <> ?",
+    )?;
+    Ok(query.query_map([start, Kind::Mark as i64], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
 /// The position from which the log is kept for `reader`, if it is registered.

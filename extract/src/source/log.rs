@@ -94,6 +94,7 @@ impl Feed for LogFeed<'_> {
             Captured::BacklogEnd(position) => {
                 Event::BacklogEnd(SourcePoint { position, time: Timestamp::now() })
             }
+            Captured::Lost(text) => Event::Warning(Message::warning(Code::SOURCE_NOTICE, text)),
             Captured::Idle => Event::Idle,
             Captured::Busy => Event::Busy,
         })

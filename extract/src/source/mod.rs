@@ -40,6 +40,7 @@ pub enum Event<'a> {
     Reached(SourcePoint),
     /// As `Reached`, and worth acknowledging at once.
     BacklogEnd(SourcePoint),
+    Warning(Message),
     /// Nothing came within the time allowed.
     Idle,
     /// The same, but the source is working through a backlog.

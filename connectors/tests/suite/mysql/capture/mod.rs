@@ -147,7 +147,11 @@ impl Tap {
                 // The marker of a read-only server.
                 Event::Record(Record::Heartbeat(beat)) if beat.is_marker() => _ = self.csns.pop(),
                 Event::Record(other) => changes.push(format!("{:?}", other.kind())),
-                Event::Idle | Event::Busy | Event::BacklogEnd(_) | Event::Replicated(_) => {}
+                Event::Idle
+                | Event::Busy
+                | Event::BacklogEnd(_)
+                | Event::Replicated(_)
+                | Event::Lost(_) => {}
             }
         }
         match self.is_killed {
