@@ -12,7 +12,7 @@ use ogg_core::schema::DatabaseDef;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, params_from_iter};
 
-use super::catalog::{Index, Schema, Table};
+use super::catalog::{Index, LazySchema, OWN_PREFIX, Table};
 use super::database::{Database, checkpoint_table_name};
 use super::ddl::rebuild::rebuilt;
 use super::error::SqliteError;
@@ -34,7 +34,7 @@ pub(super) struct SqliteApply {
     pub origin: Node,
     /// The open transaction has cut the change log, and must leave its mark there.
     is_captured: bool,
-    schema: Schema,
+    schema: LazySchema,
     schema_version: Option<i64>,
     writers: HashMap<RouteId, Writer>,
     /// A write of the open transaction has failed.
@@ -51,7 +51,7 @@ impl SqliteApply {
 
         Ok(Self {
             checkpoint_table: checkpoint_table_of(&owner)?,
-            schema: database.read(Schema::read)?,
+            schema: LazySchema::default(),
             schema_version: None,
             database,
             owner,
@@ -95,7 +95,7 @@ impl SqliteApply {
         if version == self.schema_version {
             return Ok(());
         }
-        self.schema = self.database.read(Schema::read)?;
+        self.schema = LazySchema::default();
         self.writers.clear();
         self.copy_capture_triggers()?;
         self.schema_version = version;
@@ -114,12 +114,17 @@ impl SqliteApply {
         Ok(())
     }
 
-    fn copy_capture_triggers(&self) -> Result<()> {
+    fn copy_capture_triggers(&mut self) -> Result<()> {
         self.drop_trigger_copies()?;
         let connection = &self.database.connection;
-        let tables = self.schema.tables();
-        let versions =
-            tables.iter().filter_map(|it| self.schema.table(&versions_of(&it.table_name())));
+        let ours = "SELECT 1 FROM main.sqlite_master WHERE type = 'trigger' AND instr(name, ?) = 1";
+
+        if !connection.prepare(ours)?.exists([OWN_PREFIX])? {
+            return Ok(());
+        }
+        let schema = self.schema.whole(connection)?;
+        let tables = schema.tables();
+        let versions = tables.iter().filter_map(|it| schema.table(&versions_of(&it.table_name())));
         let triggers = tables.iter().copied().chain(versions).flat_map(|table| &table.triggers);
 
         for trigger in triggers.filter(|trigger| trigger.is_ours()) {
@@ -134,7 +139,8 @@ impl SqliteApply {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let name = &route.target.name;
-                let stored = self.schema.table(name).ok_or(SqliteError::NoTable(name.clone()))?;
+                let stored = self.schema.table(connection, name)?;
+                let stored = stored.ok_or(SqliteError::NoTable(name.clone()))?;
                 unknown.insert(Writer::new(connection, route, stored)?)
             }
         };
@@ -166,22 +172,25 @@ impl Apply for SqliteApply {
 
     fn doubtful_tables(&mut self) -> Result<Vec<TableName>> {
         self.refresh()?;
-        Ok(self.schema.tables().into_iter().map(|table| table.table_name()).collect())
+        let tables = self.schema.whole(&self.database.connection)?.tables();
+        Ok(tables.into_iter().map(|table| table.table_name()).collect())
     }
 
     fn sound_tables(&mut self) -> Result<Vec<TableName>> {
         self.refresh()?;
-        let stored = self.schema.tables().into_iter().filter(|table| !table.is_virtual);
+        let tables = self.schema.whole(&self.database.connection)?.tables();
+        let stored = tables.into_iter().filter(|table| !table.is_virtual);
         Ok(stored.map(|table| table.table_name()).collect())
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Option<TargetTable>> {
         self.refresh()?;
-        let Some(stored) = self.schema.table(name) else { return Ok(None) };
+        let connection = &self.database.connection;
+        let Some(stored) = self.schema.table(connection, name)? else { return Ok(None) };
         if stored.is_virtual {
             return Err(SqliteError::VirtualTarget(stored.table_name()).into());
         }
-        let table = Table::inspect(&self.database.connection, stored)?;
+        let table = Table::inspect(connection, stored)?;
 
         let rowid = table.rowid_column.map(|column| vec![column]);
         let unique_keys = table.indexes.iter().filter_map(Index::unique_columns);
@@ -265,7 +274,7 @@ impl Apply for SqliteApply {
 
     fn plan_change(&mut self, change: &TargetChange) -> Result<ChangePlan> {
         self.refresh()?;
-        super::ddl::target::plan(&self.database.connection, &self.schema, change)
+        super::ddl::target::plan(&self.database.connection, &mut self.schema, change)
     }
 
     fn change_schema(&mut self, change: &TargetChange, plan: &ChangePlan) -> Result<()> {
@@ -306,16 +315,17 @@ impl Apply for SqliteApply {
     }
 
     fn has_independent_rows(&mut self, route: &Route) -> Result<bool> {
-        let Some(stored) = self.schema.table(&route.target.name) else { return Ok(false) };
-        Ok(sifting::has_independent_rows(
-            &Table::inspect(&self.database.connection, stored)?,
-            route,
-        ))
+        let (connection, name) = (&self.database.connection, &route.target.name);
+        let Some(stored) = self.schema.table(connection, name)? else { return Ok(false) };
+
+        Ok(sifting::has_independent_rows(&Table::inspect(connection, stored)?, route))
     }
 
     fn has_row_constraints(&mut self, table: &TargetTable) -> Result<bool> {
-        let Some(stored) = self.schema.table(&table.name) else { return Ok(true) };
-        sifting::has_row_constraints(&self.database.connection, stored)
+        let connection = &self.database.connection;
+        let Some(stored) = self.schema.table(connection, &table.name)? else { return Ok(true) };
+
+        sifting::has_row_constraints(connection, stored)
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -1,13 +1,13 @@
 //! What a database holds: its schema as text, and one table in detail.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ogg_core::names::{TableName, quoted};
 use ogg_core::schema::{Column, DataType, Derivation, TableDef};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::database::{SCHEMA, is_main};
+use super::database::{SCHEMA, in_snapshot, is_main};
 use super::sql_text::{Fragment, default_expression, joined};
 use super::value::Affinity;
 use crate::Result;
@@ -69,6 +69,7 @@ impl Stored {
 }
 
 /// The tables, but for SQLite's own, those that store a virtual table, and our change log.
+#[derive(Default)]
 pub(super) struct Schema(HashMap<String, Stored>);
 
 impl Schema {
@@ -130,6 +131,42 @@ impl Schema {
 
         tables.sort_by_key(|table| &table.name);
         tables
+    }
+}
+
+/// One version of the schema, read as it is asked for. A change of one table then costs no reading
+/// of thousands.
+#[derive(Default)]
+pub(super) struct LazySchema {
+    known: Schema,
+    /// In lower case.
+    asked: HashSet<String>,
+    is_whole: bool,
+}
+
+impl LazySchema {
+    /// Reading so many tables singly costs about as much as reading all.
+    const SINGLY_MAX: usize = 8;
+
+    pub fn table(&mut self, connection: &Connection, name: &TableName) -> Result<Option<&Stored>> {
+        let key = name.table.to_ascii_lowercase();
+
+        if !self.is_whole && !self.asked.contains(&key) {
+            if self.asked.len() >= Self::SINGLY_MAX {
+                return Ok(self.whole(connection)?.table(name));
+            }
+            self.known.0.extend(in_snapshot(connection, |it| Schema::read_one(it, name))?.0);
+            self.asked.insert(key);
+        }
+        Ok(self.known.table(name))
+    }
+
+    pub fn whole(&mut self, connection: &Connection) -> Result<&Schema> {
+        if !self.is_whole {
+            self.known = in_snapshot(connection, Schema::read)?;
+            self.is_whole = true;
+        }
+        Ok(&self.known)
     }
 }
 

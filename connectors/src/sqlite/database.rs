@@ -105,8 +105,7 @@ impl Database {
 
     /// Does `work` on one snapshot.
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let _own = self.connection.is_autocommit().then(|| self.connection.unchecked_transaction());
-        work(&self.connection)
+        in_snapshot(&self.connection, work)
     }
 
     /// Does all of `work` or none of it.
@@ -150,6 +149,15 @@ impl Database {
         let mut query = self.connection.prepare_cached(&format!("PRAGMA {pragma}"))?;
         Ok(query.query_row([], |row| row.get(0))?)
     }
+}
+
+/// Does `work` in the open transaction, or else in one of its own.
+pub(super) fn in_snapshot<T>(
+    connection: &Connection,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    let _own = connection.is_autocommit().then(|| connection.unchecked_transaction());
+    work(connection)
 }
 
 /// As the operator typed it.

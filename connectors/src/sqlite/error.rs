@@ -179,6 +179,14 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+/// Without the statement, which can be pages long.
+pub(super) fn cause_of(error: rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg,
+        error => error.to_string(),
+    }
+}
+
 pub(super) fn is_busy(error: &rusqlite::Error) -> bool {
     matches!(
         error.sqlite_error_code(),

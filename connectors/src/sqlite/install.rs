@@ -12,7 +12,7 @@ use super::catalog::{Stored, Table};
 use super::change_log::{self, Kind};
 use super::ddl::{definition, record};
 use super::entries::current_row_query;
-use super::error::SqliteError;
+use super::error::{SqliteError, cause_of};
 use super::shape::{Fit, Shape, Shapes, State, capturable};
 use super::sql_text::{any_of, joined, listed};
 use super::triggers::{ALIAS, BEFORE_COUNT, Entries};
@@ -307,7 +307,7 @@ fn create_objects(
         connection.execute_batch(&trigger.sql)?;
     }
     if let Some(error) = trials.iter().find_map(|trial| connection.prepare(trial).err()) {
-        return Ok(Err(format!("SQLite refuses what capture needs ({})", brief(&error))));
+        return Ok(Err(format!("SQLite refuses what capture needs ({})", cause_of(error))));
     }
     for trigger in theirs.into_iter().chain(after) {
         connection.execute_batch(&trigger.sql)?;
@@ -320,11 +320,4 @@ fn create_objects(
         ))?;
     }
     Ok(Ok(()))
-}
-
-fn brief(error: &rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        error => error.to_string(),
-    }
 }

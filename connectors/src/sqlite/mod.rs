@@ -40,9 +40,9 @@ use crate::{
     Admin, Apply, Capture, CaptureSetup, CheckpointKey, Cutover, Engine, Fill, Result, Schema,
     Snapshot, SnapshotRequest,
 };
+use database::Database;
 
 pub(crate) const NAME: &str = "SQLite";
-use database::Database;
 
 pub(crate) struct Sqlite;
 

@@ -13,7 +13,7 @@ use ogg_core::schema::{Derivation, TableDef};
 use rusqlite::types::ValueRef;
 use rusqlite::{OptionalExtension, Rows, params_from_iter};
 
-use super::catalog::{Schema, Table};
+use super::catalog::{LazySchema, Table};
 use super::change_log;
 use super::database::Database;
 use super::error::SqliteError;
@@ -54,21 +54,22 @@ pub(super) fn take(login: &Login, request: SnapshotRequest) -> Result<Snapshot> 
     };
 
     let readers = databases.into_iter().map(|database| {
-        let schema = Schema::read(&database.connection)?;
-        Ok(Box::new(SqliteReader { database, schema }) as Box<dyn Reader>)
+        Box::new(SqliteReader { database, schema: LazySchema::default() }) as Box<dyn Reader>
     });
-    Ok(Snapshot { readers: readers.collect::<Result<_>>()?, database: keeper.definition, csn })
+    Ok(Snapshot { readers: readers.collect(), database: keeper.definition, csn })
 }
 
 struct SqliteReader {
     database: Database,
-    schema: Schema,
+    schema: LazySchema,
 }
 
 impl SqliteReader {
-    fn inspect(&self, name: &TableName) -> Result<Table> {
-        let stored = self.schema.table(name).ok_or_else(|| SqliteError::NoTable(name.clone()))?;
-        Table::inspect(&self.database.connection, stored)
+    fn inspect(&mut self, name: &TableName) -> Result<Table> {
+        let connection = &self.database.connection;
+        let stored = self.schema.table(connection, name)?;
+
+        Table::inspect(connection, stored.ok_or_else(|| SqliteError::NoTable(name.clone()))?)
     }
 
     /// Its rows and bytes. A large table is judged by its rowids, and by the size of the file.
@@ -114,8 +115,9 @@ impl SqliteReader {
 
 impl Reader for SqliteReader {
     fn describe(&mut self, name: &TableName) -> Result<Option<SnapshotTable>> {
-        let Some(stored) = self.schema.table(name) else { return Ok(None) };
-        let table = Table::inspect(&self.database.connection, stored)?;
+        let connection = &self.database.connection;
+        let Some(stored) = self.schema.table(connection, name)? else { return Ok(None) };
+        let table = Table::inspect(connection, stored)?;
         let definition = table.definition(stored);
         let (rows, bytes) = self.estimate(&table, &definition)?;
 
@@ -183,8 +185,8 @@ impl Reader for SqliteReader {
         keys: &[Image<'_>],
         sink: RowSink<'_>,
     ) -> Result<()> {
+        let inspected = self.inspect(&table.definition.name)?;
         let (connection, definition) = (&self.database.connection, &table.definition);
-        let inspected = self.inspect(&definition.name)?;
         let wanted = format!("temp.opengg_wanted{}", by.len());
 
         connection.execute_batch(&format!(

@@ -15,7 +15,7 @@ use super::definition::Frame;
 use super::rebuild::{Draft, DraftColumn};
 use crate::Result;
 use crate::schema::{ChangePlan, IndexNames, TableOutline, TargetChange};
-use crate::sqlite::catalog::{Schema, Stored, Table};
+use crate::sqlite::catalog::{LazySchema, Stored, Table};
 use crate::sqlite::database::is_main;
 use crate::sqlite::error::SqliteError;
 use crate::sqlite::schema::outline::{NAME_BYTES_MAX, declaration};
@@ -30,7 +30,11 @@ struct Planner<'a> {
     dropped_indexes: Vec<String>,
 }
 
-pub fn plan(connection: &Connection, schema: &Schema, order: &TargetChange) -> Result<ChangePlan> {
+pub fn plan(
+    connection: &Connection,
+    schema: &mut LazySchema,
+    order: &TargetChange,
+) -> Result<ChangePlan> {
     let Some(change) = order.change.table() else { return Ok(ChangePlan::default()) };
 
     if let Some(elsewhere) = change.shapes().find(|it| !is_main(&it.name)) {
@@ -45,8 +49,8 @@ pub fn plan(connection: &Connection, schema: &Schema, order: &TargetChange) -> R
     };
     match (&change.before, &change.after) {
         (Some(old), Some(new)) if old != new => {
-            let stored =
-                schema.table(&old.name).ok_or_else(|| SqliteError::NoTable(old.name.clone()))?;
+            let stored = schema.table(connection, &old.name)?;
+            let stored = stored.ok_or_else(|| SqliteError::NoTable(old.name.clone()))?;
             planner.alter(change, old, new, stored)?;
         }
         (None, Some(new)) => planner.create(new),

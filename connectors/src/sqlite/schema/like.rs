@@ -10,7 +10,7 @@ use super::Taken;
 use crate::schema::left_out;
 use crate::sqlite::catalog::{OWN_PREFIX, Schema};
 use crate::sqlite::database::SCHEMA;
-use crate::sqlite::error::SqliteError;
+use crate::sqlite::error::{SqliteError, cause_of};
 use crate::sqlite::sql_text::listed;
 use crate::sqlite::versioning::STAMPING_PREFIX;
 use crate::{Problem, Result, SchemaPlan, SchemaRequest, Step};
@@ -188,13 +188,5 @@ fn rename(scratch: &Connection, request: &SchemaRequest, plan: &mut SchemaPlan) 
                 format!("{} cannot become {}: {}.", table.source, table.target, cause_of(error));
             Problem::new(cause, "Create the target's table yourself.")
         }));
-    }
-}
-
-/// Without the statement, which can be pages long.
-fn cause_of(error: rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg,
-        error => error.to_string(),
     }
 }
