@@ -18,6 +18,7 @@ use ogg_mapping::{Events, Watch};
 use ogg_params::End;
 
 use crate::actions::Actions;
+use crate::adrift::Adrift;
 use crate::error::{ExtractError, Result};
 use crate::output::Output;
 use crate::source::{Event, Feed, Place};
@@ -50,6 +51,7 @@ pub struct Copier<'a, 'r> {
     end: Option<End>,
     transaction: Option<Begin>,
     records_in_transaction: u64,
+    adrift: Adrift,
     /// When the oldest commit that is not yet flushed was written.
     unflushed_since: Option<Instant>,
     pace: Pace,
@@ -77,6 +79,7 @@ impl<'a, 'r> Copier<'a, 'r> {
             end,
             transaction: None,
             records_in_transaction: 0,
+            adrift: Adrift::default(),
             unflushed_since: None,
             pace: Pace::default(),
             surveyed: Instant::now(),
@@ -161,6 +164,9 @@ impl<'a, 'r> Copier<'a, 'r> {
                     continue;
                 }
                 Event::Record(Record::Abandon) => self.abandon()?,
+                Event::Record(Record::Ddl(change)) if change.is_adrift() => {
+                    self.adrift.hold(change)
+                }
                 Event::Record(record) => {
                     if self.actions.loops.drops(&record) {
                         if self.outputs.iter().any(Output::is_taking_own) {
@@ -169,6 +175,7 @@ impl<'a, 'r> Copier<'a, 'r> {
                         self.leave_out()?;
                     }
                     let Actions { watch, connection, masks, environment, .. } = &mut *self.actions;
+                    self.adrift.give(&mut self.outputs, connection)?;
 
                     if let (Record::Table(_, table), Some(database)) =
                         (&record, &environment.database)
@@ -213,7 +220,7 @@ impl<'a, 'r> Copier<'a, 'r> {
 
     fn begin(&mut self, begin: Begin, place: Place) -> Result<()> {
         match self.progress.skip {
-            Some(skip) if skip.covers(begin.csn, begin.committed) => {}
+            Some(skip) if skip.covers(begin.csn, begin.committed) => self.adrift.begin(None),
             ended => {
                 if ended.is_some() {
                     // The checkpoint must be past all that was skipped before it drops the skip.
@@ -222,6 +229,7 @@ impl<'a, 'r> Copier<'a, 'r> {
                     self.save()?;
                 }
                 self.outputs.iter_mut().for_each(|output| output.begin(begin, place));
+                self.adrift.begin(Some((begin, place)));
 
                 // A transaction that every trail has was acted on when it was written.
                 let is_new =
@@ -244,7 +252,7 @@ impl<'a, 'r> Copier<'a, 'r> {
             return self.write_commit(resume);
         };
         if events.withholds_transaction() {
-            self.outputs.iter_mut().try_for_each(Output::abandon)?;
+            self.leave_out()?;
         }
         if !events.aborts() {
             self.write_commit(resume)?;
@@ -261,6 +269,8 @@ impl<'a, 'r> Copier<'a, 'r> {
     }
 
     fn write_commit(&mut self, resume: SourcePosition) -> Result<()> {
+        self.adrift.finish(&mut self.outputs, &mut self.actions.connection)?;
+
         for output in &mut self.outputs {
             if output.commit(&resume)? && self.unflushed_since.is_none() {
                 self.unflushed_since = Some(Instant::now());
@@ -280,6 +290,7 @@ impl<'a, 'r> Copier<'a, 'r> {
     /// Takes the open transaction out of the trails. It is still read to its end.
     fn leave_out(&mut self) -> Result<()> {
         self.actions.watch.iter_mut().for_each(|watch| watch.begin(None));
+        self.adrift.leave_out_carrier();
         self.outputs.iter_mut().try_for_each(Output::abandon)
     }
 

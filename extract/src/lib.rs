@@ -5,6 +5,7 @@
 //! go on as soon as the first is done, so a restart resumes after whatever its trails end with.
 
 mod actions;
+mod adrift;
 mod copy;
 mod coverage;
 mod ddl;

@@ -329,7 +329,11 @@ impl<'a> Collector<'a> {
     }
 
     fn schema_change(&mut self, change: Arc<SchemaChange>) -> Option<Collected> {
-        let open = self.open.as_mut().filter(|it| matches!(it.fate, Fate::Apply | Fate::Loaded))?;
+        let open = self.open.as_mut().filter(|it| match it.fate {
+            Fate::Apply | Fate::Loaded => true,
+            Fate::Echo => change.is_adrift(),
+            Fate::AppliedBefore | Fate::Skip => false,
+        })?;
         let number = open.schema_changes;
         open.schema_changes += 1;
 

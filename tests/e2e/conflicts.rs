@@ -4,8 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use ogg_testkit::{
-    Database, Engine, ExtractGroup, Home, Postgres, ReplicatGroup, Sqlite, assert_matches,
-    assert_same_tables, catch_up, holds_within, prepare,
+    Database, Engine, ExtractGroup, Home, MARKER_TABLE, Postgres, ReplicatGroup, Sqlite,
+    assert_matches, assert_same_tables, catch_up, holds_within, prepare,
 };
 
 const STOCK: &str = "
@@ -217,4 +217,36 @@ fn rows_that_are_large_on_the_target_alone_are_read_a_few_at_a_time() {
 
     let peak = home.process("replicat").peak_resident_bytes();
     assert!(peak < 200 << 20, "{peak}");
+}
+
+#[test]
+fn a_change_of_schema_that_shows_first_in_an_echo_is_followed() {
+    let (server, home) = (Postgres::start(), Home::start());
+    let (east, west) = (server.create("east"), server.create("west"));
+
+    // This login cannot create the event trigger.
+    east.run(
+        "create role plain login replication password 'pw'; alter database east owner to plain",
+    );
+    east.run(&format!("set role plain; {MARKER_TABLE} {STOCK}"));
+    prepare(&[&west], STOCK);
+
+    ExtractGroup { login: east.url_as("plain:pw"), ..ExtractGroup::of(&east) }.add(&home);
+    ReplicatGroup::of(&east, &west).add(&home);
+    link(&home, 2, &west, &east, "");
+
+    for group in ["ext1", "rep1"] {
+        home.params(group, &(home.read(&format!("dirprm/{group}.prm")) + "DDL INCLUDE MAPPED"));
+    }
+    home.ggsci("START ER *");
+    catch_up(&east, &west);
+    home.ggsci("STOP ext1");
+
+    east.run("alter table stock add column price int");
+    west.run("insert into stock (id) values (6)");
+    catch_up(&west, &east);
+    home.ggsci("START ext1");
+    home.catch_up(&east, &west);
+
+    assert_eq!(west.run("select count(*), count(price) from stock"), "6|0");
 }

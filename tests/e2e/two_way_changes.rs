@@ -180,8 +180,13 @@ fn without_an_event_trigger_a_migration_on_node_2_stops() {
     let [from, to] = [&east, &west].map(|side| side.url_as("plain:pw"));
     home.ggsci(&format!("REPLICATE shop FROM {from} TO {to}, BIDIRECTIONAL"));
 
+    // The log first shows the new column in a transaction of the way back, which is left out.
+    home.ggsci("STOP eshop");
     east.run("alter table item add column price int");
+    west.run("insert into item values (3, 3)");
+    east.shows("select id from item", "3");
     home.ggsci(SETTLE);
+    assert_eq!(west.run("select id, price from item"), "3|");
 
     // The way back sees this change too, and must not ask for a reload of its own.
     home.params("rshop", &(home.read("dirprm/rshop.prm") + "DDLOPTIONS NORELOAD"));
@@ -192,7 +197,7 @@ fn without_an_event_trigger_a_migration_on_node_2_stops() {
     home.ggsci(SETTLE);
     west.run("update item set price = 2.5");
     home.ggsci(SETTLE);
-    assert_eq!(east.run("select price from item"), "2.50");
+    assert_eq!(east.run("select price from item"), "2.50\n2.50");
 
     west.run("alter table item drop column n");
     home.try_ggsci("WAIT shop_back");

@@ -64,6 +64,7 @@ impl Reshaper<'_> {
             rows,
             partitions: Vec::new(),
             shared_with: change.shared_with.clone(),
+            adrift: change.adrift,
             native: change.native.clone(),
         };
 

@@ -46,6 +46,9 @@ pub struct TableChange {
     /// Another table, or a pattern of them, whose rows may be in the trail under the same name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared_with: Option<String>,
+    /// It was noticed after the fact, so it is no part of the transaction that it travels in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adrift: bool,
     /// What its own engine must know of it, however its definitions are mapped.
     #[serde(default, skip_serializing_if = "Native::is_null")]
     pub native: Native,
@@ -125,6 +128,10 @@ impl SchemaChange {
             Subject::Table(change) => Some(change),
             Subject::Object(_) | Subject::Unfollowed(_) => None,
         }
+    }
+
+    pub fn is_adrift(&self) -> bool {
+        self.table().is_some_and(|change| change.adrift)
     }
 
     /// What it changes, as that is called before and after. There is at least one.

@@ -354,7 +354,7 @@ impl Sighter<'_> {
         };
         let native = NativeChange::pack(Code::of_table(client, oid)?);
         let change = self.shaper.change(before, after, Vec::new(), false);
-        let change = TableChange { rows, native, ..change };
+        let change = TableChange { rows, native, adrift: true, ..change };
         let is_selected = last.iter().chain(&table).any(|it| self.selects(client, it));
 
         self.sightings.passed_over.remove(&oid);
