@@ -34,6 +34,10 @@ const TICKS_PER_CALL: usize = 2;
 const PATIENCE: Duration = Duration::from_secs(60);
 const EVENTS_PER_CALL: usize = 5000;
 
+const LISTING_FAILED: u16 = 1220;
+const LISTING_TRIES: usize = 50;
+const LISTING_PAUSE: Duration = Duration::from_millis(20);
+
 /// Keeps only the sessions that share a view. `None` if this server or login cannot tick.
 pub fn begin(login: &Login, clients: &mut Vec<Client>) -> MyResult<Option<Csn>> {
     let mut keeper = Client::connect(login)?;
@@ -166,10 +170,8 @@ impl<'a> Ticks<'a> {
 
     /// Says whether there may be more.
     fn read_on(&mut self, keeper: &mut Client) -> MyResult<bool> {
-        let (file, offset) = (literal(&self.file), self.offset);
-        let mut events = keeper.execute(&format!(
-            "SHOW BINLOG EVENTS IN {file} FROM {offset} LIMIT {EVENTS_PER_CALL}"
-        ))?;
+        let file = literal(&self.file);
+        let mut events = list_events(keeper, &file, self.offset)?;
         let is_cut = events.len() == EVENTS_PER_CALL;
 
         // The listing cannot go on within a compressed transaction, so the last is left for the next.
@@ -209,6 +211,19 @@ impl<'a> Ticks<'a> {
         }
         Ok(())
     }
+}
+
+/// The server fails a listing that runs into an event which it is still writing.
+fn list_events(client: &mut Client, file: &str, offset: u64) -> MyResult<Vec<Row>> {
+    let sql = format!("SHOW BINLOG EVENTS IN {file} FROM {offset} LIMIT {EVENTS_PER_CALL}");
+
+    for _ in 1..LISTING_TRIES {
+        match client.execute(&sql) {
+            Err(error) if error.code() == Some(LISTING_FAILED) => thread::sleep(LISTING_PAUSE),
+            outcome => return outcome,
+        }
+    }
+    client.execute(&sql)
 }
 
 fn begins(event: &Row) -> bool {
