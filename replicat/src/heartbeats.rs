@@ -60,7 +60,10 @@ impl<'a> HeartbeatWriter<'a> {
         globals: Globals,
         beats: &[&Heartbeat],
     ) -> Result<Option<String>> {
-        let table = match self.found.take().filter(|(earlier, _)| *earlier == globals) {
+        let remembered = self.found.take().filter(|(earlier, _)| *earlier == globals);
+        let is_remembered = remembered.is_some();
+
+        let table = match remembered {
             Some((_, table)) => table,
             None => match find(target, &globals) {
                 Ok(Some(table)) => table,
@@ -75,6 +78,8 @@ impl<'a> HeartbeatWriter<'a> {
                 self.found = Some((globals, table));
                 None
             }
+            // The tables may have been deleted since, and even added again.
+            Recorded::Refused(_) if is_remembered => self.record(target, globals, beats)?,
             Recorded::Refused(_) if matches!(find(target, &globals), Ok(None)) => None,
             Recorded::Refused(error) => Some(error.to_string()),
         })
