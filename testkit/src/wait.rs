@@ -16,17 +16,21 @@ pub fn wait_for(what: &str, holds: impl FnMut() -> bool) {
     assert!(holds_within(PATIENCE, holds), "waited {PATIENCE:?} for {what}");
 }
 
-/// Asks often at first and then less, so that a long wait leaves the cores to the awaited.
+/// Asks less often as time passes, and if asking is slow, which leaves the cores to the awaited.
 pub fn holds_within(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
 
-    while !holds() {
+    loop {
+        let asked = Instant::now();
+
+        if holds() {
+            return true;
+        }
         if began.elapsed() > limit {
             return false;
         }
-        thread::sleep((began.elapsed() / 5).clamp(PAUSE_MIN, PAUSE_MAX));
+        thread::sleep((began.elapsed() / 5).max(asked.elapsed() * 3).clamp(PAUSE_MIN, PAUSE_MAX));
     }
-    true
 }
 
 /// Whether the regular expression is found in the text. A dot matches a line break too.

@@ -9,7 +9,7 @@ use ogg_testkit::{
     assert_same_tables, prepare,
 };
 
-use crate::fixtures::{fill_trail, replicate, start_and_abend};
+use crate::fixtures::{fill_trail, replicate, sampled, start_and_abend};
 
 const SECTIONS: [&str; 12] = [
     "both",
@@ -70,8 +70,11 @@ fn run_files(source: &str, target: &str) {
     }
 
     let mut failures = Vec::new();
-    for engines in pairings(source, target) {
-        for case in cases.iter().filter(|case| engines.iter().all(|it| case.exists_on(it))) {
+    for case in &cases {
+        let mut pairings = pairings(source, target);
+        pairings.retain(|engines| engines.iter().all(|it| case.exists_on(it)));
+
+        for engines in sampled(&case.name, pairings) {
             let title = format!("{} from {} to {}", case.name, engines[0], engines[1]);
             println!("{title}");
 

@@ -1,7 +1,8 @@
 //! The set-ups and checks that several topics share.
 
-use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::{env, fs};
 
 use ogg_testkit::{
     Database, ExtractGroup, Home, Installation, Postgres, PostgresDatabase, PostgresOptions,
@@ -33,6 +34,18 @@ pub fn on_every_version(test: impl Fn(PostgresOptions)) {
         println!("On PostgreSQL {}", installation.version());
         test(PostgresOptions::of(installation));
     }
+}
+
+/// For what takes too long on every version: the one that `name` and `SEED` choose. With
+/// `ALL_VERSIONS` set, all of them.
+pub fn sampled<T>(name: &str, mut versions: Vec<T>) -> Vec<T> {
+    if versions.is_empty() || env::var_os("ALL_VERSIONS").is_some() {
+        return versions;
+    }
+    let mut hasher = DefaultHasher::new();
+    (name, env::var_os("SEED")).hash(&mut hasher);
+
+    vec![versions.swap_remove(hasher.finish() as usize % versions.len())]
 }
 
 /// Commits a new row to both of [`TABLES`].

@@ -9,7 +9,7 @@ use ogg_testkit::{
 };
 
 use crate::faults::copy_folder;
-use crate::fixtures::{refused, replicate};
+use crate::fixtures::{refused, replicate, sampled};
 
 /// `log` has several chunks, and rows that differ only in `secret`. The table `last` is copied last.
 const SOURCE: &str = "
@@ -126,7 +126,8 @@ fn in_a_target_that_filtered_tables_share() {
 fn in_mysql_tables_without_an_index() {
     let server = newest_postgres();
 
-    for (number, engine) in Engine::versions("mariadb").into_iter().enumerate() {
+    for (number, engine) in sampled("no index", Engine::versions("mariadb")).into_iter().enumerate()
+    {
         println!("On {engine}");
         let (source, target) =
             (server.create(&format!("source{number}")), engine.start().database("target"));

@@ -10,7 +10,7 @@ use ogg_testkit::{
     Database, Engine, Home, Server, assert_matches, assert_same_tables, prepare, wait_for,
 };
 
-use crate::fixtures::{replicate, seed};
+use crate::fixtures::{replicate, sampled, seed};
 
 const ROWS: usize = 40;
 
@@ -100,7 +100,10 @@ fn from_sqlite() {
 
 #[test]
 fn from_mariadb_and_mysql() {
-    for home in Engine::versions("mariadb") {
+    let mut versions = Engine::versions("mariadb");
+    let mysql = sampled("round trips", versions.split_off(1));
+
+    for home in versions.into_iter().chain(mysql) {
         let itself = Some(home.clone()).filter(|it| *it != Engine::named("mariadb"));
         travel(&home, every_engine().chain(itself));
     }

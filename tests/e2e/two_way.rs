@@ -8,7 +8,7 @@ use ogg_testkit::{
     Database, Engine, Home, Mysql, Postgres, Sqlite, assert_matches, assert_same_tables, prepare,
 };
 
-use crate::fixtures::{refused, replicate, seed};
+use crate::fixtures::{refused, replicate, sampled, seed};
 
 const ITEM: &str = "create table item (id int not null primary key, n int, note text);";
 const STOCK: &str = "create table stock (shop int, item int, n int, primary key (item, shop));";
@@ -71,7 +71,7 @@ fn converge(east: &dyn Database, west: &dyn Database) {
 
 #[test]
 fn postgres_and_postgres_converge() {
-    for version in Engine::versions("postgres") {
+    for version in sampled("converge", Engine::versions("postgres")) {
         let server = version.start();
         converge(&*server.database("east"), &*server.database("west"));
     }
@@ -79,7 +79,7 @@ fn postgres_and_postgres_converge() {
 
 #[test]
 fn mariadb_and_postgres_converge() {
-    for version in Engine::versions("mariadb") {
+    for version in sampled("converge", Engine::versions("mariadb")) {
         let east = version.start().database("public");
         converge(&*east, &Postgres::start().create("west"));
     }
@@ -175,7 +175,9 @@ fn postgres_sends_only_its_own_versions() {
 fn old_tombstones_are_purged_once_nothing_older_can_come() {
     const KEPT: &str = "select k1 from opengg_v_item where opengg_deleted = 1";
 
-    for version in ["postgres", "mariadb", "sqlite"].map(Engine::versions).concat() {
+    let versions = |engine| sampled("tombstones", Engine::versions(engine));
+
+    for version in ["postgres", "mariadb", "sqlite"].map(versions).concat() {
         let (server, other) = (version.start(), Postgres::start());
         let (east, west) = (&*server.database("public"), &other.create("west"));
         let home =
@@ -382,11 +384,13 @@ fn a_pair_is_refused_what_would_leave_it_half_done() {
     let (east, west) = (Sqlite::create("east"), Sqlite::create("west"));
     let home = both_ways(&east, &west, ITEM);
 
-    for command in ["REPLICATE shop, BIDIRECTIONAL, NOWAIT", "REPLICATE shop, TABLE main.*, APPEND"]
-    {
+    for command in [
+        "REPLICATE shop, BIDIRECTIONAL, NOWAIT",
+        "ALTER REPLICATION shop, ADD TABLE main.*, NOWAIT",
+    ] {
         refused(&home, command, &["Leave NOWAIT and APPEND out"]);
     }
-    home.ggsci("ADD REPLICAT third, EXTTRAIL ./dirdat/aa, NODBCHECKPOINT");
+    home.ggsci("ADD REPLICAT third, EXTTRAIL ./dirdat/aa");
     refused(&home, "DELETE REPLICATION shop !", &["also feeds REPLICAT THIRD"]);
 
     west.run("insert into item values (1, 1, 'still paired')");

@@ -5,7 +5,7 @@ use ogg_testkit::{
     assert_same_tables,
 };
 
-use crate::fixtures::files_holding;
+use crate::fixtures::{files_holding, sampled};
 
 const SHOP: &str = "
     create table item (id int primary key, name varchar(20));
@@ -115,7 +115,7 @@ fn on_postgres() {
     versions.sort_by_key(|version| version.major());
     versions.drain(1..(versions.len() - 1).max(1));
 
-    for version in versions {
+    for version in sampled("rights", versions) {
         let server = PostgresOptions::of(version).start();
         server.admin().run(
             "create role app;
