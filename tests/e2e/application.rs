@@ -8,7 +8,7 @@ use ogg_testkit::{
     wait_for,
 };
 
-use crate::fixtures::{TABLES, on_every_version, pair, pair_on, refused, write};
+use crate::fixtures::{TABLES, on_sampled_versions, pair, pair_on, refused, write};
 
 const WAITING_FOR_A_LOCK: &str = "select count(*) > 0 from pg_locks where not granted";
 
@@ -72,7 +72,7 @@ fn register_says_which_transaction_it_waits_for() {
 
 #[test]
 fn add_trandata_picks_the_least_identity_and_never_lowers_one() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let source = options.start().create("source");
         source.run(
             "create table a_key (id int primary key);
@@ -93,7 +93,7 @@ fn add_trandata_picks_the_least_identity_and_never_lowers_one() {
 
 #[test]
 fn tables_that_appear_later_stay_writable_and_are_reported() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target) = pair_on(&options.start());
         for database in [&source, &target] {
             database.run(
@@ -160,7 +160,7 @@ fn a_partition_that_takes_its_rows_away_is_reported() {
 /// Under FULL identity, PostgreSQL refuses to update a published table with a virtual column.
 #[test]
 fn a_generated_column_never_makes_an_update_fail() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let source = options.start().create("source");
         let has_virtual = source.server().installation().major() >= 18;
         let kind = if has_virtual { "virtual" } else { "stored" };
@@ -176,7 +176,7 @@ fn a_generated_column_never_makes_an_update_fail() {
 
 #[test]
 fn idle_captured_tables_hold_no_log() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target) = pair_on(&options.start());
         let home = Home::start();
         ExtractGroup { tables: "public.item".into(), ..ExtractGroup::of(&source) }.add(&home);

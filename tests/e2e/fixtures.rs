@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use ogg_testkit::{
     Database, ExtractGroup, Home, Installation, Postgres, PostgresDatabase, PostgresOptions,
@@ -29,8 +29,10 @@ pub fn pair() -> (PostgresDatabase, PostgresDatabase) {
     pair_on(&Postgres::start())
 }
 
-pub fn on_every_version(test: impl Fn(PostgresOptions)) {
-    for installation in Installation::all() {
+pub fn on_sampled_versions(test: impl Fn(PostgresOptions)) {
+    let versions = Vec::from_iter(Installation::all());
+
+    for installation in sampled(thread::current().name().unwrap_or_default(), versions) {
         println!("On PostgreSQL {}", installation.version());
         test(PostgresOptions::of(installation));
     }

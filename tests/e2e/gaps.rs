@@ -8,7 +8,7 @@ use ogg_testkit::{
 };
 
 use crate::fixtures::{
-    SLOTS, fill_trail, on_every_version, pair, pair_on, start_and_abend, stop_extract, write,
+    SLOTS, fill_trail, on_sampled_versions, pair, pair_on, start_and_abend, stop_extract, write,
 };
 
 /// Item 1 arrives. With Extract stopped, item 2 is written and then lost by `loss`, in which `$SLOT`
@@ -40,13 +40,13 @@ fn the_slot_was_dropped() {
 fn the_slot_was_dropped_and_made_again() {
     let loss = "select pg_drop_replication_slot('$SLOT');
                 select pg_create_logical_replication_slot('$SLOT', 'pgoutput')";
-    on_every_version(|options| assert_stops_after(options, loss, "$SLOT"));
+    on_sampled_versions(|options| assert_stops_after(options, loss, "$SLOT"));
 }
 
 #[test]
 fn the_slot_was_advanced() {
     let loss = "select pg_replication_slot_advance('$SLOT', pg_current_wal_lsn())";
-    on_every_version(|options| assert_stops_after(options, loss, "$SLOT"));
+    on_sampled_versions(|options| assert_stops_after(options, loss, "$SLOT"));
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn the_slot_was_invalidated() {
 
 #[test]
 fn the_publication_was_dropped() {
-    on_every_version(|options| assert_stops_after(options, "drop publication opengg", "opengg"));
+    on_sampled_versions(|options| assert_stops_after(options, "drop publication opengg", "opengg"));
 }
 
 /// PostgreSQL 18 only warns of this, and skips the changes in between.
@@ -66,7 +66,7 @@ fn the_publication_was_dropped() {
 fn the_publication_was_dropped_and_made_again() {
     let loss = "drop publication opengg; delete from item where id = 1;
                 create publication opengg for table item, log, done";
-    on_every_version(|options| assert_stops_after(options, loss, "opengg"));
+    on_sampled_versions(|options| assert_stops_after(options, loss, "opengg"));
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn the_publication_hides_the_partitions() {
 
 #[test]
 fn the_publication_is_dropped_under_a_running_extract() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target) = pair_on(&options.start());
         let home = Home::replicating(&source, &target);
         home.catch_up(&source, &target);

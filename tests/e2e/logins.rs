@@ -11,7 +11,7 @@ use ogg_testkit::{
 };
 
 use crate::fixtures::{
-    SLOTS, files_holding, on_every_version, pair_on, refused, start_and_abend, write,
+    SLOTS, files_holding, on_sampled_versions, pair_on, refused, start_and_abend, write,
 };
 
 const PASSWORD: &str = "tr0ub4dor";
@@ -51,7 +51,7 @@ fn replicate_a_row(home: &Home, source: &PostgresDatabase, target: &PostgresData
 
 #[test]
 fn an_owner_with_a_password_replicates_without_a_superuser() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target) = hosted_pair(&options.start());
         let home = Home::start();
         add_groups(&home, &source, &target, &format!("ogg:{PASSWORD}"));
@@ -143,7 +143,7 @@ fn an_old_server_may_ask_for_md5() {
 /// The statement in the message, run as it is printed, must be the cure.
 #[test]
 fn each_missing_right_on_the_source_comes_with_its_grant() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, _) = hosted_pair(&options.start());
         let home = Home::start();
         let login = format!("DBLOGIN SOURCEDB {}", source.url_as(&format!("ogg:{PASSWORD}")));

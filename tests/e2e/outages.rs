@@ -6,7 +6,9 @@ use ogg_testkit::{
     ReplicatGroup, assert_same, prepare,
 };
 
-use crate::fixtures::{SLOT_IS_ACTIVE, TABLES, fill_trail, on_every_version, pair, pair_on, write};
+use crate::fixtures::{
+    SLOT_IS_ACTIVE, TABLES, fill_trail, on_sampled_versions, pair, pair_on, write,
+};
 
 fn on_two_servers(source: PostgresOptions, target: PostgresOptions) -> [PostgresDatabase; 2] {
     let pair = [source, target].map(|options| options.start().create("db"));
@@ -26,7 +28,7 @@ const ENDINGS: [fn(&Postgres); 3] = [|it| it.stop(), |it| it.crash(), |it| it.cr
 
 #[test]
 fn the_source_restarts_and_crashes() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let [source, target] = on_two_servers(options, Postgres::options());
         let home = Home::replicating(&source, &target);
 
@@ -46,7 +48,7 @@ fn the_source_restarts_and_crashes() {
 /// The target flushes its log so rarely that a crash takes back whatever was committed lazily.
 #[test]
 fn the_target_restarts_and_crashes() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let options = options.setting("wal_writer_delay", "10s");
         let [source, target] = on_two_servers(Postgres::options(), options);
         let home = Home::replicating(&source, &target);

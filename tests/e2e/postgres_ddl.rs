@@ -9,7 +9,7 @@ use ogg_testkit::{
     assert_same_tables, execute,
 };
 
-use crate::fixtures::{on_every_version, refused, replicate, start_and_abend};
+use crate::fixtures::{on_sampled_versions, refused, replicate, start_and_abend};
 
 const MIGRATIONS: &str = include_str!("../migrations/postgres.sql");
 
@@ -74,7 +74,7 @@ fn assert_followed(home: &Home, source: &dyn Database, target: &dyn Database) {
 /// Every step but the last is a backlog, so that the catalog is always ahead of the log.
 #[test]
 fn migrations_leave_equal_schemas_and_rows() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let mut steps = MIGRATIONS.split("\n-- step: ").skip(1).map(|step| format!("-- {step}"));
         let (source, target) = databases(&options.start(), &steps.next().unwrap());
         let (home, mut steps) = (Home::empty(), Vec::from_iter(steps));

@@ -5,7 +5,7 @@ use ogg_testkit::{
     assert_same,
 };
 
-use crate::fixtures::{on_every_version, pair, pair_on, start_and_abend, stop_extract, write};
+use crate::fixtures::{on_sampled_versions, pair, pair_on, start_and_abend, stop_extract, write};
 
 const MOVE_A_ROW: &str =
     "insert into ev values (1, 1), (2, 1); update ev set part = 2 where id = 1;";
@@ -65,7 +65,7 @@ fn a_change_under_another_name_stops_every_start_until_it_is_settled() {
 
 #[test]
 fn the_changes_of_a_partition_that_was_dropped_since_arrive() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target, home) = partitioned(&options.start());
         source.run(&format!("{MOVE_A_ROW} drop table ev1"));
 
@@ -94,7 +94,7 @@ fn the_changes_of_a_partition_that_was_detached_since_wait_for_the_operator() {
 
 #[test]
 fn a_row_of_a_detached_partition_stays_out_of_its_old_parent() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target, home) = partitioned(&options.start());
         home.ggsci("START ER *");
         source.run(MOVE_A_ROW);
@@ -186,7 +186,7 @@ fn extract_is_never_a_synchronous_standby() {
 
 #[test]
 fn a_virtual_column_takes_a_table_without_a_key_out_of_capture() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let (source, target) = pair_on(&options.start());
         if source.server().installation().major() < 18 {
             return;

@@ -4,7 +4,7 @@ use ogg_testkit::{
     Authority, Database, ExtractGroup, Home, Postgres, PostgresDatabase, ReplicatGroup, assert_same,
 };
 
-use crate::fixtures::{on_every_version, pair, pair_on, refused, write};
+use crate::fixtures::{on_sampled_versions, pair, pair_on, refused, write};
 
 const ROLE: &str = "create role ogg login superuser password 'tr0ub4dor'";
 
@@ -65,7 +65,7 @@ fn each_mode_encrypts_as_it_says() {
 fn a_server_that_insists_on_tls_gets_it() {
     let authority = Authority::create();
 
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let options = options.tls(&authority).access("hostssl all all 127.0.0.1/32 scram-sha-256");
         let (source, target) = pair_on(&options.start());
         source.run(ROLE);

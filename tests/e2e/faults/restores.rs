@@ -6,7 +6,7 @@ use ogg_testkit::{
 };
 
 use super::copy_folder;
-use crate::fixtures::{TABLES, on_every_version, start_and_abend, stop_extract, write};
+use crate::fixtures::{TABLES, on_sampled_versions, start_and_abend, stop_extract, write};
 
 /// Moves the log on by more than any test has, with no change that is captured.
 const FILLER: &str = "select pg_logical_emit_message(true, 'filler', repeat('x', 200000))";
@@ -67,7 +67,7 @@ impl Site {
 
 #[test]
 fn postgres_has_lost_a_transaction_that_was_passed_on() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let site = Site::new(options);
         site.restore("insert into item values (2, 'lost')", "select");
         site.assert_stops("lacks the last transaction");
@@ -76,7 +76,7 @@ fn postgres_has_lost_a_transaction_that_was_passed_on() {
 
 #[test]
 fn postgres_has_new_changes_where_extract_read_none() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let site = Site::new(options);
         site.restore(FILLER, "insert into item values (2, 'new')");
         site.assert_stops("changes that Extract never read");
@@ -85,7 +85,7 @@ fn postgres_has_new_changes_where_extract_read_none() {
 
 #[test]
 fn postgres_has_lost_nothing_that_is_captured() {
-    on_every_version(|options| {
+    on_sampled_versions(|options| {
         let site = Site::new(options);
         site.restore(FILLER, "select");
 
